@@ -1,0 +1,138 @@
+// Package config reads berth.yaml. docs/cli.md describes the file.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth-run/berth/internal/yamlfile"
+)
+
+// A Config is the content of berth.yaml.
+type Config struct {
+	// Path is the file's. Commands run in its directory.
+	Path string `yaml:"-"`
+
+	Model         string            `yaml:"model"`
+	SystemPrompts []string          `yaml:"systemPrompts"`
+	Env           map[string]string `yaml:"env"`
+	// Secrets name variables of the user's environment that the agent gets.
+	Secrets    []string             `yaml:"secrets"`
+	Tools      []Command            `yaml:"tools"`
+	MCPServers map[string]MCPServer `yaml:"mcpServers"`
+}
+
+// A Command is a host tool that takes its arguments as JSON on standard input.
+type Command struct {
+	Name        string         `yaml:"name"`
+	Description string         `yaml:"description"`
+	InputSchema map[string]any `yaml:"inputSchema"`
+	// Command is a script for sh.
+	Command string        `yaml:"command"`
+	Timeout time.Duration `yaml:"timeout"`
+}
+
+// An MCPServer runs on the host, as a Command with Args and Env, or at a URL with Headers.
+type MCPServer struct {
+	// Type may be "stdio", "http" or "sse". Only "sse" cannot be told from the other fields.
+	Type    string            `yaml:"type"`
+	Command string            `yaml:"command"`
+	Args    []string          `yaml:"args"`
+	Env     map[string]string `yaml:"env"`
+	URL     string            `yaml:"url"`
+	Headers map[string]string `yaml:"headers"`
+	// Tools, if set, are the only ones of the server's that the agent gets.
+	Tools []string `yaml:"tools"`
+}
+
+// Load reads the file at path. With no path it reads the workspace's, if there is one.
+func Load(path, workdir string) (*Config, error) {
+	if path == "" {
+		var err error
+		if path, err = find(workdir); err != nil || path == "" {
+			return &Config{}, err
+		}
+	}
+	c := &Config{Path: path}
+	if err := yamlfile.Read(path, c); err != nil {
+		return nil, err
+	}
+	if err := c.validate(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return c, nil
+}
+
+// find accepts the spellings that people use, since a file passed over in silence would
+// leave the agent without its tools.
+func find(workdir string) (string, error) {
+	entries, err := os.ReadDir(workdir)
+	if err != nil {
+		return "", err
+	}
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+		return !strings.EqualFold(entry.Name(), "berth.yaml") && !strings.EqualFold(entry.Name(), "berth.yml")
+	})
+	switch len(entries) {
+	case 0:
+		return "", nil
+	case 1:
+		return filepath.Join(workdir, entries[0].Name()), nil
+	default:
+		return "", fmt.Errorf("%s has both %s and %s: choose one with --config", workdir, entries[0].Name(), entries[1].Name())
+	}
+}
+
+func (c *Config) validate() error {
+	for i, tool := range c.Tools {
+		if strings.TrimSpace(tool.Command) == "" {
+			return fmt.Errorf("tools[%d].command: is required", i)
+		}
+		if tool.Timeout < 0 {
+			return fmt.Errorf("tools[%d].timeout: must be positive", i)
+		}
+	}
+	for name, server := range c.MCPServers {
+		if err := server.validate(); err != nil {
+			return fmt.Errorf("mcpServers.%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (s MCPServer) validate() error {
+	local := s.Command != ""
+	switch {
+	case local == (s.URL != ""):
+		return errors.New("needs either a command or a url")
+	case local && len(s.Headers) > 0, !local && len(s.Args)+len(s.Env) > 0:
+		return errors.New("args and env go with command, and headers with url")
+	case local && s.Type != "" && s.Type != "stdio", !local && !slices.Contains([]string{"", "http", "sse"}, s.Type):
+		return errors.New(`type is "stdio" for a command, and "http" or "sse" for a url`)
+	}
+	return nil
+}
+
+// Grants lists what the file runs on this machine or hands to the agent, a line each.
+func (c *Config) Grants() []string {
+	var lines []string
+	for _, tool := range c.Tools {
+		lines = append(lines, fmt.Sprintf("  offers the tool %s, which runs: %s", tool.Name, strings.TrimSpace(tool.Command)))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.MCPServers)) {
+		server := c.MCPServers[name]
+		where := strings.Join(append([]string{server.Command + server.URL}, server.Args...), " ")
+		lines = append(lines, fmt.Sprintf("  uses the MCP server %s: %s", name, where))
+	}
+	if len(c.Secrets) > 0 {
+		lines = append(lines, "  gives the agent your "+strings.Join(c.Secrets, ", "))
+	}
+	return lines
+}

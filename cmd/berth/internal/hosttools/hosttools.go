@@ -1,0 +1,95 @@
+// Package hosttools serves the tools of berth.yaml to a run. They execute on this machine,
+// with the user's environment, which the agent does not get.
+package hosttools
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/berth-run/berth/cmd/berth/internal/config"
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/internal/proc"
+	"github.com/berth-run/berth/toolexec"
+)
+
+// termGrace is how long the tools' processes have between SIGTERM and SIGKILL.
+const termGrace = 2 * time.Second
+
+// A Set is the running tools.
+type Set struct {
+	dir     string
+	owner   proc.Owner
+	token   string
+	servers []*mcpServer
+	handler *toolexec.Handler
+	http    *http.Server
+}
+
+// Start connects to the MCP servers, all at once, and gathers the tools.
+func Start(ctx context.Context, settings *config.Config) (*Set, error) {
+	s := &Set{dir: filepath.Dir(settings.Path), owner: proc.NewOwner(), token: rand.Text()}
+	names := slices.Sorted(maps.Keys(settings.MCPServers))
+	errs := make([]error, len(names))
+	var connecting sync.WaitGroup
+	for i, name := range names {
+		server := &mcpServer{name: name, settings: settings.MCPServers[name], dir: s.dir, family: s.owner.Family(name)}
+		s.servers = append(s.servers, server)
+		connecting.Go(func() { errs[i] = server.connect(ctx) })
+	}
+	connecting.Wait()
+	var tools []toolexec.Tool
+	for _, command := range settings.Tools {
+		tool, err := s.commandTool(command)
+		tools, errs = append(tools, tool), append(errs, err)
+	}
+	for _, server := range s.servers {
+		tools = append(tools, server.tools...)
+	}
+	err := errors.Join(errs...)
+	if err == nil {
+		s.handler, err = toolexec.NewHandler(s.token, tools...)
+	}
+	if err != nil {
+		s.Close()
+		return nil, fmt.Errorf("%s: %w", settings.Path, err)
+	}
+	return s, nil
+}
+
+// Serve listens on a free port of host, and adds the tools to the request.
+func (s *Set) Serve(host string, request *harness.Request) error {
+	if len(s.handler.Descriptors()) == 0 {
+		return nil
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	if err != nil {
+		return err
+	}
+	s.http = &http.Server{Handler: s.handler, ReadHeaderTimeout: time.Minute}
+	go func() { _ = s.http.Serve(listener) }() // it ends at Close
+	request.UseTools(s.handler, "http://"+listener.Addr().String()+"/tool-exec")
+	return nil
+}
+
+// Close stops the tools and every process that they started.
+func (s *Set) Close() {
+	if s.handler != nil {
+		s.handler.Close()
+	}
+	if s.http != nil {
+		_ = s.http.Close()
+	}
+	for _, server := range s.servers {
+		server.close()
+	}
+	s.owner.End(termGrace)
+}

@@ -1,0 +1,225 @@
+package hosttools
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/berth-run/berth/cmd/berth/internal/config"
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/internal/idname"
+	"github.com/berth-run/berth/internal/proc"
+	"github.com/berth-run/berth/internal/redact"
+	"github.com/berth-run/berth/internal/version"
+	"github.com/berth-run/berth/toolexec"
+)
+
+// connectTimeout leaves room for a server that npx or uvx must download first.
+const connectTimeout = 2 * time.Minute
+
+var (
+	variableReference = regexp.MustCompile(`\$\{\w+\}`)
+	notInToolName     = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+)
+
+// An mcpServer is a connection to one of the user's MCP servers.
+type mcpServer struct {
+	name     string
+	settings config.MCPServer
+	dir      string
+	family   proc.Family
+
+	client *client.Client
+	tools  []toolexec.Tool
+	// expanded are the values put in for ${NAME}. An error that quotes one is redacted.
+	expanded []string
+	unset    []string
+	// gone ends, with the reason, when a local server has exited.
+	gone context.Context
+}
+
+func (s *mcpServer) connect(ctx context.Context) error {
+	s.gone = context.Background()
+	connection, err := s.transport()
+	if err == nil {
+		s.client = client.NewClient(connection)
+		// The connection lives as long as this context, and close ends it.
+		err = s.client.Start(context.WithoutCancel(ctx))
+	}
+	if err == nil {
+		ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, fmt.Errorf("no answer in %s", connectTimeout))
+		defer cancel()
+		err = s.ask(ctx, s.listTools)
+	}
+	if err != nil {
+		return fmt.Errorf("mcpServers.%s: %w", s.name, err)
+	}
+	return nil
+}
+
+func (s *mcpServer) expand(text string) string {
+	return variableReference.ReplaceAllStringFunc(text, func(reference string) string {
+		value, set := os.LookupEnv(strings.Trim(reference, "${}"))
+		if s.expanded = append(s.expanded, value); !set {
+			s.unset = append(s.unset, reference)
+		}
+		return value
+	})
+}
+
+func (s *mcpServer) expandAll(texts map[string]string) map[string]string {
+	expanded := map[string]string{}
+	for name, text := range texts {
+		expanded[name] = s.expand(text)
+	}
+	return expanded
+}
+
+func (s *mcpServer) transport() (transport.Interface, error) {
+	address, headers, env := s.expand(s.settings.URL), s.expandAll(s.settings.Headers), s.expandAll(s.settings.Env)
+	spec := proc.Spec{Path: s.expand(s.settings.Command), Env: append(os.Environ(), harness.Environ(env)...), Dir: s.dir}
+	for _, arg := range s.settings.Args {
+		spec.Args = append(spec.Args, s.expand(arg))
+	}
+	switch {
+	case len(s.unset) > 0:
+		return nil, fmt.Errorf("%s is not set in the environment", s.unset[0])
+	case spec.Path != "":
+		return s.spawn(spec)
+	case s.settings.Type == "sse":
+		return transport.NewSSE(address, transport.WithHeaders(headers))
+	default:
+		return transport.NewStreamableHTTP(address, transport.WithHTTPHeaders(headers))
+	}
+}
+
+func (s *mcpServer) spawn(spec proc.Spec) (_ transport.Interface, err error) {
+	if strings.Contains(spec.Path, "/") && !filepath.IsAbs(spec.Path) {
+		spec.Path = filepath.Join(s.dir, spec.Path)
+	}
+	if spec.Path, err = proc.LookPath(spec.Path, os.Getenv("PATH")); err != nil {
+		return nil, err
+	}
+	stdin, requests := io.Pipe()
+	replies, stdout := io.Pipe()
+	gone, exited := context.WithCancelCause(context.Background())
+	s.gone = gone
+	go func() {
+		stderr := harness.NewTail(redact.New(s.expanded...))
+		code, err := s.family.Run(context.Background(), spec, proc.Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr})
+		exited(cmp.Or(err, fmt.Errorf("the server exited with status %d: %s", code, stderr)))
+		_, _ = stdin.Close(), stdout.Close()
+	}()
+	return transport.NewIO(replies, requests, io.NopCloser(strings.NewReader(""))), nil
+}
+
+// ask makes a request, and explains its failure without the server's credentials.
+func (s *mcpServer) ask(ctx context.Context, request func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.gone, cancel)()
+	err := request(ctx)
+	if err == nil {
+		return nil
+	}
+	return errors.New(redact.New(s.expanded...).String(cmp.Or(context.Cause(s.gone), context.Cause(ctx), err).Error()))
+}
+
+func (s *mcpServer) listTools(ctx context.Context) error {
+	hello := mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "berth", Version: version.Release}}}
+	if _, err := s.client.Initialize(ctx, hello); err != nil {
+		return err
+	}
+	listed, err := s.client.ListTools(ctx, mcp.ListToolsRequest{})
+	if err != nil {
+		return err
+	}
+	for _, wanted := range s.settings.Tools {
+		if !slices.ContainsFunc(listed.Tools, func(tool mcp.Tool) bool { return tool.Name == wanted }) {
+			return fmt.Errorf("tools: the server has no tool %q", wanted)
+		}
+	}
+	for _, tool := range listed.Tools {
+		if s.settings.Tools != nil && !slices.Contains(s.settings.Tools, tool.Name) {
+			continue
+		}
+		schema, err := json.Marshal(tool.InputSchema)
+		if err != nil {
+			return err
+		}
+		s.tools = append(s.tools, toolexec.Tool{
+			Descriptor: toolexec.Descriptor{Name: s.hostName(tool.Name), Description: tool.Description, InputSchema: schema},
+			Run:        func(ctx context.Context, args jsontext.Value) (any, error) { return s.call(ctx, tool.Name, args) },
+		})
+	}
+	return nil
+}
+
+// hostName is SERVER_TOOL, within what a model accepts.
+func (s *mcpServer) hostName(tool string) string {
+	name := notInToolName.ReplaceAllString(s.name+"_"+tool, "_")
+	if len(name) > toolexec.MaxNameBytes {
+		return idname.Of(name)
+	}
+	return name
+}
+
+func (s *mcpServer) call(ctx context.Context, tool string, args []byte) (text string, err error) {
+	err = s.ask(ctx, func(ctx context.Context) error {
+		result, err := s.client.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(args)}})
+		if err != nil {
+			return err
+		}
+		if text, err = resultText(result); result.IsError {
+			return errors.New(text)
+		}
+		return err
+	})
+	return text, err
+}
+
+// resultText flattens a result, since tool-exec carries only text and JSON.
+func resultText(result *mcp.CallToolResult) (string, error) {
+	if len(result.Content) == 0 && result.StructuredContent != nil {
+		encoded, err := json.Marshal(result.StructuredContent)
+		return string(encoded), err
+	}
+	parts := make([]string, len(result.Content))
+	for i, content := range result.Content {
+		switch content := content.(type) {
+		case mcp.TextContent:
+			parts[i] = content.Text
+		case mcp.ImageContent:
+			parts[i] = "[" + content.MIMEType + ", which a host tool cannot pass on]"
+		case mcp.AudioContent:
+			parts[i] = "[" + content.MIMEType + ", which a host tool cannot pass on]"
+		default:
+			encoded, err := json.Marshal(content)
+			if err != nil {
+				return "", err
+			}
+			parts[i] = string(encoded)
+		}
+	}
+	return strings.Join(parts, "\n"), nil
+}
+
+func (s *mcpServer) close() {
+	if s.client != nil {
+		_ = s.client.Close() // its process is ended either way
+	}
+}

@@ -1,0 +1,194 @@
+package render
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth-run/berth/container/client"
+	"github.com/berth-run/berth/harness/event"
+)
+
+const (
+	// resultLines is how much of a tool's result is shown. --json has all of it.
+	resultLines = 4
+	// maxArgsBytes is how much of a call's arguments is kept to sum it up.
+	maxArgsBytes = 64 << 10
+)
+
+// NewText returns a View for people. The agent's own text goes to answer, so that it can be
+// piped, and the rest to notes.
+func NewText(answer, notes *os.File) View {
+	return &textView{screen: newScreen(answer, notes), calls: map[string]*toolCall{}}
+}
+
+type textView struct {
+	*screen
+	startedAt int64
+	calls     map[string]*toolCall
+	// latest is the call whose heading is the last thing shown.
+	latest *toolCall
+}
+
+type toolCall struct {
+	name      string
+	host      bool
+	args      strings.Builder
+	startedAt int64
+}
+
+func (v *textView) Show(e *client.Event) error {
+	switch e.Type {
+	case event.RunStarted:
+		v.startedAt = e.Timestamp
+	case event.TextMessageContent, event.ReasoningMessageContent:
+		v.latest = nil
+		if e.Type == event.TextMessageContent && e.SubagentRunID == "" {
+			return v.write(v.answer, Inert(e.Delta))
+		}
+		_ = v.write(v.notes, v.paint(dim, Inert(e.Delta)))
+	case event.TextMessageEnd, event.ReasoningMessageEnd:
+		v.endLine()
+	case event.ToolCallStart:
+		v.calls[e.ToolCallID] = &toolCall{name: e.ToolCallName, host: e.Metadata.Berth.Host}
+	case event.ToolCallArgs, event.ToolCallEnd, event.ToolCallResult:
+		if call := v.calls[e.ToolCallID]; call != nil {
+			v.showCall(call, &e.Event)
+		}
+	case event.StepStarted:
+		v.remark(cyan, e.StepName)
+	case event.Custom:
+		v.showCustom(&e.Event)
+	case event.RunFinished, event.RunError:
+		v.showEnd(&e.Event)
+	default:
+	}
+	return nil
+}
+
+func (v *textView) remark(look style, text string) {
+	v.latest = nil
+	v.note(v.paint(look, "• "+Inert(text)))
+}
+
+func (v *textView) showCall(call *toolCall, e *event.Event) {
+	indent := ""
+	if e.SubagentRunID != "" {
+		indent = "  "
+	}
+	switch e.Type {
+	case event.ToolCallArgs:
+		call.args.WriteString(e.Delta[:min(len(e.Delta), maxArgsBytes-call.args.Len())])
+	case event.ToolCallEnd:
+		call.startedAt, v.latest = e.Timestamp, call
+		name := Inert(call.name)
+		if call.host {
+			name += " (host)"
+		}
+		v.note(indent + v.paint(cyan, "▸ ") + v.paint(bold, name) + " " + fit(summary(call.args.String()), v.width()-len(name)-6))
+	default:
+		delete(v.calls, e.ToolCallID)
+		v.showResult(call, e, indent+"  ")
+	}
+}
+
+func (v *textView) showResult(call *toolCall, e *event.Event, indent string) {
+	look, took := dim, elapsed(e.Timestamp-call.startedAt)
+	if e.State == event.ToolFailed {
+		look, took = red, "failed after "+took
+	}
+	if v.latest != call {
+		took = Inert(call.name) + ", " + took
+	}
+	v.latest = nil
+	count := 0
+	for line := range strings.Lines(strings.TrimSpace(e.Content)) {
+		if count++; count <= resultLines {
+			v.note(indent + v.paint(look, "│ "+fit(line, v.width()-len(indent)-3)))
+		}
+	}
+	if count > resultLines {
+		took = fmt.Sprintf("%d more lines, %s", count-resultLines, took)
+	}
+	v.note(indent + v.paint(look, "└ "+took))
+}
+
+// summary returns the argument that says most about a call, or else all of them.
+func summary(args string) string {
+	for _, key := range []string{"command", "cmd", "file_path", "filePath", "pattern", "url", "description"} {
+		if value := gjson.Get(args, key); value.Type == gjson.String {
+			return value.Str
+		}
+	}
+	return args
+}
+
+// fit returns text as one inert line of at most width characters.
+func fit(text string, width int) string {
+	width = max(width, 20)
+	text = strings.TrimRight(text, " \r\n")
+	line := []rune(Inert(strings.NewReplacer("\n", " ⏎ ", "\t", "  ").Replace(text[:min(len(text), 4*width+4)])))
+	if len(line) > width {
+		return string(line[:width-1]) + "…"
+	}
+	return string(line)
+}
+
+func (v *textView) showCustom(e *event.Event) {
+	value := gjson.ParseBytes(e.Value)
+	switch e.Name {
+	case event.ModelRetry:
+		text := "The model call failed: " + value.Get("reason").Str
+		if status := value.Get("status"); status.Exists() {
+			text += " (HTTP " + status.Raw + ")"
+		}
+		v.remark(yellow, text+". Trying again.")
+	case event.SessionLost:
+		v.remark(yellow, "The agent's session is gone. A new one is told the conversation so far.")
+	case event.Compacted:
+		v.remark(dim, "The agent summarised its context.")
+	case event.UnreadableLine:
+		v.remark(yellow, fmt.Sprintf("The agent printed %d bytes that could not be read: %s", value.Get("bytes").Int(), value.Get("reason").Str))
+	}
+}
+
+func (v *textView) showEnd(e *event.Event) {
+	facts := elapsed(e.Timestamp-v.startedAt) + usageSummary(e.Usage)
+	switch e.Status() {
+	case event.Failed:
+		v.note(v.paint(red, "✗ Failed ("+string(e.Code)+")") + " after " + facts + "\n" + Inert(e.Message))
+	case event.Aborted:
+		v.note(v.paint(yellow, "■ Cancelled") + " after " + facts)
+	default:
+		v.note(v.paint(green, "✓ Done") + " in " + facts)
+	}
+}
+
+func usageSummary(usage []event.Usage) string {
+	var total event.Usage
+	for _, u := range usage {
+		total.Add(u)
+	}
+	if total.InputTokens+total.OutputTokens == 0 {
+		return ""
+	}
+	text := fmt.Sprintf(" · %d tokens in", total.InputTokens)
+	if total.CachedInputTokens > 0 {
+		text += fmt.Sprintf(" (%d cached)", total.CachedInputTokens)
+	}
+	if text += fmt.Sprintf(", %d out", total.OutputTokens); total.CostUSD > 0 {
+		text += fmt.Sprintf(" · $%.4f", total.CostUSD)
+	}
+	return text
+}
+
+func elapsed(milliseconds int64) string {
+	d := time.Duration(max(milliseconds, 0)) * time.Millisecond
+	if d > time.Second {
+		d = d.Round(100 * time.Millisecond)
+	}
+	return d.String()
+}

@@ -1,0 +1,132 @@
+package container
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+
+	"github.com/rs/zerolog"
+	"github.com/valyala/fasthttp"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/journal"
+	"github.com/berth-run/berth/internal/httpx"
+)
+
+type api struct {
+	runner *harness.Runner
+	log    zerolog.Logger
+	routes []route
+	// open is set when BERTH_AUTH is none. Otherwise requests need the token.
+	open     bool
+	token    httpx.Digest
+	agentUID int
+}
+
+// A route's pattern has * for each parameter. Its handler gets them decoded.
+type route struct {
+	method, pattern string
+	handle          func(ctx *fasthttp.RequestCtx, params []string) error
+}
+
+func newAPI(runner *harness.Runner, s settings, log zerolog.Logger) *api {
+	a := &api{runner: runner, log: log, open: s.token == "", token: httpx.DigestOf(s.token), agentUID: s.agent.UID}
+	a.routes = []route{{"POST", "/run", a.startRun}}
+	if !a.open {
+		a.routes = append(a.routes,
+			route{"GET", "/runs/*", a.getRecord},
+			route{"GET", "/runs/*/events", a.getEvents},
+			route{"GET", "/runs/*/content/*", a.getContent},
+			route{"POST", "/runs/*/cancel", a.cancelRun},
+		)
+	}
+	return a
+}
+
+func (a *api) serve(ctx *fasthttp.RequestCtx) {
+	// The path is split before it is decoded, so that an id may hold a slash.
+	path := string(ctx.URI().PathOriginal())
+	if path == "/health" && (ctx.IsGet() || ctx.IsHead()) {
+		ctx.SuccessString("text/plain; charset=utf-8", "ok")
+		return
+	}
+	if !a.admit(ctx) {
+		return
+	}
+	var allowed []string
+	for _, route := range a.routes {
+		params, matches := match(route.pattern, path)
+		if matches && route.method == string(ctx.Method()) {
+			a.report(ctx, route.handle(ctx, params))
+			return
+		} else if matches {
+			allowed = append(allowed, route.method)
+		}
+	}
+	if len(allowed) > 0 {
+		ctx.Response.Header.Set(fasthttp.HeaderAllow, strings.Join(allowed, ", "))
+		httpx.Refuse(ctx, fasthttp.StatusMethodNotAllowed, "method_not_allowed", "use "+strings.Join(allowed, " or "))
+		return
+	}
+	httpx.Refuse(ctx, fasthttp.StatusNotFound, "not_found", "there is no such route; an id in a path must be percent-encoded")
+}
+
+func match(pattern, path string) (params []string, ok bool) {
+	for pattern != "" || path != "" {
+		var want, got string
+		want, pattern, _ = strings.Cut(pattern, "/")
+		got, path, _ = strings.Cut(path, "/")
+		if want == "*" && got != "" {
+			param, err := url.PathUnescape(got)
+			if err != nil {
+				return nil, false
+			}
+			params = append(params, param)
+		} else if want != got {
+			return nil, false
+		}
+	}
+	return params, true
+}
+
+// admit refuses a request that may not use the API, and reports whether it may.
+func (a *api) admit(ctx *fasthttp.RequestCtx) bool {
+	switch {
+	case !a.open && httpx.Bearer(ctx) != a.token:
+		ctx.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, "Bearer")
+		httpx.Refuse(ctx, fasthttp.StatusUnauthorized, "unauthorized", "send berthd's BERTH_TOKEN as a bearer token")
+	case a.open && len(ctx.Request.Header.Peek(fasthttp.HeaderOrigin)) > 0:
+		httpx.Refuse(ctx, fasthttp.StatusForbidden, "forbidden", "without a token, berthd serves no web page")
+	case a.open && mayBeUser(ctx.LocalAddr(), ctx.RemoteAddr(), a.agentUID):
+		httpx.Refuse(ctx, fasthttp.StatusForbidden, "forbidden", "without a token, berthd serves no process of the agent's user")
+	default:
+		return true
+	}
+	return false
+}
+
+var refusalStatus = map[harness.RefusalCode]int{
+	harness.InvalidJSON:    fasthttp.StatusBadRequest,
+	harness.InvalidRequest: fasthttp.StatusBadRequest,
+	harness.UnknownHarness: fasthttp.StatusBadRequest,
+	harness.Unsupported:    fasthttp.StatusBadRequest,
+	harness.ThreadBusy:     fasthttp.StatusConflict,
+	harness.WorkdirChanged: fasthttp.StatusConflict,
+	harness.TooManyRuns:    fasthttp.StatusTooManyRequests,
+	harness.ShuttingDown:   fasthttp.StatusServiceUnavailable,
+}
+
+// report turns a handler's error into its response.
+func (a *api) report(ctx *fasthttp.RequestCtx, err error) {
+	refusal, refused := errors.AsType[*harness.Refusal](err)
+	switch {
+	case err == nil:
+	case refused:
+		httpx.Refuse(ctx, refusalStatus[refusal.Code], string(refusal.Code), refusal.Message)
+	case errors.Is(err, journal.ErrNotFound):
+		httpx.Refuse(ctx, fasthttp.StatusNotFound, "run_not_found", "there is no such run, or its journal is past retention")
+	default:
+		a.log.Error().Err(err).Bytes("path", ctx.Path()).Msg("request failed")
+		httpx.Refuse(ctx, fasthttp.StatusInternalServerError, "internal", err.Error())
+	}
+}

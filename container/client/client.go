@@ -1,0 +1,110 @@
+// Package client talks to berthd. Its event iterators survive dropped connections and a
+// restart of berthd, and yield every event once, in order.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/internal/httpx"
+)
+
+// A Client is safe for concurrent use.
+type Client struct {
+	// URL is berthd's base URL, such as http://127.0.0.1:8080.
+	URL   string
+	Token string
+	// HTTP makes the requests. Nil means http.DefaultClient. Do not set its Timeout,
+	// which would cut every long stream.
+	HTTP *http.Client
+	// Patience is how long an iterator goes on reconnecting without reaching berthd.
+	// Zero means one minute.
+	Patience time.Duration
+}
+
+// An Error is berthd's refusal of a request.
+type Error struct {
+	Status  int
+	Code    string
+	Message string
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("%s (%s)", e.Message, cmp.Or(e.Code, fmt.Sprint("HTTP ", e.Status)))
+}
+
+// Record returns a run's record.
+func (c *Client) Record(ctx context.Context, runID string) (record event.Record, err error) {
+	err = c.call(ctx, http.MethodGet, runPath(runID), nil, &record)
+	return record, err
+}
+
+// Cancel stops a run and returns its final record. A run that has ended is left as it is.
+func (c *Client) Cancel(ctx context.Context, runID string) (record event.Record, err error) {
+	err = c.call(ctx, http.MethodPost, runPath(runID)+"/cancel", nil, &record)
+	return record, err
+}
+
+// Content returns the whole of what was cut from an event. The caller closes it.
+func (c *Client) Content(ctx context.Context, cut *event.Cut) (io.ReadCloser, error) {
+	if !strings.HasPrefix(cut.Route, "/") {
+		return nil, fmt.Errorf("berthd could not store the whole %d bytes", cut.Bytes)
+	}
+	return c.open(ctx, http.MethodGet, cut.Route, nil)
+}
+
+func runPath(runID string) string { return "/runs/" + url.PathEscape(runID) }
+
+func encode(value any) ([]byte, error) { return json.Marshal(value, jsontext.AllowInvalidUTF8(true)) }
+
+// call sends request, unless it is nil, and decodes the answer into reply.
+func (c *Client) call(ctx context.Context, method, path string, request, reply any) error {
+	var body []byte
+	var err error
+	if request != nil {
+		if body, err = encode(request); err != nil {
+			return err
+		}
+	}
+	answer, err := c.open(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	return json.UnmarshalRead(answer, reply)
+}
+
+// open returns the body of a successful response, or an *Error for any other.
+func (c *Client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.Token)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode/100 == 2 {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status says enough
+	var problem httpx.Problem
+	if json.Unmarshal(text, &problem) != nil || problem.Message == "" {
+		problem.Message = cmp.Or(strings.TrimSpace(string(text)), response.Status)
+	}
+	return nil, &Error{Status: response.StatusCode, Code: problem.Code, Message: problem.Message}
+}

@@ -1,0 +1,98 @@
+// Package container is berthd: the HTTP API through which an orchestrator runs agents
+// in a container.
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/berth-run/berth/container/workspace"
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/claude"
+	"github.com/berth-run/berth/internal/httpx"
+	"github.com/berth-run/berth/internal/proc"
+	"github.com/berth-run/berth/internal/version"
+)
+
+// drainPatience is how long readers have, at shutdown, to take the final events.
+const drainPatience = 2 * time.Second
+
+// Main serves until SIGTERM or SIGINT, configured by the environment, and returns the
+// process's exit code. It logs JSON lines to stderr.
+func Main() int {
+	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
+	log := zerolog.New(os.Stderr).With().Timestamp().Logger()
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	// A log reader that goes away must not take the runs with it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if err := serve(ctx, log); err != nil {
+		log.Error().Err(err).Msg("berthd cannot run")
+		return 1
+	}
+	return 0
+}
+
+func serve(ctx context.Context, log zerolog.Logger) error {
+	s, err := readSettings()
+	if err != nil {
+		return err
+	}
+	log = log.Level(s.logLevel)
+	if err := proc.HideMemory(); err != nil {
+		return fmt.Errorf("hiding berthd's memory from agents: %w", err)
+	}
+	if s.agent.IsOther() {
+		syscall.Umask(0o022) // the agent must be able to reach the directories made for it
+	}
+	listener, err := net.Listen("tcp", s.address)
+	if err != nil {
+		return fmt.Errorf("%w; RUNNER_PORT and BERTH_HOST choose the address", err)
+	}
+	defer listener.Close()
+	runner, err := newRunner(s, log)
+	if err != nil {
+		return err
+	}
+	server := httpx.NewServer(newAPI(runner, s, log).serve, log)
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	log.Log().Str(zerolog.LevelFieldName, "info").Str("address", listener.Addr().String()).
+		Str("agentUser", s.agent.Name).Str("version", version.Release).Msg("listening")
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+		log.Info().Msg("shutting down")
+	}
+	err = errors.Join(err, runner.Shutdown())
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainPatience)
+	defer cancel()
+	_ = server.ShutdownWithContext(drain) // a reader that is too slow can ask the next berthd
+	return err
+}
+
+func newRunner(s settings, log zerolog.Logger) (*harness.Runner, error) {
+	runner, err := harness.NewRunner(harness.Config{
+		Adapters:    []harness.Adapter{claude.Adapter{}},
+		Workspaces:  &workspace.Manager{Root: s.workdir, StateDir: s.stateDir, User: s.agent},
+		StateDir:    s.stateDir,
+		User:        s.agent,
+		Environment: harness.NewEnvironment(os.Environ(), s.passEnv, s.profileDir),
+		Limits:      s.limits,
+		Supersede:   s.token == "",
+		Log:         log,
+	})
+	if errors.Is(err, fs.ErrPermission) {
+		err = fmt.Errorf("%w; set BERTH_STATE_DIR to a directory that berthd can write", err)
+	}
+	return runner, err
+}

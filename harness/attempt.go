@@ -1,0 +1,225 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/berth-run/berth/harness/event"
+)
+
+const (
+	// interruptPatience is how long an agent has to end its turn and save its session.
+	interruptPatience = time.Second
+	// termGrace is how long processes have between SIGTERM and SIGKILL.
+	termGrace = 2 * time.Second
+)
+
+var (
+	// errAgain means that the agent never took the prompt, and a new process may.
+	errAgain = errors.New("try a new session")
+	// errExited means that the session ended before the turn did.
+	errExited = errors.New("the agent exited")
+)
+
+// An attempt is a run's use of one session.
+type attempt struct {
+	*run
+	turn     *Turn
+	warm     bool
+	prompted bool
+	// detachModel and detachTools take back what the run lent to the session.
+	detachModel, detachTools func()
+}
+
+// attempt drives one session through the turn. It returns errAgain, or what execute does.
+func (r *run) attempt() error {
+	s, warm, err := r.acquire()
+	if r.session = s; err != nil {
+		return r.explain(event.Internal, err)
+	}
+	a := &attempt{run: r, warm: warm, detachModel: func() {}, detachTools: func() {}}
+	if s.config.Broker != nil {
+		a.detachModel = s.config.Broker.Attach(r.secrets.keys)
+	}
+	if s.config.Bridge != nil {
+		a.detachTools = s.config.Bridge.Attach(r.request.target())
+	}
+	r.locked(func() {
+		if warm {
+			s.turn = r.newTurn()
+			s.turn.ready = true
+		}
+		a.turn = s.turn
+	})
+	if err = a.converse(); err != nil {
+		err = a.abandon(err)
+	} else {
+		a.detachModel()
+		a.detachTools()
+	}
+	r.locked(func() {
+		s.turn, r.usage = nil, a.turn.usage
+		if err == nil && a.turn.failure != nil {
+			err = a.turn.failure
+		}
+	})
+	return r.withKeyAdvice(err)
+}
+
+// converse returns nil once the agent has ended the turn by itself, well or badly.
+func (a *attempt) converse() error {
+	s := a.session
+	if err := a.await(func() bool { return a.turn.ready }); err != nil {
+		return err
+	}
+	if s.config.Bridge != nil && !s.config.Bridge.Listed() {
+		return event.Failf(event.BridgeUnreachable, "%s did not fetch the host tools from the bridge, so it was not given the prompt", a.request.Harness)
+	}
+	a.locked(func() {
+		if a.broken() == nil {
+			a.turn.answered = false
+			s.conversation.Prompt(a.turn, a.conversation.prompt(s.remembers))
+			s.remembers, a.prompted = true, true
+		}
+	})
+	return a.await(func() bool { return a.turn.over })
+}
+
+// await waits until reached, which is asked under the thread's lock, or until the run
+// cannot go on.
+func (a *attempt) await(reached func() bool) error {
+	s, limit := a.session, a.runner.config.Limits.Stall
+	stall := time.NewTimer(limit)
+	defer stall.Stop()
+	for exited := false; ; {
+		var done bool
+		var broken *event.Failure
+		a.locked(func() { done, broken = reached(), a.broken() })
+		switch {
+		case a.ctx.Err() != nil:
+			return context.Cause(a.ctx)
+		case broken != nil:
+			return broken
+		case done:
+			return nil
+		case exited:
+			return errExited
+		}
+		select {
+		case <-a.turn.changed:
+		case <-a.ctx.Done():
+		case <-s.done:
+			exited = true
+		case <-stall.C:
+			quiet := a.quietFor()
+			if quiet >= limit {
+				return event.Failf(event.AgentStalled, "%s printed nothing for %s, with no tool at work (BERTH_STALL_TIMEOUT)", a.request.Harness, limit)
+			}
+			stall.Reset(limit - quiet)
+		}
+	}
+}
+
+// broken returns why the session cannot see the turn through, or nil. The caller holds thread.mu.
+func (a *attempt) broken() *event.Failure {
+	if !a.turn.aborted && (!a.turn.over || a.prompted) {
+		return nil
+	}
+	return cmp.Or(a.turn.failure, event.Failf(event.AgentError, "%s ended a turn before it was given one", a.request.Harness))
+}
+
+// quietFor returns how long the agent has been silent with nothing to wait for.
+func (a *attempt) quietFor() (quiet time.Duration) {
+	a.locked(func() {
+		if !a.turn.AwaitingTool() {
+			quiet = time.Since(a.session.lastOutput)
+		}
+	})
+	return quiet
+}
+
+// abandon ends a session that has not finished the turn, and returns the run's outcome.
+func (a *attempt) abandon(cause error) error {
+	s := a.session
+	var lost, unanswered bool
+	a.locked(func() { lost, unanswered = a.turn.lost && s.config.ResumeID != "", !a.turn.answered })
+	exited := errors.Is(cause, errExited)
+	again := a.ctx.Err() == nil && (lost && !a.prompted || exited && a.warm && unanswered)
+	if a.prompted && !exited {
+		a.interrupt()
+	}
+	a.detachModel()
+	a.detachTools()
+	if again {
+		s.close()
+	} else {
+		s.closeInput()
+		a.thread.family.End(termGrace)
+	}
+	<-s.done
+	switch {
+	case again && lost:
+		a.locked(func() {
+			a.events.Custom(event.SessionLost, map[string]string{"sessionId": s.config.ResumeID, "reason": a.turn.failure.Message})
+			a.thread.state.SessionID = ""
+		})
+		return errAgain
+	case again:
+		return errAgain
+	case exited:
+		return a.exitFailure()
+	default:
+		return cause
+	}
+}
+
+// interrupt gives the agent a moment to stop by itself, which leaves its session whole
+// and yields the turn's usage.
+func (a *attempt) interrupt() {
+	over := false
+	a.locked(func() {
+		if over = a.turn.over; !over {
+			a.session.conversation.Interrupt()
+		}
+	})
+	for patience := time.After(interruptPatience); !over; {
+		select {
+		case <-a.turn.changed:
+			a.locked(func() { over = a.turn.over })
+		case <-a.session.done:
+			return
+		case <-patience:
+			return
+		}
+	}
+}
+
+// exitFailure explains a session that ended in the middle of the turn.
+func (a *attempt) exitFailure() *event.Failure {
+	s := a.session
+	code, what := event.AgentCrashed, fmt.Sprintf("%s stopped (%s)", a.request.Harness, s.process.ExitStatus())
+	if s.process.ExitCode() == 0 {
+		code, what = event.AgentExited, a.request.Harness+" exited without a result"
+		if s.truncated {
+			code, what = event.OutputTruncated, a.request.Harness+" exited in the middle of a line of output, without a result"
+		}
+	}
+	if stderr := s.stderr.String(); stderr != "" {
+		what += ": " + stderr
+	}
+	return event.Failf(code, "%s", what)
+}
+
+// withKeyAdvice tells a key that was refused from one that was never there.
+func (r *run) withKeyAdvice(outcome error) error {
+	failure, ok := errors.AsType[*event.Failure](outcome)
+	if !ok || failure.Code != event.KeyRejected || r.vendor == nil || len(r.secrets.keys) > 0 {
+		return outcome
+	}
+	return event.Failf(event.KeyMissing, "there is no model key: send %s in secretValues, or set it in berthd's environment (%s said: %s)",
+		strings.Join(r.vendor.KeyVariables, " or "), r.request.Harness, failure.Message)
+}

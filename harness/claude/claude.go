@@ -1,0 +1,59 @@
+// Package claude drives Claude Code in its long-lived stream-json mode.
+package claude
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/broker"
+)
+
+// Adapter is the harness "claude-code".
+type Adapter struct{}
+
+// Info implements harness.Adapter.
+func (Adapter) Info() harness.Info {
+	return harness.Info{Name: "claude-code", Program: "claude", Install: "npm install -g @anthropic-ai/claude-code"}
+}
+
+// Vendor implements harness.Adapter.
+func (Adapter) Vendor(string) *broker.Vendor { return broker.Anthropic }
+
+// outOfTurnTools would let the agent work after its turn has ended, where no run records
+// it, or reach the sessions of other threads.
+var outOfTurnTools = []string{"ScheduleWakeup", "Monitor", "Workflow", "ListAgents", "SendMessage"}
+
+// maxDescriptionBytes replaces the 2 KiB at which the CLI cuts a tool's description.
+const maxDescriptionBytes = 1 << 20
+
+// Launch implements harness.Adapter.
+func (Adapter) Launch(config *harness.SessionConfig, send func(any)) ([]string, harness.Conversation, error) {
+	args := []string{
+		"--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose",
+		"--include-partial-messages", "--forward-subagent-text",
+		"--model=" + config.Model,
+		"--permission-mode=bypassPermissions",
+		"--setting-sources=user,project", "--strict-mcp-config",
+		"--disallowedTools=" + strings.Join(outOfTurnTools, ","),
+		// Otherwise a resumed session keeps the first system prompt that it had.
+		"--system-prompt-snapshot=off",
+	}
+	if config.ResumeID != "" {
+		args = append(args, "--resume="+config.ResumeID)
+	}
+	maps.Copy(config.Env, map[string]string{
+		"CLAUDE_CONFIG_DIR":                        config.StateDir,
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS":     "1",
+		"CLAUDE_CODE_DISABLE_CRON":                 "1",
+		"CLAUDE_CODE_MAX_MCP_DESCRIPTION_LENGTH":   strconv.Itoa(maxDescriptionBytes),
+		// The session is on disk before the result, so it survives a kill that follows at once.
+		"CLAUDE_CODE_EAGER_FLUSH": "1",
+	})
+	if config.User.UID == 0 {
+		config.Env["IS_SANDBOX"] = "1" // the CLI refuses to act unasked as root without it
+	}
+	return args, &conversation{config: config, send: send, pending: map[string]replyHandler{}}, nil
+}

@@ -1,0 +1,155 @@
+package claude
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/internal/jsonl"
+	"github.com/berth-run/berth/toolexec"
+)
+
+const hostToolPrefix = "mcp__" + toolexec.ServerName + "__"
+
+// turnState is what must be remembered while one prompt is answered.
+type turnState struct {
+	stream      stream
+	interrupted bool
+	// apiError is the CLI's name for the latest error from the model.
+	apiError string
+}
+
+// Translate implements harness.Conversation.
+func (c *conversation) Translate(turn *harness.Turn, line *jsonl.Line) {
+	root := line.Root
+	switch kind := root.Get("type").Str; {
+	case kind == "control_response":
+		c.controlResponse(turn, root.Get("response"))
+	case kind == "control_request":
+		c.controlRequest(root)
+	case kind == "result":
+		c.result(turn, line)
+	case c.turn == nil:
+		if kind == "stream_event" || kind == "assistant" {
+			turn.Abort(event.Failf(event.AgentError, "Claude Code began a turn that nobody asked for"))
+		}
+	case kind == "stream_event":
+		c.turn.streamEvent(turn, line)
+	case kind == "assistant":
+		c.turn.assistant(turn, line)
+	case kind == "user":
+		toolResults(turn, line)
+	case kind == "system":
+		c.system(turn, root)
+	}
+}
+
+// subagentOf returns the subagent that printed a line, or nil for the agent itself.
+func subagentOf(turn *harness.Turn, root gjson.Result) *event.Span {
+	if parent := root.Get("parent_tool_use_id").Str; parent != "" {
+		return turn.Subagent(parent)
+	}
+	return nil
+}
+
+func startCall(turn *harness.Turn, block gjson.Result, subagent *event.Span) *event.Span {
+	name, host := strings.CutPrefix(block.Get("name").Str, hostToolPrefix)
+	return turn.StartCall(event.Call{ID: block.Get("id").Str, Name: name, Host: host}, subagent)
+}
+
+// assistant handles whole blocks. The agent's own repeat what was streamed; a subagent's,
+// and those of a retry without streaming, come only this way.
+func (t *turnState) assistant(turn *harness.Turn, line *jsonl.Line) {
+	root := line.Root
+	message, own := root.Get("message"), root.Get("parent_tool_use_id").Str == ""
+	if problem := root.Get("error").Str; problem != "" {
+		if own {
+			t.apiError = strings.Clone(problem) // its text is the CLI's, and the result repeats it
+		}
+		return
+	}
+	if own && t.stream.repeats(message) {
+		return
+	}
+	subagent := subagentOf(turn, root)
+	for block := range message.Get("content").Values() {
+		var span *event.Span
+		var content iter.Seq[string]
+		switch kind := block.Get("type").Str; {
+		case kind == "text" && block.Get("text").Str != "":
+			span, content = turn.StartText(subagent), line.Text(block.Get("text"))
+		case kind == "thinking" && block.Get("thinking").Str != "":
+			span, content = turn.StartReasoning(subagent), line.Text(block.Get("thinking"))
+		case kind == "tool_use":
+			span, content = startCall(turn, block, subagent), line.Raw(block.Get("input"))
+		default:
+			continue
+		}
+		span.Deltas(content)
+		span.Close()
+	}
+}
+
+func toolResults(turn *harness.Turn, line *jsonl.Line) {
+	for block := range line.Root.Get("message.content").Values() {
+		if block.Get("type").Str != "tool_result" {
+			continue
+		}
+		id, failed := block.Get("tool_use_id").Str, block.Get("is_error").Bool()
+		if subagent := turn.Subagent(id); failed {
+			subagent.Fail("the subagent failed")
+		} else {
+			subagent.Close()
+		}
+		turn.Call(id).Result(harness.ContentText(line, block.Get("content")), failed)
+	}
+}
+
+func (c *conversation) system(turn *harness.Turn, root gjson.Result) {
+	switch root.Get("subtype").Str {
+	case "init":
+		c.init(turn, root)
+	case "api_retry":
+		status, reason := root.Get("error_status").Int(), root.Get("error").Str
+		if status == unauthorized {
+			// Left alone, the CLI would go on retrying for three minutes.
+			turn.Abort(event.Failf(event.KeyRejected, "the model API rejected the key (HTTP %d)", status))
+			return
+		}
+		turn.ModelRetry(harness.Retry{
+			Attempt: root.Get("attempt").Int(), MaxAttempts: root.Get("max_retries").Int(),
+			DelayMs: root.Get("retry_delay_ms").Int(), Status: status, Reason: reason,
+		})
+	case "task_started":
+		if id := root.Get("tool_use_id").Str; root.Get("task_type").Str == "local_agent" && turn.Subagent(id) == nil {
+			turn.StartSubagent(id, root.Get("subagent_type").Str, root.Get("description").Str)
+		}
+	case "task_notification":
+		if subagent, status := turn.Subagent(root.Get("tool_use_id").Str), root.Get("status").Str; status == "completed" {
+			subagent.Close()
+		} else {
+			subagent.Fail(status)
+		}
+	case "compact_boundary":
+		turn.Custom(event.Compacted, struct{}{})
+	}
+}
+
+func (c *conversation) init(turn *harness.Turn, root gjson.Result) {
+	var tools []string
+	for tool := range root.Get("tools").Values() {
+		tools = append(tools, tool.Str)
+	}
+	turn.Session(root.Get("session_id").Str, object{"model": root.Get("model").Str, "tools": tools})
+	// The CLI goes on without a server that it has lost, or a tool that it has set aside.
+	for _, tool := range c.config.Tools {
+		if !slices.Contains(tools, hostToolPrefix+tool.Name) {
+			turn.Abort(event.Failf(event.BridgeUnreachable, "Claude Code does not offer the host tool %q to the model", tool.Name))
+			return
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package harness
+
+import (
+	"cmp"
+	"iter"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth-run/berth/internal/jsonl"
+)
+
+// ContentText yields a tool's result as text. Content is a string, or content blocks as
+// MCP and the model APIs have them. An image is named, and any other block is shown as JSON.
+func ContentText(line *jsonl.Line, content gjson.Result) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		separator := ""
+		for block := range blocksOf(content) {
+			var text iter.Seq[string]
+			switch kind := block.Get("type").Str; {
+			case block.Type == gjson.String:
+				text = line.Text(block)
+			case kind == "text":
+				text = line.Text(block.Get("text"))
+			case kind == "image":
+				separator += "[" + cmp.Or(block.Get("source.media_type").Str, block.Get("mimeType").Str, "an image") + ", not shown]"
+				text = func(func(string) bool) {}
+			default:
+				text = line.Raw(block)
+			}
+			if !yield(separator) {
+				return
+			}
+			for piece := range text {
+				if !yield(piece) {
+					return
+				}
+			}
+			separator = "\n"
+		}
+	}
+}
+
+func blocksOf(content gjson.Result) iter.Seq[gjson.Result] {
+	if content.IsArray() {
+		return content.Values()
+	}
+	return func(yield func(gjson.Result) bool) {
+		if content.Type != gjson.Null {
+			yield(content)
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package event
+
+import (
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/uuid"
+)
+
+// maxContentBytes is how much of a line encoded content may take. The rest is
+// room for ids and for the mark of a cut.
+const maxContentBytes = MaxLineBytes - 16<<10
+
+// Whole presents text as a sequence of one piece.
+func Whole(text string) iter.Seq[string] {
+	return func(yield func(string) bool) { yield(text) }
+}
+
+// Result ends a tool call with its result, given in pieces that end between
+// characters. One that does not fit a line is cut, marked and stored whole.
+func (s *Span) Result(content iter.Seq[string], failed bool) {
+	if s == nil || s.over || s.kind != callKind {
+		return
+	}
+	s.Close()
+	w := s.w
+	s.begin(ToolCallResult)
+	w.text("messageId", uuid.NewString())
+	w.text("role", "tool")
+	if failed {
+		w.text("state", ToolFailed)
+	}
+	w.markCut(w.content("content", content))
+	w.finish()
+	s.forget()
+}
+
+func (w *Writer) markCut(cut *Cut) {
+	if cut != nil {
+		encoded, _ := json.Marshal(map[string]Metadata{"berth": {Cut: cut}}) // a route is ASCII
+		w.raw("metadata", encoded)
+	}
+}
+
+// content writes a string member of any length, holding at most a line of it.
+func (w *Writer) content(key string, pieces iter.Seq[string]) *Cut {
+	w.batch = append(appendKey(w.batch, key), '"')
+	field := longField{w: w, quote: len(w.batch) - 1}
+	stream := w.redactor.Stream()
+	for piece := range pieces {
+		field.add(stream.Push(piece))
+	}
+	field.add(stream.Flush())
+	cut := field.finish()
+	w.batch = append(w.batch, '"')
+	return cut
+}
+
+// A longField is the string member at the end of the batch.
+type longField struct {
+	w     *Writer
+	quote int // position of its opening quote
+	bytes int64
+
+	cut   *Cut // set once the line is full
+	store io.WriteCloser
+	err   error
+}
+
+func (f *longField) add(text string) {
+	const stepBytes = 8 << 10
+	f.bytes += int64(len(text))
+	for f.cut == nil && text != "" {
+		step, before := prefix(text, stepBytes), len(f.w.batch)
+		if f.w.batch = appendEscaped(f.w.batch, step); len(f.w.batch)-f.quote > maxContentBytes {
+			f.w.batch = f.w.batch[:before]
+			f.overflow()
+			break
+		}
+		text = text[len(step):]
+	}
+	if f.cut != nil && f.err == nil {
+		_, f.err = io.WriteString(f.store, text)
+	}
+}
+
+// overflow starts the stored copy with what the line already holds.
+func (f *longField) overflow() {
+	f.cut = &Cut{}
+	if f.w.ended {
+		f.err = io.ErrClosedPipe
+		return
+	}
+	if f.store, f.cut.Route, f.err = f.w.sink.NewContent(); f.err == nil {
+		beginning, _ := jsontext.AppendUnquote(nil, append(f.w.batch[f.quote:], '"')) // we encoded it
+		_, f.err = f.store.Write(beginning)
+	}
+}
+
+func (f *longField) finish() *Cut {
+	if f.cut == nil {
+		return nil
+	}
+	if f.store != nil {
+		if err := f.store.Close(); f.err == nil {
+			f.err = err
+		}
+	}
+	f.cut.Bytes = f.bytes
+	mark := fmt.Sprintf("\n[cut: all %d bytes are at %s]", f.bytes, f.cut.Route)
+	if f.err != nil {
+		f.cut.Route = ""
+		mark = fmt.Sprintf("\n[cut: the whole, %d bytes, could not be stored: %s]", f.bytes, prefix(f.err.Error(), maxNameBytes))
+	}
+	f.w.batch = appendEscaped(f.w.batch, mark)
+	return f.cut
+}
+
+// appendEscaped continues the JSON string that dst ends inside.
+func appendEscaped(dst []byte, text string) []byte {
+	last := len(dst) - 1
+	kept := dst[last]
+	dst, _ = jsontext.AppendQuote(dst[:last], text)
+	dst[last] = kept
+	return dst[:len(dst)-1]
+}

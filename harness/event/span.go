@@ -1,0 +1,256 @@
+package event
+
+import (
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/berth-run/berth/internal/redact"
+)
+
+const (
+	// maxDeltaBytes is the longest delta that fits a line even if every byte needs a six-byte escape.
+	maxDeltaBytes = maxContentBytes / 6
+	// maxOpenSpans bounds what an agent can leave open. Past it the oldest is interrupted.
+	maxOpenSpans = 4096
+	// maxRememberedCalls bounds the ids kept to notice one being used twice. Past it every id gets a suffix.
+	maxRememberedCalls = 100_000
+)
+
+// A spanKind lists the events of one kind of Span.
+type spanKind struct {
+	idKey string
+	delta Type
+	ends  []Type
+}
+
+var (
+	textKind      = &spanKind{"messageId", TextMessageContent, []Type{TextMessageEnd}}
+	reasoningKind = &spanKind{"messageId", ReasoningMessageContent, []Type{ReasoningMessageEnd, ReasoningEnd}}
+	callKind      = &spanKind{"toolCallId", ToolCallArgs, []Type{ToolCallEnd}}
+	subagentKind  = &spanKind{"subagentRunId", "", []Type{SubagentFinished}}
+	stepKind      = &spanKind{"stepName", "", []Type{StepFinished}}
+)
+
+// A Span is something that an event opens and a later one must close: a message,
+// reasoning, a tool call, a subagent or a step. A tool call stays open until its
+// result. The nil Span, like one that is over, ignores every call.
+type Span struct {
+	w    *Writer
+	kind *spanKind
+	// id is on the wire; key is what the adapter knows the span by.
+	id, key string
+	fields  []byte // the members that tie an event to this span
+	ends    []Type // closing events not yet written
+	stream  redact.Stream
+
+	streamed bool // a delta has been written
+	over     bool
+}
+
+func (w *Writer) newSpan(kind *spanKind, id string, subagent *Span) *Span {
+	if len(w.open) >= maxOpenSpans {
+		w.open[0].Interrupt()
+	}
+	s := &Span{w: w, kind: kind, id: id, ends: kind.ends, stream: w.redactor.Stream()}
+	if s.fields = appendField(nil, kind.idKey, id); subagent != nil {
+		s.fields = appendField(s.fields, "subagentRunId", subagent.id)
+	}
+	w.open = append(w.open, s)
+	return s
+}
+
+func (s *Span) begin(kind Type) {
+	s.w.begin(kind)
+	s.w.batch = append(s.w.batch, s.fields...)
+}
+
+// StartText opens an assistant message. Subagent is nil for the agent itself.
+func (w *Writer) StartText(subagent *Span) *Span {
+	s := w.newSpan(textKind, uuid.NewString(), subagent)
+	s.begin(TextMessageStart)
+	w.text("role", "assistant")
+	w.finish()
+	return s
+}
+
+// StartReasoning opens a reasoning message.
+func (w *Writer) StartReasoning(subagent *Span) *Span {
+	s := w.newSpan(reasoningKind, uuid.NewString(), subagent)
+	s.begin(ReasoningStart)
+	w.finish()
+	s.begin(ReasoningMessageStart)
+	w.text("role", "reasoning")
+	w.finish()
+	return s
+}
+
+// A Call describes a tool call.
+type Call struct {
+	// ID is the agent's id for the call. It is changed on the wire only if the run has used it before.
+	ID   string
+	Name string
+	Host bool
+}
+
+// StartCall opens a tool call. Its deltas are its arguments, as JSON text.
+func (w *Writer) StartCall(call Call, subagent *Span) *Span {
+	key := strings.Clone(prefix(call.ID, maxNoteBytes))
+	s := w.newSpan(callKind, w.uniqueCallID(w.clean(key, maxNameBytes)), subagent)
+	s.key = key
+	s.begin(ToolCallStart)
+	w.text("toolCallName", w.clean(call.Name, maxNameBytes))
+	if call.Host {
+		w.raw("metadata", []byte(`{"berth":{"host":true}}`))
+	}
+	w.finish()
+	return s
+}
+
+func (w *Writer) uniqueCallID(id string) string {
+	if _, used := w.callIDs[id]; used || id == "" || len(w.callIDs) >= maxRememberedCalls {
+		w.renamings++
+		return id + "~" + strconv.Itoa(w.renamings)
+	}
+	if w.callIDs == nil {
+		w.callIDs = map[string]struct{}{}
+	}
+	w.callIDs[id] = struct{}{}
+	return id
+}
+
+// StartSubagent opens the subagent that a tool call started, known by that call's id.
+func (w *Writer) StartSubagent(callID, name, description string) *Span {
+	s := w.newSpan(subagentKind, uuid.NewString(), nil)
+	s.key = strings.Clone(prefix(callID, maxNoteBytes))
+	s.begin(SubagentStarted)
+	w.text("name", w.clean(name, maxNameBytes))
+	w.text("description", w.clean(description, maxNoteBytes))
+	if call := w.Call(callID); call != nil {
+		w.text("parentToolCallId", call.id)
+	}
+	w.finish()
+	return s
+}
+
+// StartStep opens a named step, or returns the open one of that name.
+func (w *Writer) StartStep(name string) *Span {
+	name = w.clean(name, maxNameBytes)
+	if s := w.find(stepKind, name); s != nil {
+		return s
+	}
+	s := w.newSpan(stepKind, name, nil)
+	s.key = name
+	s.begin(StepStarted)
+	w.finish()
+	return s
+}
+
+// Call returns the tool call with the agent's id, if it has no result yet.
+func (w *Writer) Call(id string) *Span { return w.find(callKind, id) }
+
+// Subagent returns the open subagent that the tool call started, or nil.
+func (w *Writer) Subagent(callID string) *Span { return w.find(subagentKind, callID) }
+
+func (w *Writer) find(kind *spanKind, key string) *Span {
+	for _, s := range slices.Backward(w.open) {
+		if s.kind == kind && s.key == key {
+			return s
+		}
+	}
+	return nil
+}
+
+// AwaitingTool reports whether a tool has its arguments and no result yet.
+func (w *Writer) AwaitingTool() bool {
+	return slices.ContainsFunc(w.open, func(s *Span) bool { return s.kind == callKind && len(s.ends) == 0 })
+}
+
+// ID returns the span's id on the wire, or "".
+func (s *Span) ID() string {
+	if s == nil {
+		return ""
+	}
+	return s.id
+}
+
+// Delta adds text, which must end between characters.
+func (s *Span) Delta(text string) {
+	if s != nil && len(s.ends) > 0 && s.kind.delta != "" {
+		s.emit(s.stream.Push(text))
+	}
+}
+
+// Deltas adds each piece of text.
+func (s *Span) Deltas(text iter.Seq[string]) {
+	for piece := range text {
+		s.Delta(piece)
+	}
+}
+
+func (s *Span) emit(text string) {
+	for text != "" {
+		piece := prefix(text, maxDeltaBytes)
+		text = text[len(piece):]
+		s.begin(s.kind.delta)
+		s.w.text("delta", piece)
+		s.w.finish()
+		s.streamed = true
+	}
+}
+
+// Close says that the span is complete, or for a tool call that its arguments are.
+func (s *Span) Close() {
+	if s == nil || len(s.ends) == 0 {
+		return
+	}
+	if s.emit(s.stream.Flush()); s.kind == callKind && !s.streamed {
+		s.emit("{}")
+	}
+	s.writeEnds()
+}
+
+func (s *Span) writeEnds() {
+	for _, end := range s.ends {
+		s.begin(end)
+		s.w.finish()
+	}
+	if s.ends = nil; s.kind != callKind {
+		s.forget()
+	}
+}
+
+func (s *Span) forget() {
+	s.over, s.ends = true, nil
+	s.w.open = slices.DeleteFunc(s.w.open, func(other *Span) bool { return other == s })
+}
+
+// Interrupt ends a span that will not be completed. A tool call gets a failed
+// result, and a subagent an error.
+func (s *Span) Interrupt() {
+	if s == nil || s.over {
+		return
+	}
+	if s.kind == subagentKind {
+		s.Fail("interrupted")
+		return
+	}
+	s.emit(s.stream.Abort())
+	if s.writeEnds(); s.kind == callKind {
+		s.Result(Whole(`{"status":"interrupted"}`), true)
+	}
+}
+
+// Fail ends a subagent with an error.
+func (s *Span) Fail(message string) {
+	if s == nil || s.over || s.kind != subagentKind {
+		return
+	}
+	s.begin(SubagentError)
+	s.w.text("message", s.w.clean(message, maxNoteBytes))
+	s.w.finish()
+	s.forget()
+}

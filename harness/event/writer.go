@@ -1,0 +1,189 @@
+package event
+
+import (
+	"io"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/berth-run/berth/internal/redact"
+)
+
+const (
+	// batchBytes is how much is gathered before a busy Writer flushes by itself.
+	batchBytes = 64 << 10
+	// maxNameBytes bounds ids and names, and maxNoteBytes other short text.
+	maxNameBytes = 256
+	maxNoteBytes = 32 << 10
+	// maxCount is the largest integer that JavaScript holds exactly.
+	maxCount = 1<<53 - 1
+)
+
+// A Sink stores a run's events. It must not keep the slices that it is given.
+type Sink interface {
+	// Append stores whole lines.
+	Append(lines []byte)
+	// End stores the last lines, of which the last is the final event.
+	End(lines []byte)
+	// NewContent stores text that is too long for an event, to be served at route.
+	NewContent() (content io.WriteCloser, route string, err error)
+}
+
+// A Writer encodes one run's events, once, and hands them to a Sink in batches.
+// Whatever its caller does, every text is redacted, no line is longer than
+// MaxLineBytes, all that was opened is closed before the final event, and nothing
+// follows that. It is not safe for concurrent use.
+type Writer struct {
+	sink            Sink
+	redactor        *redact.Redactor
+	runID, threadID string
+
+	batch []byte
+	stamp []byte // `,"timestamp":N}\n` for this batch; empty until first needed
+	ended bool
+
+	open      []*Span // oldest first
+	callIDs   map[string]struct{}
+	renamings int
+}
+
+// NewWriter returns a Writer for the run. The redactor may be nil.
+func NewWriter(sink Sink, redactor *redact.Redactor, runID, threadID string) *Writer {
+	return &Writer{sink: sink, redactor: redactor, runID: runID, threadID: threadID}
+}
+
+// Start writes RUN_STARTED and flushes it.
+func (w *Writer) Start() {
+	w.begin(RunStarted)
+	w.runIDs()
+	w.finish()
+	w.Flush()
+}
+
+// Custom writes a CUSTOM event. Strings in value longer than 32 KiB are cut and marked.
+func (w *Writer) Custom(name string, value any) {
+	clean := json.MarshalToFunc(func(encoder *jsontext.Encoder, text string) error {
+		return encoder.WriteToken(jsontext.String(w.clean(text, maxNoteBytes)))
+	})
+	encoded, err := json.Marshal(value, json.WithMarshalers(clean), json.Deterministic(true),
+		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if err != nil || len(encoded) > maxContentBytes {
+		encoded = []byte(`{"omitted":"the value is too large for an event"}`)
+	}
+	w.begin(Custom)
+	w.text("name", w.clean(name, maxNameBytes))
+	w.raw("value", encoded)
+	w.finish()
+}
+
+// Flush hands the events written so far to the Sink. Call it before waiting.
+func (w *Writer) Flush() {
+	if len(w.batch) > 0 && !w.ended {
+		w.sink.Append(w.batch)
+	}
+	w.batch, w.stamp = w.batch[:0], w.stamp[:0]
+}
+
+// End closes all that is open and writes the final event. It returns the failure
+// as it was written, redacted. Later calls of any method write nothing.
+func (w *Writer) End(ending Ending) (written *Failure) {
+	if w.ended {
+		return nil
+	}
+	for len(w.open) > 0 {
+		w.open[len(w.open)-1].Interrupt()
+	}
+	if failure := ending.Failure; failure != nil {
+		written = &Failure{Code: failure.Code, Message: w.clean(failure.Message, maxNoteBytes)}
+		w.begin(RunError)
+		w.text("message", written.Message)
+		w.text("code", string(written.Code))
+	} else {
+		w.begin(RunFinished)
+		w.runIDs()
+		if ending.Cancelled {
+			w.raw("outcome", []byte(`{"type":"cancelled"}`))
+		}
+	}
+	w.usage(ending.Usage)
+	w.terminate()
+	w.sink.End(w.batch)
+	w.batch, w.ended, w.callIDs = nil, true, nil
+	return written
+}
+
+func (w *Writer) usage(reported []Usage) {
+	usage := make([]Usage, 0, len(reported))
+	for _, u := range reported[:min(len(reported), MaxModels)] {
+		for _, count := range []*int64{&u.InputTokens, &u.OutputTokens, &u.CachedInputTokens, &u.CacheWriteInputTokens, &u.ReasoningTokens} {
+			*count = min(max(*count, 0), maxCount/2)
+		}
+		u.TotalTokens = u.InputTokens + u.OutputTokens
+		u.Model = w.clean(u.Model, maxNameBytes)
+		u.CostUSD = min(max(u.CostUSD, 0), maxCount)
+		usage = append(usage, u)
+	}
+	encoded, _ := json.Marshal(usage, jsontext.AllowInvalidUTF8(true)) // every number is finite
+	w.raw("usage", encoded)
+}
+
+// clean redacts text, then cuts and marks it if it is longer than limit.
+func (w *Writer) clean(text string, limit int) string {
+	const mark = " [cut]"
+	if text = w.redactor.String(text); len(text) > limit {
+		return prefix(text, limit-len(mark)) + mark
+	}
+	return text
+}
+
+// prefix returns at most limit bytes of text, ending between characters.
+func prefix(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for back := range min(utf8.UTFMax, limit+1) {
+		if utf8.RuneStart(text[limit-back]) {
+			return text[:limit-back]
+		}
+	}
+	return text[:limit]
+}
+
+func (w *Writer) runIDs() {
+	w.text("runId", w.runID)
+	w.text("threadId", w.threadID)
+}
+
+func (w *Writer) begin(kind Type) {
+	w.batch = append(append(append(w.batch, `{"type":"`...), kind...), '"')
+}
+
+func (w *Writer) text(key, value string) { w.batch = appendField(w.batch, key, value) }
+
+func (w *Writer) raw(key string, value []byte) { w.batch = append(appendKey(w.batch, key), value...) }
+
+func appendKey(dst []byte, key string) []byte {
+	return append(append(append(dst, `,"`...), key...), `":`...)
+}
+
+// appendField adds a string member. Bytes that are not UTF-8 become U+FFFD.
+func appendField(dst []byte, key, value string) []byte {
+	dst, _ = jsontext.AppendQuote(appendKey(dst, key), value)
+	return dst
+}
+
+func (w *Writer) terminate() {
+	if len(w.stamp) == 0 {
+		w.stamp = append(strconv.AppendInt(appendKey(w.stamp, "timestamp"), time.Now().UnixMilli(), 10), "}\n"...)
+	}
+	w.batch = append(w.batch, w.stamp...)
+}
+
+func (w *Writer) finish() {
+	if w.terminate(); len(w.batch) >= batchBytes {
+		w.Flush()
+	}
+}

@@ -1,0 +1,92 @@
+package journal
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/berth-run/berth/harness/event"
+)
+
+// load reads a journal that an earlier process wrote, and ends it if that
+// process did not.
+func (s *Store) load(name string) (*Journal, error) {
+	file, err := os.OpenFile(s.path(name), os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	line, err := bufio.NewReader(file).ReadBytes('\n')
+	var h header
+	if err != nil || json.Unmarshal(line, &h) != nil || h.Version == 0 {
+		return nil, fmt.Errorf("journal: %s has no header", file.Name())
+	}
+	if h.Version != formatVersion {
+		return nil, fmt.Errorf("journal: %s has format %d, and this berthd reads format %d: upgrade berthd", file.Name(), h.Version, formatVersion)
+	}
+	j := &Journal{store: s, name: name, file: file}
+	j.begin(h, len(line))
+	var last []byte
+	if err := j.scan(func(line []byte) bool {
+		j.advance(line)
+		last = append(last[:0], line...)
+		return true
+	}); err != nil {
+		return nil, err
+	}
+	if final, err := event.Parse(last); err == nil && final.Final() {
+		j.conclude(&final)
+		return j, nil
+	}
+	j.begin(h, len(line))
+	return j, j.repair()
+}
+
+// repair keeps the events up to the first that is torn, closes what they left
+// open, and adds the final error.
+func (j *Journal) repair() error {
+	writer := event.NewWriter(j, nil, j.record.RunID, j.record.ThreadID)
+	err := j.scan(func(line []byte) bool {
+		e, err := event.Parse(line)
+		if err == nil {
+			writer.Observe(&e)
+			j.advance(line)
+		}
+		return err == nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := j.file.Truncate(j.size); err != nil {
+		return err
+	}
+	if j.record.LastSeq < 0 {
+		writer.Start()
+	}
+	writer.End(event.Ending{Failure: event.Failf(event.RunnerCrashed,
+		"berthd stopped without warning during this run; the workspace is kept, and a new run continues the thread")})
+	return nil
+}
+
+// scan visits each terminated line after j.size, with its newline, until visit
+// returns false.
+func (j *Journal) scan(visit func(line []byte) bool) error {
+	lines := bufio.NewScanner(io.NewSectionReader(j.file, j.size, 1<<62))
+	lines.Buffer(make([]byte, checkpointBytes), 2*event.MaxLineBytes)
+	lines.Split(func(data []byte, _ bool) (int, []byte, error) {
+		if i := bytes.IndexByte(data, '\n'); i >= 0 {
+			return i + 1, data[:i+1], nil
+		}
+		return 0, nil, nil
+	})
+	for lines.Scan() {
+		if !visit(lines.Bytes()) {
+			break
+		}
+	}
+	return lines.Err()
+}

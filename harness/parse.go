@@ -1,0 +1,80 @@
+package harness
+
+import (
+	"bytes"
+	"errors"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+)
+
+// MaxRequestBytes bounds the body of a run request.
+const MaxRequestBytes = 64 << 20
+
+// ParseRequest decodes a run request. Its errors are Refusals.
+func ParseRequest(body []byte) (*Request, error) {
+	var request Request
+	if err := Decode(body, &request); err != nil {
+		return nil, err
+	}
+	if !gjson.GetBytes(body, "workspace").IsObject() {
+		return nil, invalid(`workspace: is required; {"source":{"type":"none"}} gives an empty one`)
+	}
+	return &request, nil
+}
+
+// Decode decodes the JSON body of any request. Its errors are Refusals that name the
+// field at fault and never quote its value, which may be secret.
+func Decode(body []byte, into any) error {
+	// JavaScript that cuts a string inside an emoji sends half a surrogate pair.
+	err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), into, jsontext.AllowInvalidUTF8(true))
+	if err == nil {
+		return nil
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return Refuse(InvalidJSON, "%s: is not valid JSON at byte %d: %v", fieldName(syntax.JSONPointer), syntax.ByteOffset, syntax.Err)
+	}
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && semantic.GoType != nil {
+		return invalid("%s: must be %s", fieldName(semantic.JSONPointer), describeType(semantic.GoType))
+	}
+	return Refuse(InvalidJSON, "the body is not valid JSON")
+}
+
+// fieldName turns /messages/0/role into messages[0].role.
+func fieldName(pointer jsontext.Pointer) string {
+	const maxBytes = 200
+	var name strings.Builder
+	for token := range pointer.Tokens() {
+		if _, err := strconv.Atoi(token); err == nil {
+			name.WriteString("[" + token + "]")
+		} else {
+			name.WriteString("." + token)
+		}
+	}
+	if name.Len() == 0 {
+		return "body"
+	}
+	return strings.TrimPrefix(name.String()[:min(name.Len(), maxBytes)], ".")
+}
+
+func describeType(t reflect.Type) string {
+	if t == reflect.TypeFor[[]Part]() {
+		return "a string, null or an array of parts"
+	}
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "an array"
+	case reflect.Map, reflect.Struct:
+		return "an object"
+	default:
+		return "a whole number"
+	}
+}

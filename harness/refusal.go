@@ -1,0 +1,34 @@
+package harness
+
+import "fmt"
+
+// A RefusalCode names why a request started nothing. Codes are stable.
+type RefusalCode string
+
+// The reasons for refusing a request.
+const (
+	InvalidJSON    RefusalCode = "invalid_json"
+	InvalidRequest RefusalCode = "invalid_request"
+	UnknownHarness RefusalCode = "unknown_harness"
+	// Unsupported is for what is well-formed but cannot be honoured.
+	Unsupported    RefusalCode = "unsupported"
+	ThreadBusy     RefusalCode = "thread_busy"
+	WorkdirChanged RefusalCode = "workdir_changed"
+	TooManyRuns    RefusalCode = "too_many_runs"
+	ShuttingDown   RefusalCode = "shutting_down"
+)
+
+// A Refusal is the error for a request that started nothing.
+type Refusal struct {
+	Code    RefusalCode
+	Message string
+}
+
+// Refuse returns a Refusal with a formatted message, which should begin with the field at fault.
+func Refuse(code RefusalCode, format string, args ...any) error {
+	return &Refusal{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+func invalid(format string, args ...any) error { return Refuse(InvalidRequest, format, args...) }

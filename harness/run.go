@@ -1,0 +1,159 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/harness/journal"
+	"github.com/berth-run/berth/internal/redact"
+)
+
+// heartbeatInterval keeps the gap between two events under a minute.
+const heartbeatInterval = 25 * time.Second
+
+var errCancelled = errors.New("the run was cancelled")
+
+// A run is one turn of a thread, from its request to its final event.
+type run struct {
+	runner       *Runner
+	request      *Request
+	adapter      Adapter
+	vendor       *broker.Vendor
+	conversation conversation
+	secrets      secrets
+	log          zerolog.Logger
+	// ctx ends when the run must stop. Its cause is errCancelled or an *event.Failure.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	// done is closed after the final event.
+	done chan struct{}
+
+	// These are set at admission.
+	thread  *thread
+	workdir string
+	journal *journal.Journal
+	hidden  []string
+
+	// These belong to the run's goroutine.
+	redactor *redact.Redactor
+	session  *session // the one in use
+	usage    []event.Usage
+
+	// These are guarded by thread.mu.
+	events    *event.Writer
+	heartbeat *time.Timer
+}
+
+// begin writes the first event and starts the rest in the background.
+func (r *run) begin() {
+	r.redactor = redact.New(r.hidden...)
+	r.events = event.NewWriter(r.journal, r.redactor, r.request.RunID, r.request.ThreadID)
+	r.locked(func() {
+		r.events.Start()
+		r.scheduleHeartbeat()
+	})
+	go func() {
+		began := time.Now()
+		if limit := time.Duration(r.request.TimeoutMs) * time.Millisecond; limit > 0 {
+			defer time.AfterFunc(limit, func() {
+				r.stop(event.Failf(event.Timeout, "the run took longer than its timeoutMs of %s", limit))
+			}).Stop()
+		}
+		r.log.Info().Str("harness", r.request.Harness).Msg("run started")
+		r.end(r.execute(), began)
+	}()
+}
+
+// locked runs change under the thread's lock, and sends off the events that it wrote.
+func (r *run) locked(change func()) {
+	r.thread.mu.Lock()
+	defer r.thread.mu.Unlock()
+	change()
+	r.events.Flush()
+}
+
+func (r *run) scheduleHeartbeat() {
+	seen := r.journal.Record().LastSeq
+	r.heartbeat = time.AfterFunc(heartbeatInterval, func() {
+		r.locked(func() {
+			if record := r.journal.Record(); record.Status == event.Running {
+				if record.LastSeq == seen {
+					r.events.Custom(event.Heartbeat, struct{}{})
+					r.events.Flush()
+				}
+				r.scheduleHeartbeat()
+			}
+		})
+	})
+}
+
+// execute does the run's work. It returns nil, errCancelled or an *event.Failure.
+func (r *run) execute() error {
+	if failure := r.secrets.failure(); failure != nil {
+		return failure
+	}
+	if err := r.runner.config.Workspaces.Prepare(r.ctx, r.request, r.workdir); err != nil {
+		return r.explain(event.WorkspaceFailed, err)
+	}
+	r.locked(func() { r.thread.state.Workdir = r.workdir })
+	// Each cause for another attempt removes itself: the next session is new, or resumes nothing.
+	for {
+		if err := r.attempt(); !errors.Is(err, errAgain) {
+			return err
+		}
+	}
+}
+
+// explain returns why the run was stopped if it was, and otherwise err as a failure.
+func (r *run) explain(code event.Code, err error) error {
+	if r.ctx.Err() != nil {
+		return context.Cause(r.ctx)
+	}
+	if failure, ok := errors.AsType[*event.Failure](err); ok {
+		return failure
+	}
+	return event.Failf(code, "%v", err)
+}
+
+// end frees the thread and then writes the final event, so that whoever sees that event
+// can start the next run at once.
+func (r *run) end(outcome error, began time.Time) {
+	if errors.Is(outcome, errCancelled) && r.session == nil {
+		r.thread.family.End(termGrace) // no turn was there to do it
+	}
+	r.locked(r.saveThread)
+	ending := event.Ending{Usage: r.usage, Cancelled: errors.Is(outcome, errCancelled)}
+	ending.Failure, _ = errors.AsType[*event.Failure](outcome)
+	r.runner.release(r.thread, r.session)
+	var failure *event.Failure
+	r.locked(func() {
+		r.heartbeat.Stop()
+		failure = r.events.End(ending)
+	})
+	r.stop(nil)
+	r.runner.mu.Lock()
+	delete(r.runner.runs, r.request.RunID)
+	r.runner.mu.Unlock()
+	entry := r.log.Info().Str("status", string(r.journal.Record().Status)).Int64("ms", time.Since(began).Milliseconds())
+	if failure != nil {
+		entry.Str("code", string(failure.Code)).Str("error", failure.Message)
+	}
+	entry.Msg("run ended")
+	close(r.done)
+}
+
+// saveThread stores the thread's state. If it cannot, a later berthd starts the thread
+// again from the history in the request. The caller holds thread.mu.
+func (r *run) saveThread() {
+	if r.thread.state.Workdir == "" {
+		return
+	}
+	if err := r.thread.save(); err != nil {
+		r.log.Error().Err(err).Msg("the thread's state could not be saved")
+	}
+}

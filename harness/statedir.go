@@ -1,0 +1,66 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/berth-run/berth/internal/proc"
+)
+
+// ErrStateDirInUse is the error of a Runner whose state directory another one holds.
+var ErrStateDirInUse = errors.New("another berthd is using the state directory")
+
+// A stateDir is a locked state directory. The agent's user can pass through it to its own
+// directories, but can list nothing and read no journal.
+type stateDir struct {
+	runs, threads string
+	owner         proc.Owner
+	// lock holds the owner while a Runner lives, and is emptied by a clean shutdown.
+	lock *os.File
+}
+
+func openStateDir(dir string, user proc.User) (*stateDir, error) {
+	s := &stateDir{runs: filepath.Join(dir, "runs"), threads: filepath.Join(dir, "threads"), owner: proc.NewOwner()}
+	if err := os.MkdirAll(s.threads, 0o711); err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(dir)
+	if err == nil && user.IsOther() {
+		err = os.Chmod(dir, info.Mode()|0o011)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.lock, err = os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, err
+	}
+	if err := s.takeOver(); err != nil {
+		_ = s.lock.Close()
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	return s, nil
+}
+
+func (s *stateDir) takeOver() error {
+	if err := syscall.Flock(int(s.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		return ErrStateDirInUse
+	} else if err != nil {
+		return err
+	}
+	previous, err := io.ReadAll(s.lock)
+	if err != nil {
+		return err
+	}
+	if crashed, err := strconv.ParseUint(string(previous), 10, 32); err == nil && crashed != 0 {
+		proc.Owner(crashed).End(0)
+	}
+	_, err = s.lock.WriteAt(fmt.Appendf(nil, "%010d", s.owner), 0)
+	return err
+}
+
+func (s *stateDir) close() error { return errors.Join(s.lock.Truncate(0), s.lock.Close()) }

@@ -1,0 +1,115 @@
+package harness
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/berth-run/berth/internal/atomicfile"
+	"github.com/berth-run/berth/internal/proc"
+)
+
+const (
+	threadFormatVersion = 1
+	threadFile          = "thread.json"
+	// maxPastSecrets bounds how many of a thread's earlier secrets stay redacted.
+	maxPastSecrets = 256
+)
+
+// threadState is what a thread keeps on disk. It holds no secret.
+type threadState struct {
+	Version  int    `json:"berthThread"`
+	ThreadID string `json:"threadId"`
+	Workdir  string `json:"workdir"`
+	// SessionID is the session of Harness that has seen the whole conversation.
+	Harness   string `json:"harness,omitempty"`
+	SessionID string `json:"sessionId,omitempty"`
+}
+
+// A thread is in memory while it has a run or a session.
+type thread struct {
+	id  string
+	dir string
+	// family holds every process started for the thread, also those that outlive a session.
+	family proc.Family
+
+	// These are guarded by Runner.mu.
+	run         *run
+	session     *session
+	pastSecrets []string
+
+	// mu orders all that happens to the thread's events, turn and conversation. It is never
+	// held together with Runner.mu.
+	mu    sync.Mutex
+	state threadState
+	saved threadState
+}
+
+func loadThread(id, dir string, family proc.Family) (*thread, error) {
+	t := &thread{id: id, dir: dir, family: family, state: threadState{Version: threadFormatVersion, ThreadID: id}}
+	path := filepath.Join(dir, threadFile)
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return t, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(content, &t.state)
+	}
+	if err == nil && t.state.Version != threadFormatVersion {
+		err = fmt.Errorf("it has format %d, and this berthd reads format %d: upgrade berthd", t.state.Version, threadFormatVersion)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	}
+	t.saved = t.state
+	return t, nil
+}
+
+// makeDirs makes the thread's directory and returns the part of it that the harness's CLI owns.
+func (t *thread) makeDirs(harness string, user proc.User) (string, error) {
+	if err := t.makeDir(); err != nil {
+		return "", err
+	}
+	agentDir := filepath.Join(t.dir, harness)
+	return agentDir, user.MakeDir(agentDir, 0o700)
+}
+
+// makeDir lets the agent pass through to its own directory, and see nothing else.
+func (t *thread) makeDir() error { return proc.User{}.MakeDir(t.dir, 0o711) }
+
+// save writes the state if it has changed. The caller holds t.mu.
+func (t *thread) save() error {
+	if t.state == t.saved {
+		return nil
+	}
+	content, err := json.Marshal(t.state)
+	if err == nil {
+		err = t.makeDir()
+	}
+	if err == nil {
+		err = atomicfile.Write(filepath.Join(t.dir, threadFile), bytes.NewReader(append(content, '\n')), 0o600)
+	}
+	if err == nil {
+		t.saved = t.state
+	}
+	return err
+}
+
+// rememberSecrets returns the secrets that the thread's agent has been given, now or
+// earlier. One that has been replaced may still be in its memory or its files.
+func (t *thread) rememberSecrets(declared map[string]string) []string {
+	for _, value := range declared {
+		if !slices.Contains(t.pastSecrets, value) {
+			t.pastSecrets = append(t.pastSecrets, value)
+		}
+	}
+	t.pastSecrets = t.pastSecrets[max(0, len(t.pastSecrets)-maxPastSecrets):]
+	return t.pastSecrets
+}

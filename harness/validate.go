@@ -1,0 +1,157 @@
+package harness
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/toolexec"
+)
+
+const (
+	maxIDBytes    = 256
+	maxTokenBytes = 8 << 10
+	maxTools      = 2048
+	maxVariables  = 1024
+	// maxVariableBytes leaves room for a name in the 128 KiB that Linux allows one variable.
+	maxVariableBytes = 120 << 10
+	// maxEnvironmentBytes is half of what Linux allows a process's environment and arguments.
+	maxEnvironmentBytes = 1 << 20
+	maxTimeout          = 30 * 24 * time.Hour
+)
+
+// validate checks all but the messages and the workspace's files, which their own code checks.
+func (r *Request) validate() error {
+	if r.TimeoutMs < 0 || r.TimeoutMs > maxTimeout.Milliseconds() {
+		return invalid("timeoutMs: must be from 1 to %d, or absent for no limit", maxTimeout.Milliseconds())
+	}
+	if len(r.Policy) > 0 && r.Policy.Kind() != 'n' {
+		return Refuse(Unsupported, "policy: this berthd cannot enforce a policy")
+	}
+	return cmp.Or(
+		checkID("threadId", r.ThreadID),
+		checkID("model", r.Model),
+		checkLine("model", r.Model),
+		r.validateTools(),
+		checkVariables("env", r.Env),
+		checkVariables("secretValues", r.SecretValues),
+		r.validateSecrets(),
+	)
+}
+
+func checkID(field, id string) error {
+	if id == "" || len(id) > maxIDBytes || !utf8.ValidString(id) {
+		return invalid("%s: must be a non-empty string of at most %d bytes", field, maxIDBytes)
+	}
+	return nil
+}
+
+// checkLine is for text that goes into a header or an argument.
+func checkLine(field, text string) error {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return invalid("%s: must not hold a line break or other control character", field)
+	}
+	return nil
+}
+
+func (r *Request) validateTools() error {
+	if len(r.Tools) > maxTools {
+		return invalid("toolDescriptors: there are %d, and the limit is %d", len(r.Tools), maxTools)
+	}
+	seen := make(map[string]bool, len(r.Tools))
+	for i, tool := range r.Tools {
+		if err := tool.Validate(); err != nil {
+			return invalid("toolDescriptors[%d].%v", i, err)
+		}
+		if seen[tool.Name] {
+			return invalid("toolDescriptors[%d].name: %q is used twice", i, tool.Name)
+		}
+		seen[tool.Name] = true
+	}
+	if len(r.Tools) == 0 && r.ToolExecURL == "" && r.ToolExecToken == "" {
+		return nil
+	}
+	if u, err := url.Parse(r.ToolExecURL); err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return invalid("toolExecUrl: must be an http or https URL, without credentials")
+	}
+	if r.ToolExecToken == "" || len(r.ToolExecToken) > maxTokenBytes {
+		return invalid("toolExecToken: must be a non-empty string of at most %d bytes", maxTokenBytes)
+	}
+	return checkLine("toolExecToken", r.ToolExecToken)
+}
+
+// target returns where a valid request's tool calls go.
+func (r *Request) target() toolexec.Target {
+	address, _ := url.Parse(r.ToolExecURL)
+	return toolexec.Target{URL: address, Token: r.ToolExecToken, Idempotent: r.ToolExecIdempotent}
+}
+
+func checkVariableName(field, name string) error {
+	if name == "" || len(name) > maxIDBytes || strings.ContainsAny(name, "=\x00") {
+		return invalid("%s: %.80q cannot name an environment variable", field, name)
+	}
+	return nil
+}
+
+func checkVariables(field string, variables map[string]string) error {
+	if len(variables) > maxVariables {
+		return invalid("%s: there are %d, and the limit is %d", field, len(variables), maxVariables)
+	}
+	total := 0
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		if err := checkVariableName(field, name); err != nil {
+			return err
+		}
+		value := variables[name]
+		if len(value) > maxVariableBytes || strings.ContainsRune(value, 0) {
+			return invalid("%s.%s: must be at most %d KiB, with no NUL byte", field, name, maxVariableBytes>>10)
+		}
+		if total += len(name) + len(value); total > maxEnvironmentBytes/2 {
+			return invalid("%s: the values together are longer than the limit of %d KiB", field, maxEnvironmentBytes/2>>10)
+		}
+	}
+	return nil
+}
+
+func (r *Request) validateSecrets() error {
+	if len(r.Workspace.Secrets) > maxVariables {
+		return invalid("workspace.secrets: there are %d, and the limit is %d", len(r.Workspace.Secrets), maxVariables)
+	}
+	for name, ref := range r.Workspace.Secrets {
+		if err := checkVariableName("workspace.secrets", name); err != nil {
+			return err
+		}
+		if ref.Name == "" {
+			return invalid(`workspace.secrets.%s: must be {"__secretName": "%[1]s"}; values belong in secretValues`, name)
+		}
+	}
+	return nil
+}
+
+// checkVendorVariables refuses what would put a key in the agent's hands, or seem to
+// redirect the broker.
+func (r *Request) checkVendorVariables(vendor *broker.Vendor) error {
+	if vendor == nil {
+		return nil
+	}
+	for _, name := range vendor.KeyVariables {
+		if _, set := r.Env[name]; set {
+			return invalid("env.%s: the agent can read env; send a model key in secretValues", name)
+		}
+		if err := checkLine("secretValues."+name, strings.TrimSpace(r.SecretValues[name])); err != nil {
+			return err
+		}
+	}
+	for field, variables := range map[string]map[string]string{"env": r.Env, "secretValues": r.SecretValues} {
+		if _, set := variables[vendor.BaseURLVariable]; set {
+			return Refuse(Unsupported, "%s.%s: a request cannot choose where keys are sent; set it in berthd's environment", field, vendor.BaseURLVariable)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+// Package atomicfile replaces files so that a reader sees the old content or the new.
+package atomicfile
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path with what content yields. On any error the old
+// file is untouched. It holds when the process dies, not when the machine does:
+// nothing is synced.
+func Write(path string, content io.Reader, mode fs.FileMode) (err error) {
+	file, err := os.CreateTemp(filepath.Dir(path), ".berth-*")
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			_ = os.Remove(file.Name())
+		}
+	}()
+	_, err = io.Copy(file, content)
+	if err = errors.Join(err, file.Chmod(mode), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

@@ -1,0 +1,139 @@
+// Package httpx holds what Berth's HTTP servers and clients share: refusals,
+// bounded bodies, streamed responses that notice a client leaving, and trust roots.
+package httpx
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/rs/zerolog"
+	"github.com/valyala/fasthttp"
+)
+
+const (
+	maxHeaderBytes = 16 << 10
+	maxConnections = 4096
+	// readPatience is how long a request may go without sending a byte.
+	readPatience = time.Minute
+	// idlePatience outlasts any client's pool, so that we never close a connection
+	// just as a request that cannot be retried is sent on it.
+	idlePatience = time.Hour
+	// lingerPatience is how long an unwanted body is read and discarded.
+	lingerPatience = 5 * time.Second
+)
+
+// NewServer returns a server that hands over each request before its body is
+// read, so that a handler can refuse it cheaply.
+func NewServer(handler fasthttp.RequestHandler, log zerolog.Logger) *fasthttp.Server {
+	return &fasthttp.Server{
+		Handler: func(ctx *fasthttp.RequestCtx) {
+			defer func() {
+				if cause := recover(); cause != nil {
+					log.Error().Any("panic", cause).Bytes("stack", debug.Stack()).Msg("request handler failed")
+					abandon(ctx)
+				}
+			}()
+			handler(ctx)
+		},
+		ErrorHandler:                 refuseMalformed,
+		Logger:                       debugLogger{log},
+		SecureErrorLogMessage:        true,
+		StreamRequestBody:            true,
+		DisablePreParseMultipartForm: true,
+		ReadBufferSize:               maxHeaderBytes,
+		Concurrency:                  maxConnections,
+		ReadTimeout:                  readPatience,
+		IdleTimeout:                  idlePatience,
+		NoDefaultServerHeader:        true,
+		NoDefaultDate:                true,
+		NoDefaultContentType:         true,
+	}
+}
+
+type debugLogger struct{ log zerolog.Logger }
+
+func (l debugLogger) Printf(format string, args ...any) { l.log.Debug().Msgf(format, args...) }
+
+func refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
+	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
+		message := fmt.Sprintf("the request's headers are longer than %d KiB", maxHeaderBytes>>10)
+		WriteJSON(ctx, fasthttp.StatusRequestHeaderFieldsTooLarge, Problem{message, "headers_too_large"})
+		return
+	}
+	WriteJSON(ctx, fasthttp.StatusBadRequest, Problem{"the request is not complete, well-formed HTTP", "invalid_http"})
+}
+
+// A Problem is the body of every error response.
+type Problem struct {
+	Message string `json:"error"`
+	Code    string `json:"code"`
+}
+
+// WriteJSON sets the response.
+func WriteJSON(ctx *fasthttp.RequestCtx, status int, value any) {
+	body, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		panic(err) // only a type that has no JSON form can cause this
+	}
+	ctx.SetStatusCode(status)
+	ctx.SetContentType("application/json")
+	ctx.Response.SetBodyRaw(append(body, '\n'))
+}
+
+// Refuse answers with a Problem. If the request has a body, the connection is
+// closed once the client has stopped sending: closing at once would reset it, and
+// the client would see the reset in place of the answer.
+func Refuse(ctx *fasthttp.RequestCtx, status int, code, message string) {
+	WriteJSON(ctx, status, Problem{message, code})
+	const chunked = -1
+	if length := ctx.Request.Header.ContentLength(); length <= 0 && length != chunked {
+		return
+	}
+	conn := ctx.Conn()
+	ctx.SetConnectionClose()
+	_ = conn.SetWriteDeadline(time.Now().Add(lingerPatience))
+	_, _ = ctx.Response.WriteTo(conn) // the client may be gone
+	ctx.HijackSetNoResponse(true)
+	ctx.Hijack(func(net.Conn) {
+		if tcp, ok := conn.(*net.TCPConn); ok {
+			_ = tcp.CloseWrite()
+		}
+		_ = conn.SetReadDeadline(time.Now().Add(lingerPatience))
+		_, _ = io.Copy(io.Discard, conn)
+	})
+}
+
+// abandon makes the server close the connection without writing a response.
+func abandon(ctx *fasthttp.RequestCtx) {
+	ctx.HijackSetNoResponse(true)
+	ctx.Hijack(func(net.Conn) {})
+}
+
+// A Digest is the hash of a token. Comparing or looking up digests takes no time
+// that depends on how much of a token was guessed.
+type Digest [sha256.Size]byte
+
+// DigestOf hashes a token.
+func DigestOf(token string) Digest { return sha256.Sum256([]byte(token)) }
+
+// BearerToken returns the token in an Authorization header, or "".
+func BearerToken(header string) string {
+	scheme, token, _ := strings.Cut(header, " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// Bearer returns the digest of the request's bearer token.
+func Bearer(ctx *fasthttp.RequestCtx) Digest {
+	return DigestOf(BearerToken(string(ctx.Request.Header.Peek(fasthttp.HeaderAuthorization))))
+}

@@ -1,0 +1,55 @@
+package proc
+
+import (
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// An Output is the reading end of a process's stdout or stderr. It can end when
+// the process does, although a background child still holds the other end.
+type Output struct {
+	pipe *os.File
+	rest io.Reader // what was in the pipe when Finish was called
+}
+
+// NewOutput returns an Output and the file to put in a Spec.
+func NewOutput() (*Output, *os.File, error) {
+	reading, writing, err := os.Pipe()
+	return &Output{pipe: reading}, writing, err
+}
+
+// Finish makes Read return io.EOF after the bytes written so far. Called once
+// the process has exited, it loses none of that process's output.
+func (o *Output) Finish() { _ = o.pipe.SetReadDeadline(time.Unix(1, 0)) }
+
+// Read implements io.Reader.
+func (o *Output) Read(p []byte) (int, error) {
+	if o.rest == nil {
+		n, err := o.pipe.Read(p)
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+		waiting, err := o.waiting()
+		if err != nil {
+			return 0, err
+		}
+		o.rest = io.LimitReader(o.pipe, int64(waiting))
+	}
+	return o.rest.Read(p)
+}
+
+func (o *Output) waiting() (count int, err error) {
+	raw, err := o.pipe.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	controlErr := raw.Control(func(fd uintptr) { count, err = unix.IoctlGetInt(int(fd), bytesWaiting) })
+	return count, errors.Join(err, controlErr, o.pipe.SetReadDeadline(time.Time{}))
+}
+
+// Close releases the pipe.
+func (o *Output) Close() error { return o.pipe.Close() }

@@ -1,0 +1,87 @@
+package rig
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// Patience bounds every wait in a test. It is a guard against hanging, not a measurement.
+const Patience = 90 * time.Second
+
+// Dir returns an empty directory that the agent's user can enter.
+func Dir(t testing.TB) string {
+	t.Helper()
+	dir, err := ScratchDir()
+	Check(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+// Check ends the test if there is an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// WriteFile writes a file that anyone may read and run, with its directories, and returns its path.
+func WriteFile(t testing.TB, dir, name, content string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	Check(t, os.WriteFile(path, []byte(content), 0o755))
+	return path
+}
+
+// Eventually waits for something that gives no signal, such as another process's exit.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting until " + what)
+		}
+	}
+}
+
+// NeedRoot skips a test of what berthd does as root. Under CI it fails the test instead.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() == 0 {
+		return
+	}
+	if os.Getenv("CI") != "" {
+		t.Fatal("this test needs root, and CI must run it")
+	}
+	_, _ = os.Stderr.WriteString("SKIPPED, since it needs root: " + t.Name() + "\n")
+	t.Skip("needs root")
+}
+
+// FilesContaining returns the regular files under dir that hold text.
+func FilesContaining(t testing.TB, dir, text string) (paths []string) {
+	t.Helper()
+	Check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.Type().IsRegular() {
+			if content, _ := os.ReadFile(path); strings.Contains(string(content), text) { // agents delete files as they go
+				paths = append(paths, path)
+			}
+		}
+		return nil
+	}))
+	return paths
+}
+
+// Receive waits for a value.
+func Receive[T any](t testing.TB, what string, channel <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-channel:
+	case <-time.After(Patience):
+		t.Fatal("gave up waiting for " + what)
+	}
+	return value
+}

@@ -1,0 +1,55 @@
+// Package yamlfile reads the YAML files that people write by hand.
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const maxBytes = 16 << 20
+
+// Read decodes the file's one document. An unknown key is an error, since it is usually a
+// misspelt one. An empty file leaves into as it is.
+func Read(path string, into any) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
+	if err != nil {
+		return err
+	}
+	if len(content) > maxBytes {
+		return fmt.Errorf("%s: is longer than the limit of %d MiB", path, maxBytes>>20)
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(into); err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s: %s", path, plainly(err))
+	}
+	var more any
+	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s: holds more than one YAML document", path)
+	}
+	return nil
+}
+
+// plainly words the library's error without Go's type names.
+func plainly(err error) string {
+	text := err.Error()
+	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
+		text = strings.Join(mismatch.Errors, "; ")
+	}
+	text = regexp.MustCompile(`field (.+?) not found in type [^;]+`).ReplaceAllString(text, `unknown key "$1"`)
+	text = regexp.MustCompile(`cannot unmarshal !!(.+?) into time.Duration`).ReplaceAllString(text, `$1 is not a duration with a unit, such as 30s`)
+	text = regexp.MustCompile(`cannot unmarshal !!(.+?) into [^;]+`).ReplaceAllString(text, `a $1 does not belong here`)
+	return strings.TrimPrefix(text, "yaml: ")
+}
