@@ -1,15 +1,16 @@
+BIN := bin
 GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
 
 .PHONY: build demo test test-slow lint bench
 
 build:
-	$(GO_BUILD) -o bin/ ./cmd/berth ./cmd/berthd
+	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
 
 demo: build
 	@agent=$$(.ci/install agent claude) && demo=$$(mktemp -d) && trap 'rm -rf "$$demo"' EXIT && \
 	mkdir "$$demo/workspace" "$$demo/home" && cp docs/demo/ticket.txt "$$demo/workspace" && \
 	env -i PATH="$$agent:$$PATH" HOME="$$demo/home" TERM="$$TERM" \
-		bin/berth run --host --yes --dir "$$demo/workspace" \
+		$(BIN)/berth run --host --yes --dir "$$demo/workspace" \
 		--config docs/demo/berth.yaml --script docs/demo/script.yaml "Answer the ticket."
 
 test: lint

@@ -53,6 +53,9 @@ type run struct {
 func (r *run) begin() {
 	r.redactor = redact.New(r.hidden...)
 	r.events = event.NewWriter(r.journal, r.redactor, r.request.RunID, r.request.ThreadID)
+	r.events.OnFull = func(err error) {
+		r.stop(event.Failf(event.JournalFailed, "the run's events cannot be stored: %v", err))
+	}
 	r.locked(func() {
 		r.events.Start()
 		r.scheduleHeartbeat()

@@ -186,10 +186,7 @@ func (r *Runner) admit(run *run) (err error) {
 	if run.workdir, err = r.config.Workspaces.Locate(request, t.state.Workdir); err != nil {
 		return err
 	}
-	run.journal, err = r.journals.Create(request.RunID, request.ThreadID, func(err error) {
-		run.stop(event.Failf(event.JournalFailed, "the run's events cannot be stored: %v", err))
-	})
-	if err != nil {
+	if run.journal, err = r.journals.Create(request.RunID, request.ThreadID); err != nil {
 		return err
 	}
 	run.thread, t.run = t, run

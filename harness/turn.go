@@ -41,7 +41,7 @@ func idleTurn() *Turn {
 
 type discard struct{}
 
-func (discard) Append([]byte) {}
+func (discard) Append([]byte) error { return nil }
 
 func (discard) End([]byte) {}
 

@@ -108,7 +108,7 @@ func (m *Manager) Prepare(ctx context.Context, request *harness.Request, dir str
 		return fmt.Errorf("the workspace %s is not a directory", dir)
 	case err == nil:
 		return m.handOver(ctx, dir, info)
-	case request.Workspace.Source.Type == "local":
+	case request.Workspace.Source.Type == "local" && request.Workdir == "":
 		return fmt.Errorf("the local source cannot be used: %w", err)
 	}
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {

@@ -27,6 +27,9 @@ func (s *Span) Result(content iter.Seq[string], failed bool) {
 	}
 	s.Close()
 	w := s.w
+	if w.closed {
+		content, failed = Whole(interrupted), true
+	}
 	s.begin(ToolCallResult)
 	w.text("messageId", uuid.NewString())
 	w.text("role", "tool")
@@ -90,10 +93,6 @@ func (f *longField) add(text string) {
 // overflow starts the stored copy with what the line already holds.
 func (f *longField) overflow() {
 	f.cut = &Cut{}
-	if f.w.ended {
-		f.err = io.ErrClosedPipe
-		return
-	}
 	if f.store, f.cut.Route, f.err = f.w.sink.NewContent(); f.err == nil {
 		beginning, _ := jsontext.AppendUnquote(nil, append(f.w.batch[f.quote:], '"')) // we encoded it
 		_, f.err = f.store.Write(beginning)

@@ -20,6 +20,9 @@ const (
 	maxRememberedCalls = 100_000
 )
 
+// interrupted is the result of a tool call that the run outlived.
+const interrupted = `{"status":"interrupted"}`
+
 // A spanKind lists the events of one kind of Span.
 type spanKind struct {
 	idKey string
@@ -70,6 +73,9 @@ func (s *Span) begin(kind Type) {
 
 // StartText opens an assistant message. Subagent is nil for the agent itself.
 func (w *Writer) StartText(subagent *Span) *Span {
+	if w.closed {
+		return nil
+	}
 	s := w.newSpan(textKind, uuid.NewString(), subagent)
 	s.begin(TextMessageStart)
 	w.text("role", "assistant")
@@ -79,6 +85,9 @@ func (w *Writer) StartText(subagent *Span) *Span {
 
 // StartReasoning opens a reasoning message.
 func (w *Writer) StartReasoning(subagent *Span) *Span {
+	if w.closed {
+		return nil
+	}
 	s := w.newSpan(reasoningKind, uuid.NewString(), subagent)
 	s.begin(ReasoningStart)
 	w.finish()
@@ -98,6 +107,9 @@ type Call struct {
 
 // StartCall opens a tool call. Its deltas are its arguments, as JSON text.
 func (w *Writer) StartCall(call Call, subagent *Span) *Span {
+	if w.closed {
+		return nil
+	}
 	key := strings.Clone(prefix(call.ID, maxNoteBytes))
 	s := w.newSpan(callKind, w.uniqueCallID(w.clean(key, maxNameBytes)), subagent)
 	s.key = key
@@ -124,6 +136,9 @@ func (w *Writer) uniqueCallID(id string) string {
 
 // StartSubagent opens the subagent that a tool call started, known by that call's id.
 func (w *Writer) StartSubagent(callID, name, description string) *Span {
+	if w.closed {
+		return nil
+	}
 	s := w.newSpan(subagentKind, uuid.NewString(), nil)
 	s.key = strings.Clone(prefix(callID, maxNoteBytes))
 	s.begin(SubagentStarted)
@@ -138,6 +153,9 @@ func (w *Writer) StartSubagent(callID, name, description string) *Span {
 
 // StartStep opens a named step, or returns the open one of that name.
 func (w *Writer) StartStep(name string) *Span {
+	if w.closed {
+		return nil
+	}
 	name = w.clean(name, maxNameBytes)
 	if s := w.find(stepKind, name); s != nil {
 		return s
@@ -192,7 +210,7 @@ func (s *Span) Deltas(text iter.Seq[string]) {
 }
 
 func (s *Span) emit(text string) {
-	for text != "" {
+	for text != "" && !s.w.closed {
 		piece := prefix(text, maxDeltaBytes)
 		text = text[len(piece):]
 		s.begin(s.kind.delta)
@@ -240,7 +258,7 @@ func (s *Span) Interrupt() {
 	}
 	s.emit(s.stream.Abort())
 	if s.writeEnds(); s.kind == callKind {
-		s.Result(Whole(`{"status":"interrupted"}`), true)
+		s.Result(Whole(interrupted), true)
 	}
 }
 

@@ -24,8 +24,9 @@ const (
 
 // A Sink stores a run's events. It must not keep the slices that it is given.
 type Sink interface {
-	// Append stores whole lines.
-	Append(lines []byte)
+	// Append stores whole lines. An error means that it has kept these, but can take only
+	// what is needed to end the run.
+	Append(lines []byte) error
 	// End stores the last lines, of which the last is the final event.
 	End(lines []byte)
 	// NewContent stores text that is too long for an event, to be served at route.
@@ -37,13 +38,18 @@ type Sink interface {
 // MaxLineBytes, all that was opened is closed before the final event, and nothing
 // follows that. It is not safe for concurrent use.
 type Writer struct {
+	// OnFull, if set, is called once if the Sink fails. The Writer then opens nothing and
+	// adds no content, and the run must be ended with that cause.
+	OnFull func(error)
+
 	sink            Sink
 	redactor        *redact.Redactor
 	runID, threadID string
 
 	batch []byte
 	stamp []byte // `,"timestamp":N}\n` for this batch; empty until first needed
-	ended bool
+	// closed means that only closing events are written, and ended that none are.
+	closed, ended bool
 
 	open      []*Span // oldest first
 	callIDs   map[string]struct{}
@@ -65,6 +71,9 @@ func (w *Writer) Start() {
 
 // Custom writes a CUSTOM event. Strings in value longer than 32 KiB are cut and marked.
 func (w *Writer) Custom(name string, value any) {
+	if w.closed {
+		return
+	}
 	clean := json.MarshalToFunc(func(encoder *jsontext.Encoder, text string) error {
 		return encoder.WriteToken(jsontext.String(w.clean(text, maxNoteBytes)))
 	})
@@ -82,7 +91,11 @@ func (w *Writer) Custom(name string, value any) {
 // Flush hands the events written so far to the Sink. Call it before waiting.
 func (w *Writer) Flush() {
 	if len(w.batch) > 0 && !w.ended {
-		w.sink.Append(w.batch)
+		if err := w.sink.Append(w.batch); err != nil && !w.closed {
+			if w.closed = true; w.OnFull != nil {
+				w.OnFull(err)
+			}
+		}
 	}
 	w.batch, w.stamp = w.batch[:0], w.stamp[:0]
 }
@@ -111,7 +124,7 @@ func (w *Writer) End(ending Ending) (written *Failure) {
 	w.usage(ending.Usage)
 	w.terminate()
 	w.sink.End(w.batch)
-	w.batch, w.ended, w.callIDs = nil, true, nil
+	w.batch, w.closed, w.ended, w.callIDs = nil, true, true, nil
 	return written
 }
 

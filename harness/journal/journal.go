@@ -50,8 +50,7 @@ type Journal struct {
 
 	// These belong to the writer.
 	file         *os.File
-	onFailure    func(error)
-	failed       bool
+	failure      error
 	contents     int
 	contentBytes int64
 
@@ -80,7 +79,10 @@ func (j *Journal) Readers() int {
 }
 
 // Append implements event.Sink.
-func (j *Journal) Append(lines []byte) { j.publish(lines, nil) }
+func (j *Journal) Append(lines []byte) error {
+	j.publish(lines, nil)
+	return j.failure
+}
 
 // End implements event.Sink. The record turns final in the same step in which
 // readers are given the final event.
@@ -116,7 +118,7 @@ var newline = []byte{'\n'}
 
 func (j *Journal) write(lines []byte) bool {
 	if _, err := j.file.WriteAt(lines, j.size); err != nil {
-		j.fail(err)
+		j.failure = err
 		return false
 	}
 	j.checkSize(int64(len(lines)))
@@ -125,19 +127,10 @@ func (j *Journal) write(lines []byte) bool {
 
 // checkSize reports whether the run is within its limit after adding more bytes.
 func (j *Journal) checkSize(more int64) bool {
-	limit := j.store.limits.RunBytes
-	if j.size+j.contentBytes+more <= limit {
-		return true
+	if limit := j.store.limits.RunBytes; j.size+j.contentBytes+more > limit {
+		j.failure = fmt.Errorf("they passed the limit of %d MiB (BERTH_JOURNAL_RUN_MIB)", limit>>20)
 	}
-	j.fail(fmt.Errorf("the run's events passed the limit of %d MiB", limit>>20))
-	return false
-}
-
-func (j *Journal) fail(err error) {
-	if !j.failed && j.onFailure != nil {
-		j.onFailure(err)
-	}
-	j.failed = true
+	return j.failure == nil
 }
 
 // advance accounts for whole lines at the end of the file.

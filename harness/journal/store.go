@@ -108,15 +108,14 @@ func (s *Store) path(name string) string { return filepath.Join(s.dir, name+jour
 
 func (s *Store) contentDir(name string) string { return filepath.Join(s.dir, name+contentSuffix) }
 
-// Create starts the journal of a new run. If the disk or the run's limit stops it
-// from taking more, onFailure is called once, by the writer, who must end the run.
-func (s *Store) Create(runID, threadID string, onFailure func(error)) (*Journal, error) {
+// Create starts the journal of a new run, or returns ErrExists.
+func (s *Store) Create(runID, threadID string) (*Journal, error) {
 	h := header{Version: formatVersion, RunID: runID, ThreadID: threadID, StartedAt: time.Now().UnixMilli()}
 	line, err := json.Marshal(h)
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{store: s, name: idname.Of(runID), onFailure: onFailure}
+	j := &Journal{store: s, name: idname.Of(runID)}
 	j.begin(h, len(line)+1)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -52,6 +52,10 @@ func (l *longLine) add(chunk []byte) {
 	case len(l.outline) > maxOutlineBytes:
 		l.err = fmt.Errorf("it holds more than %d MiB besides long strings", maxOutlineBytes>>20)
 	default:
+		if len(l.outline) > maxBufferBytes && cap(l.outline) < maxOutlineBytes {
+			// Pages that are never touched cost nothing, unlike the copies that growing leaves behind.
+			l.outline = append(make([]byte, 0, maxOutlineBytes+2*maxBufferBytes), l.outline...)
+		}
 		_, l.err = l.file.Write(chunk)
 		l.extendOutline(chunk)
 	}

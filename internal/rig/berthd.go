@@ -92,6 +92,13 @@ func (b *Berthd) Stop(signal syscall.Signal) int {
 	return b.process.ProcessState.ExitCode()
 }
 
+// Restart shuts berthd down and starts it again.
+func (b *Berthd) Restart(t testing.TB) *Berthd {
+	t.Helper()
+	b.Stop(syscall.SIGTERM)
+	return b.Start(t)
+}
+
 func (b *Berthd) finish() {
 	running := b.process.ProcessState == nil
 	code, log := b.Stop(syscall.SIGTERM), b.Log()
@@ -99,7 +106,7 @@ func (b *Berthd) finish() {
 		b.t.Errorf("berthd exited with %d", code)
 	}
 	if b.t.Failed() {
-		b.t.Logf("berthd's log ends:\n%s", log[max(0, len(log)-6000):])
+		b.t.Logf("berthd's log ends:\n%s", log[max(0, len(log)-2500):])
 	}
 }
 

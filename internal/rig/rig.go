@@ -24,8 +24,8 @@ const dirVariable = "BERTH_RIG_DIR"
 type Needs struct {
 	// Agents are programs from images/agents.txt.
 	Agents []string
-	// CLI asks for berth as well as berthd.
-	CLI bool
+	// Programs are main packages, as paths from the checkout, such as ./cmd/berthd.
+	Programs []string
 }
 
 // Isolated runs main in a copy of this process inside a new network namespace, and exits
@@ -62,6 +62,8 @@ func runInside(needs Needs) (int, error) {
 		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
 		attr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN}
+	} else {
+		attr.Unshareflags = syscall.CLONE_NEWNS // for SmallDisk
 	}
 	if err := inside.Start(); err != nil {
 		return 1, fmt.Errorf("making a network namespace needs root or unprivileged user namespaces: %w", err)
@@ -86,18 +88,13 @@ func raiseLoopback() error {
 
 // prepare fills dir, where the agent's user can reach everything, unlike in a home directory.
 func prepare(dir string, needs Needs) error {
-	commands := []string{"./cmd/berthd"}
-	if needs.CLI {
-		commands = append(commands, "./cmd/berth")
-	}
 	_, nodeErr := inCheckout(nil, ".ci/install", "node")
-	errs := []error{
-		nodeErr,
-		os.Chmod(dir, 0o755),
-		os.Mkdir(filepath.Join(dir, "agents"), 0o755),
-		build(filepath.Join(dir, "release"), false, "./cmd/berthd"),
-		build(filepath.Join(dir, "checked"), raceDetector(), commands...),
-		build(filepath.Join(dir, "standin"), false, "./internal/rig/standin/claude"),
+	errs := []error{nodeErr, os.Chmod(dir, 0o755), os.Mkdir(filepath.Join(dir, "agents"), 0o755)}
+	if len(needs.Programs) > 0 {
+		errs = append(errs,
+			build(filepath.Join(dir, "checked"), raceDetector(), needs.Programs...),
+			build(filepath.Join(dir, "release"), false, "./cmd/berthd"),
+			build(filepath.Join(dir, "standin"), false, "./internal/rig/standin/claude"))
 	}
 	for _, agent := range needs.Agents {
 		errs = append(errs, installAgent(dir, agent))
@@ -156,7 +153,7 @@ func inRig(elements ...string) string {
 	return filepath.Join(append([]string{os.Getenv(dirVariable)}, elements...)...)
 }
 
-// Program returns the path of berthd or berth, with the race detector if the tests have it.
+// Program returns the path of one of Needs.Programs, with the race detector if the tests have it.
 func Program(name string) string { return inRig("checked", name) }
 
 // ReleaseBerthd returns the path of berthd as it is shipped, for measuring.

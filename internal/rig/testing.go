@@ -4,7 +4,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -59,6 +61,15 @@ func NeedRoot(t testing.TB) {
 	}
 	_, _ = os.Stderr.WriteString("SKIPPED, since it needs root: " + t.Name() + "\n")
 	t.Skip("needs root")
+}
+
+// SmallDisk returns a directory that holds only so many bytes. It needs root.
+func SmallDisk(t testing.TB, bytes int) string {
+	t.Helper()
+	dir := Dir(t)
+	Check(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "mode=755,size="+strconv.Itoa(bytes)))
+	t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
+	return dir
 }
 
 // FilesContaining returns the regular files under dir that hold text.

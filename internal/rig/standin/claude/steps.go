@@ -112,7 +112,7 @@ func (a *agent) paced(step standin.Step) {
 	for range step.Count {
 		check(a.out.Flush())
 		pause(step)
-		a.write(before + strconv.FormatInt(time.Now().UnixNano(), 10) + after)
+		a.write(before + strconv.FormatInt(time.Now().UnixNano(), 10) + " " + after)
 	}
 	a.endText(message, "(not repeated)")
 }

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+	"github.com/mark3labs/mcp-go/server/servertest"
+
+	"github.com/berth-run/berth/internal/rig"
+)
+
+func newMCPServer() *server.MCPServer {
+	s := server.NewMCPServer("crm", "1")
+	s.AddTool(mcp.NewTool("find.customer", mcp.WithString("name", mcp.Required())), func(_ context.Context, r mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		if credential := os.Getenv("CRM_KEY") + r.Header.Get("Authorization"); r.GetString("name", "") != "Acme" || !strings.HasSuffix(credential, "marker-crm") {
+			return mcp.NewToolResultError("refused with " + credential), nil
+		}
+		return mcp.NewToolResultText("found Acme"), nil
+	})
+	s.AddTool(mcp.NewTool("drop_everything"), func(context.Context, mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return mcp.NewToolResultText("dropped"), nil
+	})
+	return s
+}
+
+func serveMCPOverStdio() { _ = server.ServeStdio(newMCPServer()) }
+
+func TestHostToolsKeepTheirCredentialsOutside(t *testing.T) {
+	u := newUser(t)
+	self, err := os.Executable()
+	rig.Check(t, err)
+	remote, legacy := httptest.NewServer(server.NewStreamableHTTPServer(newMCPServer())), servertest.NewTestServer(newMCPServer())
+	defer remote.Close()
+	defer legacy.Close()
+	u.env = append(u.env, "MY_CRM_KEY=marker-crm", "DB_URL=marker-db")
+	rig.WriteFile(t, u.project, "Berth.YML", strings.ReplaceAll("\uFEFF"+`
+secrets: [DB_URL]
+env: {PORT: 3000}
+tools:
+  - name: stdin
+    command: test "$MY_CRM_KEY" = marker-"crm" && cat
+  - name: failing
+    command: echo no such order >&2; exit 3
+  - name: slow
+    command: sleep 300
+    timeout: 100ms
+mcpServers:
+  local:
+    command: `+self+`
+    env: {BE_AN_MCP_SERVER: "1", CRM_KEY: "${MY_CRM_KEY}"}
+    tools: [find.customer]
+  remote:
+    url: `+remote.URL+`
+    headers: {Authorization: "Bearer ${MY_CRM_KEY}"}
+  legacy:
+    type: sse
+    url: `+legacy.URL+`/sse
+    headers: {Authorization: "Bearer ${MY_CRM_KEY}"}
+`, "\n", "\r\n"))
+	lines, _ := u.berth(0, u.scripted(`
+turns:
+  - steps:
+      - {call: stdin, args: {text: "$(touch injected); 'x'"}}
+      - {call: failing}
+      - {call: slow}
+      - {call: local_find_customer, args: {name: Acme}}
+      - {call: remote_find_customer, args: {name: Acme}}
+      - {call: legacy_find_customer, args: {name: Acme}}
+      - {call: local_find_customer, args: {name: Nobody}}
+      - {run: 'echo "[$MY_CRM_KEY$CRM_KEY] $DB_URL $PORT"; ls'}`, "--json", "go")...)
+	log := rig.NewLog(t, lines).Succeeded()
+	expect(t, results(log),
+		`^\|\{"text":"\$\(touch injected\); 'x'"\}\n`,
+		`output-error\|.*status 3: no such order\n`,
+		`output-error\|.*stopped after 100ms\n(\|found Acme\n){3}output-error\|.*refused with \[redacted\]\n`,
+		`\|\[\] \[redacted\] 3000\nBerth.YML\n$`)
+	offered := log.Custom("claude-code.session-id")[0].Get("tools").Raw
+	if !strings.Contains(offered, "remote_drop_everything") || strings.Contains(offered, "local_drop_everything") {
+		t.Errorf("the tools are %s", offered)
+	}
+}
+
+func TestABadConfigurationStartsNothing(t *testing.T) {
+	u := newUser(t)
+	refusing := httptest.NewServer(http.NotFoundHandler())
+	defer refusing.Close()
+	for config, want := range map[string]string{
+		"tool: []":                                     `berth.yaml: line 1: unknown key "tool"`,
+		"tools: yes":                                   `line 1: .*does not belong here`,
+		"model: a\n---\nmodel: b":                      `more than one`,
+		"tools: [{name: a}]":                           `tools\[0\].command`,
+		"tools: [{name: a b, command: x}]":             `name: "a b" must be`,
+		"secrets: [UNSET]":                             `UNSET is not set`,
+		"env: {ANTHROPIC_API_KEY: x}":                  `env.ANTHROPIC_API_KEY`,
+		"mcpServers: {a: {}}":                          `mcpServers.a: needs either`,
+		"mcpServers: {a: {command: no-such-program}}":  `mcpServers.a: "no-such-program" is not on PATH`,
+		"mcpServers: {a: {url: '${UNSET}'}}":           `\$\{UNSET\} is not set`,
+		"mcpServers: {a: {url: " + refusing.URL + "}}": `mcpServers.a: `,
+		"mcpServers: {a: {command: sh, args: [-c, 'echo no login >&2; exit 4']}}":  `status 4: no login`,
+		"tools: [{name: a, command: x, inputSchema: {type: object, required: 1}}]": `inputSchema: is not a valid JSON Schema`,
+	} {
+		rig.WriteFile(t, u.project, "berth.yaml", config)
+		_, notes := u.berth(2, u.scripted(`turns: [{steps: [{say: hi}]}]`, "go")...)
+		expect(t, notes, want)
+	}
+}

@@ -1,0 +1,36 @@
+//go:build slow
+
+package container_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/toolexec"
+)
+
+func TestSlowFault19ATenMinuteToolRunsOnce(t *testing.T) {
+	b, _ := withModel(t, `turns: [{steps: [{call: slow}, {say: "{{result}}"}]}]`)
+	var calls atomic.Int64
+	slow := toolexec.Func("slow", "Takes long.", func(ctx context.Context, _ rig.Text) (string, error) {
+		calls.Add(1)
+		select {
+		case <-time.After(10*time.Minute + 10*time.Second):
+			return "worth the wait", nil
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+	})
+	log := b.Run(rig.ServeTools(t, ask("go"), slow)).Succeeded().Said("worth the wait")
+	equal(t, "calls", calls.Load(), 1)
+	for i, e := range log.Events[1:] {
+		if gap := e.Timestamp - log.Events[i].Timestamp; gap > time.Minute.Milliseconds() {
+			t.Errorf("no event for %d ms", gap)
+		}
+	}
+	equal(t, "heartbeats were needed", len(log.Custom(event.Heartbeat)) >= 10, true)
+}

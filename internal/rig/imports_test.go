@@ -1,0 +1,54 @@
+package rig_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/berth-run/berth/internal/rig"
+)
+
+const module = "github.com/berth-run/berth/"
+
+func list(t *testing.T, args ...string) []string {
+	command := exec.Command("go", append([]string{"list"}, args...)...)
+	command.Dir = rig.Checkout()
+	output, err := command.Output()
+	rig.Check(t, err)
+	return strings.Split(strings.TrimSpace(strings.ReplaceAll(string(output), module, "./")), "\n")
+}
+
+func isTestCode(path string) bool {
+	return strings.HasPrefix(path, "./internal/rig") || strings.HasPrefix(path, "./internal/bench")
+}
+
+func TestImportsPointDown(t *testing.T) {
+	layers := []string{"cmd", "container", "harness", "toolexec", "internal"}
+	layer := func(path string) int { return slices.Index(layers, strings.Split(path, "/")[1]) }
+	for _, line := range list(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
+		paths := strings.Fields(line)
+		if layer(paths[0]) < 0 {
+			t.Errorf("%s is in no layer", paths[0])
+		}
+		for _, imported := range paths[1:] {
+			if strings.HasPrefix(imported, "./") && !isTestCode(paths[0]) && (layer(imported) < layer(paths[0]) || isTestCode(imported)) {
+				t.Errorf("%s imports %s", paths[0], imported)
+			}
+		}
+	}
+}
+
+func TestBerthdLinksOnlyWhatItNeeds(t *testing.T) {
+	linked := list(t, "-deps", "./cmd/berthd")
+	if !slices.Contains(linked, "./harness/claude") {
+		t.Fatalf("the list is not berthd's: %v", linked)
+	}
+	for _, path := range linked {
+		for _, unwanted := range []string{"./harness/scripted", "./container/client", "./container/docker", "./cmd/berth/", "github.com/moby/moby", "kong", "yaml", "x/term"} {
+			if strings.Contains(path, unwanted) {
+				t.Errorf("berthd links %s", path)
+			}
+		}
+	}
+}
