@@ -3,7 +3,21 @@ run:
   build-tags: [slow]
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, gocritic, intrange, misspell, modernize, nilerr, revive, unconvert, unparam, usestdlibvars]
+  enable:
+    [
+      bodyclose,
+      copyloopvar,
+      errorlint,
+      gocritic,
+      intrange,
+      misspell,
+      modernize,
+      nilerr,
+      revive,
+      unconvert,
+      unparam,
+      usestdlibvars,
+    ]
   settings:
     misspell:
       ignore-rules: [cancelled, cancelling]

@@ -22,7 +22,7 @@ test-slow:
 
 lint:
 	go vet -tags=slow ./...
-	GOOS=darwin go vet ./cmd/berth/...
+	GOOS=darwin go build -o /dev/null ./cmd/berth
 	lint=$$(.ci/install golangci-lint) && "$$lint" run
 	tools=$$(.ci/install node) && "$$tools/node_modules/.bin/biome" ci . && "$$tools/node_modules/.bin/tsc" -p "$$tools"
 

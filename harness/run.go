@@ -133,17 +133,17 @@ func (r *run) end(outcome error, began time.Time) {
 	ending := event.Ending{Usage: r.usage, Cancelled: errors.Is(outcome, errCancelled)}
 	ending.Failure, _ = errors.AsType[*event.Failure](outcome)
 	r.runner.release(r.thread, r.session)
-	var failure *event.Failure
 	r.locked(func() {
 		r.heartbeat.Stop()
-		failure = r.events.End(ending)
+		r.events.End(ending)
 	})
 	r.stop(nil)
 	r.runner.mu.Lock()
 	delete(r.runner.runs, r.request.RunID)
 	r.runner.mu.Unlock()
-	entry := r.log.Info().Str("status", string(r.journal.Record().Status)).Int64("ms", time.Since(began).Milliseconds())
-	if failure != nil {
+	record := r.journal.Record() // its error is redacted
+	entry := r.log.Info().Str("status", string(record.Status)).Int64("ms", time.Since(began).Milliseconds())
+	if failure := record.Error; failure != nil {
 		entry.Str("code", string(failure.Code)).Str("error", failure.Message)
 	}
 	entry.Msg("run ended")

@@ -82,9 +82,9 @@ func (s *seam) exchange(ctx context.Context, body string) string {
 	return string(reply[strings.LastIndex(string(reply), "data: {")+1:])
 }
 
-// call returns the text that the agent would see, after "error: " if the call failed.
-func (s *seam) call(tool, args string) string {
-	reply := s.exchange(s.t.Context(), callBody(tool, args))
+// echo returns the text that the agent would see, after "error: " if the call failed.
+func (s *seam) echo(args string) string {
+	reply := s.exchange(s.t.Context(), callBody("echo", args))
 	result := gjson.Get(reply[max(0, strings.IndexByte(reply, '{')):], "result")
 	if result.Get("isError").Bool() {
 		return "error: " + result.Get("content.0.text").Str
@@ -132,7 +132,7 @@ func TestTheBridgeServesOnlyItsSessionDuringARun(t *testing.T) {
 	expect(t, status(func(r *http.Request) { r.Host = "rebound.example" }), "403")
 	expect(t, status(func(r *http.Request) { r.Header.Set("Origin", "http://page.example") }), "403")
 	s.detach()
-	expect(t, s.call("echo", "{}"), "error: the tool did not run")
+	expect(t, s.echo("{}"), "error: the tool did not run")
 	s.Close()
 	expect(t, status(nil), "401")
 }
@@ -195,7 +195,7 @@ func TestFault24NoticesRaceReplies(t *testing.T) {
 				s.exchange(t.Context(), `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 				s.exchange(t.Context(), `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":99}}`)
 				// The first progress notice is due at 250 ms.
-				expect(t, s.call("echo", fmt.Sprintf(`{"text":"%dms"}`, 200+i/2)), "late")
+				expect(t, s.echo(fmt.Sprintf(`{"text":"%dms"}`, 200+i/2)), "late")
 			}
 		})
 	}

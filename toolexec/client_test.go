@@ -48,7 +48,7 @@ func TestWhatTheAgentSeesOfEachAnswer(t *testing.T) {
 			w.WriteHeader(c.status)
 			_, _ = io.WriteString(w, c.body)
 		})), false)
-		expect(t, s.call("echo", `{"b":1.50,"a":"\u00e9"}`), c.want)
+		expect(t, s.echo(`{"b":1.50,"a":"\u00e9"}`), c.want)
 	}
 	if elsewhere.Load() != 0 {
 		t.Error("the token went to another origin")
@@ -72,7 +72,7 @@ func TestFault22ADroppedReplyNeverRunsAToolTwice(t *testing.T) {
 				h.ServeHTTP(w, r)
 			}
 		})), idempotent)
-		expect(t, s.call("echo", "{}"), want)
+		expect(t, s.echo("{}"), want)
 		if count.Load() != 1 || !idempotent && attempts.Load() != 1 {
 			t.Errorf("idempotent %t: %d runs in %d attempts", idempotent, count.Load(), attempts.Load())
 		}
@@ -85,7 +85,7 @@ func TestACallThatCannotHaveArrivedIsRetried(t *testing.T) {
 	late.Listener.Close()
 	s := attach(t, "http://"+address, false)
 	answer := make(chan string)
-	go func() { answer <- s.call("echo", `{"text":"at last"}`) }()
+	go func() { answer <- s.echo(`{"text":"at last"}`) }()
 	time.Sleep(200 * time.Millisecond) // long enough for an attempt to fail
 	var err error
 	late.Listener, err = net.Listen("tcp", address)
@@ -108,7 +108,7 @@ func TestConnectionsAreReusedUnlessTheServerClosedThem(t *testing.T) {
 	s := attach(t, server.URL, false)
 	for range 2 {
 		for range 10 {
-			expect(t, s.call("echo", "null"), "echo: ")
+			expect(t, s.echo("null"), "echo: ")
 		}
 		server.CloseClientConnections()
 	}
@@ -135,9 +135,9 @@ func TestProxyAndCAVariables(t *testing.T) {
 	t.Setenv("NO_PROXY", "none.invalid")
 	// The test certificate's name. Only the proxy, on loopback, is ever dialled.
 	const address = "https://example.com/tool-exec"
-	expect(t, attach(t, address, true).call("echo", "{}"), "error: the tool did not run")
+	expect(t, attach(t, address, true).echo("{}"), "error: the tool did not run")
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})
 	t.Setenv("NODE_EXTRA_CA_CERTS", rig.WriteFile(t, t.TempDir(), "ca.pem", string(certificate)))
-	expect(t, attach(t, address, true).call("echo", `{"text":"safely"}`), "echo: safely")
+	expect(t, attach(t, address, true).echo(`{"text":"safely"}`), "echo: safely")
 	expect(t, <-asked, "CONNECT example.com:443 Basic dXNlcjpwYXNz")
 }

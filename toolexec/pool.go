@@ -106,8 +106,8 @@ func keepAlive(response *fasthttp.Response) time.Duration {
 func (p *pool) take(origin string) *connection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for i := len(p.idle) - 1; i >= 0; i-- {
-		if conn := p.idle[i]; conn.origin == origin {
+	for i, conn := range slices.Backward(p.idle) {
+		if conn.origin == origin {
 			p.idle = slices.Delete(p.idle, i, i+1)
 			if time.Now().Before(conn.expires) && httpx.Quiet(conn.socket) {
 				return conn

@@ -122,7 +122,7 @@ func newCompiler() *jsonschema.Compiler {
 		if compiled, err := regexp.Compile(pattern); err == nil {
 			return compiled, nil
 		}
-		return regexp.Compile("")
+		return regexp.MustCompile(""), nil
 	})
 	return compiler
 }

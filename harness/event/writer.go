@@ -100,20 +100,19 @@ func (w *Writer) Flush() {
 	w.batch, w.stamp = w.batch[:0], w.stamp[:0]
 }
 
-// End closes all that is open and writes the final event. It returns the failure
-// as it was written, redacted. Later calls of any method write nothing.
-func (w *Writer) End(ending Ending) (written *Failure) {
+// End closes all that is open and writes the final event. Later calls of any method
+// write nothing.
+func (w *Writer) End(ending Ending) {
 	if w.ended {
-		return nil
+		return
 	}
 	for len(w.open) > 0 {
 		w.open[len(w.open)-1].Interrupt()
 	}
 	if failure := ending.Failure; failure != nil {
-		written = &Failure{Code: failure.Code, Message: w.clean(failure.Message, maxNoteBytes)}
 		w.begin(RunError)
-		w.text("message", written.Message)
-		w.text("code", string(written.Code))
+		w.text("message", w.clean(failure.Message, maxNoteBytes))
+		w.text("code", string(failure.Code))
 	} else {
 		w.begin(RunFinished)
 		w.runIDs()
@@ -125,7 +124,6 @@ func (w *Writer) End(ending Ending) (written *Failure) {
 	w.terminate()
 	w.sink.End(w.batch)
 	w.batch, w.closed, w.ended, w.callIDs = nil, true, true, nil
-	return written
 }
 
 func (w *Writer) usage(reported []Usage) {

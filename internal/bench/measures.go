@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -41,7 +42,7 @@ var measures = []measure{
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 // roomy is touched beforehand, so that a large response costs the client no page faults.
-var roomy = sync.OnceValue(func() []byte { return bytes.Repeat([]byte{1}, 160<<20) })
+var roomy = sync.OnceValue(func() []byte { return bytes.Repeat([]byte{1}, 256<<20) })
 
 func followUp(r *runner) float64 {
 	request := r.request("hello")
@@ -131,7 +132,8 @@ func bigResults(r *runner) float64 {
 func delay(r *runner) float64 {
 	const count = 1500
 	var samples []float64
-	c := r.run(r.request(standin.Script(standin.Step{Do: standin.Paced, Count: count, Millis: 2})), roomy())
+	message := standin.Step{Do: standin.Paced, Count: 100, Millis: 2}
+	c := r.run(r.request(standin.Script(slices.Repeat([]standin.Step{message}, count/message.Count)...)), roomy())
 	c.each(event.TextMessageContent, func(e gjson.Result, at time.Time) {
 		written := must(strconv.ParseInt(strings.TrimSpace(e.Get("delta").Str), 10, 64))
 		samples = append(samples, milliseconds(at.Sub(time.Unix(0, written))))

@@ -5,7 +5,7 @@ package standin
 
 import "encoding/json"
 
-// StartVariable, in the stand-in's environment, holds steps to take before it reads any input.
+// StartVariable holds steps for the stand-in to take before it reads any input.
 const StartVariable = "STANDIN_START"
 
 // An Action is what a Step does. Each says which of the Step's fields it uses.
@@ -19,7 +19,7 @@ const (
 	Begin Action = "begin"
 	// Print writes Bytes as they are; one at a time if Count is 1.
 	Print Action = "print"
-	// Flood streams a message of Count deltas, each Text repeated to Size bytes.
+	// Flood streams Count deltas, each Text repeated to Size bytes, a hundred to a message.
 	Flood Action = "flood"
 	// Paced streams Count deltas, Millis apart, each the time of its writing in nanoseconds.
 	Paced Action = "paced"

@@ -16,6 +16,8 @@ import (
 	"github.com/berth-run/berth/internal/rig/standin"
 )
 
+const deltasPerMessage = 100
+
 func repeated(step standin.Step) string { return strings.Repeat(step.Text, step.Size/len(step.Text)) }
 
 func pause(step standin.Step) { time.Sleep(time.Duration(step.Millis * float64(time.Millisecond))) }
@@ -32,12 +34,7 @@ func (a *agent) take(step standin.Step) {
 	case standin.Print:
 		a.print(step)
 	case standin.Flood:
-		message := a.beginText()
-		delta := a.textDelta(message, repeated(step))
-		for range step.Count {
-			a.write(delta)
-		}
-		a.endText(message, "(not repeated)")
+		a.flood(repeated(step), step.Count)
 	case standin.Paced:
 		a.paced(step)
 	case standin.Results:
@@ -103,6 +100,17 @@ func (a *agent) print(step standin.Step) {
 	for i := range step.Bytes {
 		must(os.Stdout.Write(step.Bytes[i : i+1]))
 		time.Sleep(50 * time.Microsecond)
+	}
+}
+
+func (a *agent) flood(text string, count int) {
+	for ; count > 0; count -= deltasPerMessage {
+		message := a.beginText()
+		delta := a.textDelta(message, text)
+		for range min(count, deltasPerMessage) {
+			a.write(delta)
+		}
+		a.endText(message, strings.Repeat(text, min(count, deltasPerMessage)))
 	}
 }
 
