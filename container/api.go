@@ -38,6 +38,11 @@ func newAPI(runner *harness.Runner, s settings, log zerolog.Logger) *api {
 			route{"GET", "/runs/*/events", a.getEvents},
 			route{"GET", "/runs/*/content/*", a.getContent},
 			route{"POST", "/runs/*/cancel", a.cancelRun},
+			route{"POST", "/runs/*/messages", a.sendMessage},
+			route{"POST", "/runs/*/approvals/*", a.answerApproval},
+			route{"GET", "/runs/*/patch", a.getPatch},
+			route{"POST", "/warm", a.warm},
+			route{"GET", "/v1/harnesses", a.listHarnesses},
 		)
 	}
 	return a
@@ -106,21 +111,26 @@ func (a *api) admit(ctx *fasthttp.RequestCtx) bool {
 }
 
 var refusalStatus = map[harness.RefusalCode]int{
-	harness.InvalidJSON:    fasthttp.StatusBadRequest,
-	harness.InvalidRequest: fasthttp.StatusBadRequest,
-	harness.UnknownHarness: fasthttp.StatusBadRequest,
-	harness.Unsupported:    fasthttp.StatusBadRequest,
-	harness.ThreadBusy:     fasthttp.StatusConflict,
-	harness.WorkdirChanged: fasthttp.StatusConflict,
-	harness.TooManyRuns:    fasthttp.StatusTooManyRequests,
-	harness.ShuttingDown:   fasthttp.StatusServiceUnavailable,
+	harness.InvalidJSON:      fasthttp.StatusBadRequest,
+	harness.InvalidRequest:   fasthttp.StatusBadRequest,
+	harness.UnknownHarness:   fasthttp.StatusBadRequest,
+	harness.Unsupported:      fasthttp.StatusBadRequest,
+	harness.ThreadBusy:       fasthttp.StatusConflict,
+	harness.WorkdirChanged:   fasthttp.StatusConflict,
+	harness.TooManyRuns:      fasthttp.StatusTooManyRequests,
+	harness.RunEnded:         fasthttp.StatusConflict,
+	harness.ApprovalClosed:   fasthttp.StatusConflict,
+	harness.ApprovalNotFound: fasthttp.StatusNotFound,
+	harness.PatchUnavailable: fasthttp.StatusNotFound,
+	harness.TooManyMessages:  fasthttp.StatusTooManyRequests,
+	harness.ShuttingDown:     fasthttp.StatusServiceUnavailable,
 }
 
 // report turns a handler's error into its response.
 func (a *api) report(ctx *fasthttp.RequestCtx, err error) {
 	refusal, refused := errors.AsType[*harness.Refusal](err)
 	switch {
-	case err == nil:
+	case err == nil || errors.Is(err, errAnswered):
 	case refused:
 		httpx.Refuse(ctx, refusalStatus[refusal.Code], string(refusal.Code), refusal.Message)
 	case errors.Is(err, journal.ErrNotFound):

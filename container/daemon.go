@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -17,7 +18,6 @@ import (
 
 	"github.com/berth-run/berth/container/workspace"
 	"github.com/berth-run/berth/harness"
-	"github.com/berth-run/berth/harness/claude"
 	"github.com/berth-run/berth/internal/httpx"
 	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/version"
@@ -81,9 +81,13 @@ func serve(ctx context.Context, log zerolog.Logger) error {
 }
 
 func newRunner(s settings, log zerolog.Logger) (*harness.Runner, error) {
+	adapters, err := Adapters(s.configDir)
+	if err != nil {
+		return nil, err
+	}
 	runner, err := harness.NewRunner(harness.Config{
-		Adapters:    []harness.Adapter{claude.Adapter{}},
-		Workspaces:  &workspace.Manager{Root: s.workdir, StateDir: s.stateDir, User: s.agent},
+		Adapters:    adapters,
+		Workspaces:  &workspace.Manager{Root: s.workdir, StateDir: s.stateDir, SkillsDir: filepath.Join(s.configDir, "skills")},
 		StateDir:    s.stateDir,
 		User:        s.agent,
 		Environment: harness.NewEnvironment(os.Environ(), s.passEnv, s.profileDir),

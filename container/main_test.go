@@ -14,7 +14,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	rig.Isolated(rig.Needs{Agents: []string{"claude"}, Programs: []string{"./cmd/berthd"}}, m.Run)
+	needs := rig.Needs{Programs: []string{"./cmd/berthd"}}
+	for _, adapter := range builtIn() {
+		needs.Agents = append(needs.Agents, adapter.Info().Program)
+	}
+	rig.Isolated(needs, m.Run)
 }
 
 type (

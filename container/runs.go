@@ -19,11 +19,7 @@ import (
 const keepAliveInterval = 15 * time.Second
 
 func (a *api) startRun(ctx *fasthttp.RequestCtx, _ []string) error {
-	body, ok := httpx.ReadBody(ctx, harness.MaxRequestBytes)
-	if !ok {
-		return nil
-	}
-	request, err := harness.ParseRequest(body)
+	request, err := readRunRequest(ctx)
 	if err != nil {
 		return err
 	}

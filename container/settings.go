@@ -26,6 +26,7 @@ type settings struct {
 	workdir    string
 	stateDir   string
 	profileDir string
+	configDir  string
 	passEnv    []string
 	agent      proc.User
 	limits     harness.Limits
@@ -44,6 +45,7 @@ func readSettings() (settings, error) {
 		workdir:    r.directory("BERTH_WORKDIR", "/workspace"),
 		stateDir:   r.directory("BERTH_STATE_DIR", "/var/lib/berth"),
 		profileDir: r.directory("BERTH_PROFILE_DIR", "/etc/profile.d"),
+		configDir:  r.directory("BERTH_CONFIG_DIR", "/etc/berth"),
 		passEnv:    strings.Fields(strings.ReplaceAll(text("BERTH_PASS_ENV"), ",", " ")),
 		agent:      r.agent(),
 		limits: harness.Limits{
@@ -51,6 +53,7 @@ func readSettings() (settings, error) {
 			Sessions:    r.number("BERTH_MAX_SESSIONS", 16, 1, 1024),
 			SessionIdle: r.duration("BERTH_SESSION_IDLE_TIMEOUT", 10*time.Minute),
 			Stall:       r.duration("BERTH_STALL_TIMEOUT", 10*time.Minute),
+			Approval:    r.duration("BERTH_APPROVAL_TIMEOUT", 10*time.Minute),
 			Journal: journal.Limits{
 				RunBytes:  mebibyte * int64(r.number("BERTH_JOURNAL_RUN_MIB", 1024, 1, 1<<20)),
 				KeptBytes: mebibyte * int64(r.number("BERTH_JOURNAL_KEPT_MIB", 2048, 1, 1<<20)),

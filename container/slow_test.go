@@ -14,7 +14,10 @@ import (
 )
 
 func TestSlowFault19ATenMinuteToolRunsOnce(t *testing.T) {
-	b, _ := withModel(t, `turns: [{steps: [{call: slow}, {say: "{{result}}"}]}]`)
+	onEachHarness(t, `turns: [{steps: [{call: slow}, {say: "{{result}}"}]}]`, waitForASlowTool)
+}
+
+func waitForASlowTool(t *testing.T, s *subject) {
 	var calls atomic.Int64
 	slow := toolexec.Func("slow", "Takes long.", func(ctx context.Context, _ rig.Text) (string, error) {
 		calls.Add(1)
@@ -25,7 +28,7 @@ func TestSlowFault19ATenMinuteToolRunsOnce(t *testing.T) {
 			return "", ctx.Err()
 		}
 	})
-	log := b.Run(rig.ServeTools(t, ask("go"), slow)).Succeeded().Said("worth the wait")
+	log := s.Run(s.request("go", slow)).Succeeded().Said("worth the wait")
 	equal(t, "calls", calls.Load(), 1)
 	for i, e := range log.Events[1:] {
 		if gap := e.Timestamp - log.Events[i].Timestamp; gap > time.Minute.Milliseconds() {

@@ -42,10 +42,10 @@ func (r *run) attempt() error {
 		return r.explain(event.Internal, err)
 	}
 	a := &attempt{run: r, warm: warm, detachModel: func() {}, detachTools: func() {}}
-	if s.config.Broker != nil {
+	if s.config.Broker != nil && !r.warming {
 		a.detachModel = s.config.Broker.Attach(r.secrets.keys)
 	}
-	if s.config.Bridge != nil {
+	if s.config.Bridge != nil && !r.warming {
 		a.detachTools = s.config.Bridge.Attach(r.request.target())
 	}
 	r.locked(func() {
@@ -62,7 +62,8 @@ func (r *run) attempt() error {
 		a.detachTools()
 	}
 	r.locked(func() {
-		s.turn, r.usage = nil, a.turn.usage
+		r.withdrawQuestions()
+		s.turn, r.usage, r.inbox.steer = nil, a.turn.usage, nil
 		if err == nil && a.turn.failure != nil {
 			err = a.turn.failure
 		}
@@ -79,14 +80,51 @@ func (a *attempt) converse() error {
 	if s.config.Bridge != nil && !s.config.Bridge.Listed() {
 		return event.Failf(event.BridgeUnreachable, "%s did not fetch the host tools from the bridge, so it was not given the prompt", a.request.Harness)
 	}
+	if a.prepared.Changes.Ready(); a.warming {
+		return nil
+	}
 	a.locked(func() {
-		if a.broken() == nil {
-			a.turn.answered = false
-			s.conversation.Prompt(a.turn, a.conversation.prompt(s.remembers))
-			s.remembers, a.prompted = true, true
-		}
+		a.turn.answered = false
+		a.prompt(a.conversation.prompt(s.remembers, a.adapter.Info()))
 	})
-	return a.await(func() bool { return a.turn.over })
+	for more := true; more; {
+		if err := a.await(func() bool { return a.turn.over && a.inbox.undecided == 0 }); err != nil {
+			return err
+		}
+		a.locked(func() {
+			if more = a.turn.failure == nil; more && a.inbox.undecided == 0 {
+				queued := a.inbox.takeQueued()
+				if more = queued != nil; more {
+					a.turn.over = false
+					a.prompt(queued)
+				}
+			}
+		})
+	}
+	return nil
+}
+
+// prompt begins a turn of the agent's. The caller holds thread.mu.
+func (a *attempt) prompt(parts []Part) {
+	s := a.session
+	if a.broken() != nil || a.ctx.Err() != nil {
+		return
+	}
+	s.conversation.Prompt(a.turn, parts)
+	s.remembers, a.prompted = true, true
+	if steerer, steers := s.conversation.(Steerer); steers {
+		a.inbox.steer = func(parts []Part, taken func(bool)) {
+			// Until the agent has answered, the prompt itself may have to go to another process.
+			if a.turn.over || a.turn.aborted || !a.turn.answered {
+				taken(false)
+				return
+			}
+			steerer.Steer(a.turn, parts, func(steered bool) {
+				taken(steered)
+				a.turn.signal()
+			})
+		}
+	}
 }
 
 // await waits until reached, which is asked under the thread's lock, or until the run
@@ -135,8 +173,8 @@ func (a *attempt) broken() *event.Failure {
 // quietFor returns how long the agent has been silent with nothing to wait for.
 func (a *attempt) quietFor() (quiet time.Duration) {
 	a.locked(func() {
-		if !a.turn.AwaitingTool() {
-			quiet = time.Since(a.session.lastOutput)
+		if !a.turn.AwaitingTool() && a.unanswered == 0 {
+			quiet = min(time.Since(a.session.lastOutput), time.Since(a.lastAnswer))
 		}
 	})
 	return quiet
@@ -165,7 +203,7 @@ func (a *attempt) abandon(cause error) error {
 	case again && lost:
 		a.locked(func() {
 			a.events.Custom(event.SessionLost, map[string]string{"sessionId": s.config.ResumeID, "reason": a.turn.failure.Message})
-			a.thread.state.SessionID = ""
+			a.thread.setSession("", "")
 		})
 		return errAgain
 	case again:
@@ -184,6 +222,7 @@ func (a *attempt) interrupt() {
 	a.locked(func() {
 		if over = a.turn.over; !over {
 			a.session.conversation.Interrupt()
+			a.withdrawQuestions()
 		}
 	})
 	for patience := time.After(interruptPatience); !over; {

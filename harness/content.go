@@ -3,9 +3,11 @@ package harness
 import (
 	"cmp"
 	"iter"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/berth-run/berth/harness/policy"
 	"github.com/berth-run/berth/internal/jsonl"
 )
 
@@ -49,4 +51,16 @@ func blocksOf(content gjson.Result) iter.Seq[gjson.Result] {
 			yield(content)
 		}
 	}
+}
+
+// CommandAction returns the action of running a command that is a string in line. One that is
+// too long to judge stays too long.
+func CommandAction(line *jsonl.Line, command gjson.Result) policy.Action {
+	var text strings.Builder
+	for piece := range line.Text(command) {
+		if text.WriteString(piece); text.Len() > policy.MaxCommandBytes {
+			break
+		}
+	}
+	return policy.Action{Kind: policy.Command, Command: text.String()}
 }

@@ -3,6 +3,7 @@ package harness
 import (
 	"crypto/sha256"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -16,10 +17,7 @@ import (
 // one if it is, and otherwise a new process. Agents cannot be relied on to forget a tool or
 // a system prompt in any other way.
 func (r *run) acquire() (s *session, warm bool, err error) {
-	config, err := r.sessionConfig()
-	if err != nil {
-		return nil, false, err
-	}
+	config := r.sessionConfig()
 	hash := sha256.New()
 	identity := []any{r.request.Harness, config, slices.Sorted(maps.Keys(r.secrets.keys)), r.secrets.aliases}
 	if err := json.MarshalWrite(hash, identity, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)); err != nil {
@@ -36,21 +34,6 @@ func (r *run) acquire() (s *session, warm bool, err error) {
 	return s, false, err
 }
 
-func (r *run) sessionConfig() (*SessionConfig, error) {
-	user := r.runner.config.User
-	env, err := r.runner.config.Environment.forAgent(r.ctx, r.thread.family, user)
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(env, r.request.Env)
-	maps.Copy(env, r.secrets.declared)
-	bypassProxyForLoopback(env)
-	return &SessionConfig{
-		Model: r.request.Model, SystemPrompt: r.conversation.system, Tools: r.request.Tools,
-		Workdir: r.workdir, Env: env, User: user,
-	}, nil
-}
-
 func (r *run) launch(config *SessionConfig, fingerprint [sha256.Size]byte) (_ *session, err error) {
 	info := r.adapter.Info()
 	program, err := proc.LookPath(info.Program, config.Env["PATH"])
@@ -58,7 +41,8 @@ func (r *run) launch(config *SessionConfig, fingerprint [sha256.Size]byte) (_ *s
 		return nil, event.Failf(event.AgentMissing, "%s is not installed: there is no %q on PATH (%s). Install it with `%s`",
 			info.Name, info.Program, config.Env["PATH"], info.Install)
 	}
-	if config.StateDir, err = r.thread.makeDirs(info.Name, config.User); err != nil {
+	config.StateDir = filepath.Join(r.thread.dir, info.Name)
+	if err := config.User.MakeDir(config.StateDir, 0o700); err != nil {
 		return nil, err
 	}
 	if state := r.thread.state; state.Harness == info.Name {
@@ -74,6 +58,9 @@ func (r *run) launch(config *SessionConfig, fingerprint [sha256.Size]byte) (_ *s
 	}()
 	args, conversation, err := r.adapter.Launch(config, s.send)
 	if err != nil {
+		return nil, err
+	}
+	if err := r.installPlugins(program, config); err != nil {
 		return nil, err
 	}
 	s.conversation, s.turn = conversation, r.newTurn()
@@ -107,13 +94,4 @@ func (r *run) connect(config *SessionConfig) {
 			config.Env[variable] = placeholder
 		}
 	}
-}
-
-func (r *run) newTurn() *Turn {
-	return newTurn(r.events, r.request.Harness, func(id string) {
-		if checkID("", id) == nil && checkLine("", id) == nil {
-			r.thread.state.Harness, r.thread.state.SessionID = r.request.Harness, id
-			r.saveThread()
-		}
-	})
 }

@@ -21,12 +21,12 @@ type conversation struct {
 	latest  []Part
 }
 
-func readConversation(r *Request) (conversation, error) {
+func readConversation(r *Request, info Info) (conversation, error) {
 	last := len(r.Messages) - 1
 	if last < 0 {
 		return conversation{}, invalid("messages: must hold at least one message")
 	}
-	var c conversation
+	c := conversation{system: systemPrompt(r)}
 	for i, message := range r.Messages {
 		if !slices.Contains(roles, message.Role) {
 			return c, invalid("messages[%d].role: must be one of %s", i, strings.Join(roles, ", "))
@@ -38,20 +38,28 @@ func readConversation(r *Request) (conversation, error) {
 	if role := r.Messages[last].Role; role != "user" {
 		return c, invalid("messages[%d].role: the last message must be from the user, not %q", last, role)
 	}
-	for i, part := range r.Messages[last].Content {
-		part, err := normalise(part)
-		if err != nil {
-			return c, invalid("messages[%d].content[%d].%v", last, i, err)
+	field := fmt.Sprintf("messages[%d].content", last)
+	var err error
+	if c.latest, err = readParts(field, r.Messages[last].Content); err != nil {
+		return c, err
+	}
+	return c, checkImages(field, c.latest, info)
+}
+
+// readParts checks a message for the agent and returns its parts as adapters take them.
+func readParts(field string, content Content) (parts []Part, err error) {
+	for i, part := range content {
+		if part, err = normalise(part); err != nil {
+			return nil, invalid("%s[%d].%v", field, i, err)
 		}
 		if part.Type == "image" || strings.TrimSpace(part.Text) != "" {
-			c.latest = append(c.latest, part)
+			parts = append(parts, part)
 		}
 	}
-	if len(c.latest) == 0 {
-		return c, invalid("messages[%d].content: the last message is empty", last)
+	if len(parts) == 0 {
+		return nil, invalid("%s: the message is empty", field)
 	}
-	c.system = systemPrompt(r)
-	return c, nil
+	return parts, nil
 }
 
 // systemPrompt joins the request's system prompts and its system messages.
@@ -64,6 +72,10 @@ func systemPrompt(r *Request) string {
 			}
 		}
 	}
+	return joinPrompts(prompts...)
+}
+
+func joinPrompts(prompts ...string) string {
 	return strings.Join(slices.DeleteFunc(prompts, func(p string) bool { return strings.TrimSpace(p) == "" }), "\n\n")
 }
 
@@ -98,7 +110,7 @@ func normalise(part Part) (Part, error) {
 
 // prompt returns what the agent is sent. One that remembers the thread needs only the
 // latest message; any other is told the history first.
-func (c conversation) prompt(remembers bool) []Part {
+func (c conversation) prompt(remembers bool, info Info) []Part {
 	if remembers || len(c.history) == 0 {
 		return c.latest
 	}
@@ -113,7 +125,7 @@ func (c conversation) prompt(remembers bool) []Part {
 		text.WriteString("<" + message.Role + ">\n")
 		for _, original := range message.Content {
 			switch part, err := normalise(original); {
-			case err != nil:
+			case err != nil || checkImages("", []Part{part}, info) != nil:
 				fmt.Fprintf(&text, "[%.40s omitted]\n", original.Type)
 			case part.Type == "image":
 				text.WriteString("[image]\n")

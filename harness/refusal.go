@@ -11,11 +11,16 @@ const (
 	InvalidRequest RefusalCode = "invalid_request"
 	UnknownHarness RefusalCode = "unknown_harness"
 	// Unsupported is for what is well-formed but cannot be honoured.
-	Unsupported    RefusalCode = "unsupported"
-	ThreadBusy     RefusalCode = "thread_busy"
-	WorkdirChanged RefusalCode = "workdir_changed"
-	TooManyRuns    RefusalCode = "too_many_runs"
-	ShuttingDown   RefusalCode = "shutting_down"
+	Unsupported      RefusalCode = "unsupported"
+	ThreadBusy       RefusalCode = "thread_busy"
+	WorkdirChanged   RefusalCode = "workdir_changed"
+	TooManyRuns      RefusalCode = "too_many_runs"
+	RunEnded         RefusalCode = "run_ended"
+	TooManyMessages  RefusalCode = "too_many_messages"
+	ApprovalNotFound RefusalCode = "approval_not_found"
+	ApprovalClosed   RefusalCode = "approval_closed"
+	PatchUnavailable RefusalCode = "patch_unavailable"
+	ShuttingDown     RefusalCode = "shutting_down"
 )
 
 // A Refusal is the error for a request that started nothing.

@@ -4,6 +4,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/berth-run/berth/harness/policy"
 	"github.com/berth-run/berth/toolexec"
 )
 
@@ -27,7 +28,9 @@ type Request struct {
 	Env           map[string]string `json:"env,omitempty"`
 	Workdir       string            `json:"workdir,omitempty"`
 	TimeoutMs     int64             `json:"timeoutMs,omitzero"`
-	Policy        jsontext.Value    `json:"policy,omitzero"`
+
+	Policy            *policy.Policy `json:"policy,omitzero"`
+	ApprovalTimeoutMs int64          `json:"approvalTimeoutMs,omitzero"`
 }
 
 // UseTools gives the run the tools of a handler that berthd can reach at url.
@@ -86,31 +89,4 @@ type ImageSource struct {
 	Type     string `json:"type"`
 	Value    string `json:"value"`
 	MimeType string `json:"mimeType,omitempty"`
-}
-
-// A Workspace says what a thread's directory holds.
-type Workspace struct {
-	Source Source `json:"source,omitzero"`
-	Root   string `json:"root,omitempty"`
-	// Secrets maps a variable of the agent's environment to the secret that it holds.
-	Secrets map[string]SecretRef `json:"secrets,omitempty"`
-
-	Setup          []string          `json:"setup,omitempty"`
-	Scripts        map[string]string `json:"scripts,omitempty"`
-	Instructions   string            `json:"instructions,omitempty"`
-	PackageManager string            `json:"packageManager,omitempty"`
-	Plugins        []string          `json:"plugins,omitempty"`
-	Skills         []jsontext.Value  `json:"skills,omitempty"`
-}
-
-// A Source is where a workspace's files come from.
-type Source struct {
-	// Type is "none", "local" or "git".
-	Type string `json:"type"`
-	Path string `json:"path,omitempty"`
-}
-
-// A SecretRef names a secret without holding it.
-type SecretRef struct {
-	Name string `json:"__secretName"`
 }

@@ -26,7 +26,9 @@ type run struct {
 	vendor       *broker.Vendor
 	conversation conversation
 	secrets      secrets
-	log          zerolog.Logger
+	// warming is set for a run that only prepares the workspace and the session.
+	warming bool
+	log     zerolog.Logger
 	// ctx ends when the run must stop. Its cause is errCancelled or an *event.Failure.
 	ctx  context.Context
 	stop context.CancelCauseFunc
@@ -34,32 +36,41 @@ type run struct {
 	done chan struct{}
 
 	// These are set at admission.
-	thread  *thread
-	workdir string
-	journal *journal.Journal
-	hidden  []string
+	thread   *thread
+	workdir  string
+	journal  *journal.Journal
+	redactor *redact.Redactor
+	// predecessor is a warming run of the thread that this one waits for.
+	predecessor *run
 
 	// These belong to the run's goroutine.
-	redactor *redact.Redactor
+	job      *Job
+	prepared *Prepared
 	session  *session // the one in use
 	usage    []event.Usage
 
 	// These are guarded by thread.mu.
-	events    *event.Writer
-	heartbeat *time.Timer
+	events     *event.Writer
+	heartbeat  *time.Timer
+	inbox      inbox
+	approvals  map[string]*approval
+	unanswered int
+	lastAnswer time.Time
 }
 
-// begin writes the first event and starts the rest in the background.
-func (r *run) begin() {
-	r.redactor = redact.New(r.hidden...)
+// open writes the first event, before anyone else can find the run.
+func (r *run) open(secrets []string) {
+	r.redactor = redact.New(secrets...)
 	r.events = event.NewWriter(r.journal, r.redactor, r.request.RunID, r.request.ThreadID)
 	r.events.OnFull = func(err error) {
 		r.stop(event.Failf(event.JournalFailed, "the run's events cannot be stored: %v", err))
 	}
-	r.locked(func() {
-		r.events.Start()
-		r.scheduleHeartbeat()
-	})
+	r.events.Start()
+}
+
+// begin starts the run's work in the background.
+func (r *run) begin() {
+	r.locked(r.scheduleHeartbeat)
 	go func() {
 		began := time.Now()
 		if limit := time.Duration(r.request.TimeoutMs) * time.Millisecond; limit > 0 {
@@ -97,13 +108,17 @@ func (r *run) scheduleHeartbeat() {
 
 // execute does the run's work. It returns nil, errCancelled or an *event.Failure.
 func (r *run) execute() error {
+	if p := r.predecessor; p != nil {
+		detach := context.AfterFunc(r.ctx, func() { p.stop(errCancelled) })
+		<-p.done
+		detach()
+	}
 	if failure := r.secrets.failure(); failure != nil {
 		return failure
 	}
-	if err := r.runner.config.Workspaces.Prepare(r.ctx, r.request, r.workdir); err != nil {
+	if err := r.prepare(); err != nil {
 		return r.explain(event.WorkspaceFailed, err)
 	}
-	r.locked(func() { r.thread.state.Workdir = r.workdir })
 	// Each cause for another attempt removes itself: the next session is new, or resumes nothing.
 	for {
 		if err := r.attempt(); !errors.Is(err, errAgain) {
@@ -126,13 +141,17 @@ func (r *run) explain(code event.Code, err error) error {
 // end frees the thread and then writes the final event, so that whoever sees that event
 // can start the next run at once.
 func (r *run) end(outcome error, began time.Time) {
-	if errors.Is(outcome, errCancelled) && r.session == nil {
+	if r.ctx.Err() != nil && r.session == nil {
 		r.thread.family.End(termGrace) // no turn was there to do it
 	}
-	r.locked(r.saveThread)
+	r.locked(func() {
+		r.closeInbox()
+		r.saveThread()
+	})
+	r.finishChanges()
 	ending := event.Ending{Usage: r.usage, Cancelled: errors.Is(outcome, errCancelled)}
 	ending.Failure, _ = errors.AsType[*event.Failure](outcome)
-	r.runner.release(r.thread, r.session)
+	r.runner.release(r)
 	r.locked(func() {
 		r.heartbeat.Stop()
 		r.events.End(ending)
@@ -153,9 +172,6 @@ func (r *run) end(outcome error, began time.Time) {
 // saveThread stores the thread's state. If it cannot, a later berthd starts the thread
 // again from the history in the request. The caller holds thread.mu.
 func (r *run) saveThread() {
-	if r.thread.state.Workdir == "" {
-		return
-	}
 	if err := r.thread.save(); err != nil {
 		r.log.Error().Err(err).Msg("the thread's state could not be saved")
 	}

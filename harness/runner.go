@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
 	"github.com/berth-run/berth/harness/broker"
@@ -20,15 +22,6 @@ import (
 	"github.com/berth-run/berth/toolexec"
 )
 
-// Workspaces gives threads their directories.
-type Workspaces interface {
-	// Locate returns the directory of the request's thread, or a Refusal. Current is the
-	// one that the thread already has, if any. Locate changes nothing.
-	Locate(request *Request, current string) (string, error)
-	// Prepare makes the directory ready for the agent.
-	Prepare(ctx context.Context, request *Request, dir string) error
-}
-
 // Limits bound a Runner. None may be zero.
 type Limits struct {
 	// Runs is how many may be in progress at once. More are refused.
@@ -38,8 +31,10 @@ type Limits struct {
 	// SessionIdle is how long a process waits for its thread's next run.
 	SessionIdle time.Duration
 	// Stall is how long an agent may be silent, with no tool at work, before its run fails.
-	Stall   time.Duration
-	Journal journal.Limits
+	Stall time.Duration
+	// Approval is how long a question waits for its answer, unless the request says.
+	Approval time.Duration
+	Journal  journal.Limits
 }
 
 // Config is what a Runner is made of.
@@ -66,6 +61,7 @@ type Runner struct {
 	broker   *broker.Broker
 	// ownSecrets are berthd's, and are redacted from every run.
 	ownSecrets []string
+	versions   sync.Map // of programs
 
 	mu       sync.Mutex
 	threads  map[string]*thread
@@ -120,7 +116,10 @@ func (r *Runner) Start(request *Request) (*journal.Journal, error) {
 		return known, err
 	}
 	run, err := r.plan(request)
-	if err != nil {
+	if err == nil {
+		run.conversation, err = readConversation(request, run.adapter.Info())
+	}
+	if err = cmp.Or(err, request.validateTarget()); err != nil {
 		return nil, err
 	}
 	if r.config.Supersede {
@@ -135,6 +134,36 @@ func (r *Runner) Start(request *Request) (*journal.Journal, error) {
 	return run.journal, nil
 }
 
+// Warm prepares a thread's workspace and session for a run like the request, which needs no
+// run id, messages or tool-exec fields. It returns the record of that work once it has ended. A
+// run that arrives meanwhile waits for it.
+func (r *Runner) Warm(request *Request) (event.Record, error) {
+	request.RunID = "warm-" + uuid.NewString()
+	run, err := r.plan(request)
+	if err != nil {
+		return event.Record{}, err
+	}
+	run.warming, run.conversation.system = true, systemPrompt(request)
+	if err := r.admit(run); err != nil {
+		return event.Record{}, err
+	}
+	run.begin()
+	<-run.done
+	return run.journal.Record(), nil
+}
+
+// active returns a run that is in progress.
+func (r *Runner) active(runID string) (*run, error) {
+	r.mu.Lock()
+	run := r.runs[runID]
+	r.mu.Unlock()
+	if run != nil {
+		return run, nil
+	}
+	_, err := r.journals.Get(runID)
+	return nil, cmp.Or(err, errRunEnded)
+}
+
 // plan checks a request and works out what its run needs.
 func (r *Runner) plan(request *Request) (*run, error) {
 	adapter := r.adapters[request.Harness]
@@ -145,15 +174,11 @@ func (r *Runner) plan(request *Request) (*run, error) {
 		return nil, err
 	}
 	vendor := adapter.Vendor(request.Model)
-	if err := request.checkVendorVariables(vendor); err != nil {
-		return nil, err
-	}
-	conversation, err := readConversation(request)
-	if err != nil {
+	if err := cmp.Or(request.checkVendorVariables(vendor), request.checkSupport(adapter.Info()), adapter.Check(request)); err != nil {
 		return nil, err
 	}
 	run := &run{
-		runner: r, request: request, adapter: adapter, vendor: vendor, conversation: conversation,
+		runner: r, request: request, adapter: adapter, vendor: vendor,
 		secrets: resolveSecrets(request, vendor, r.config.Environment), done: make(chan struct{}),
 		log: r.config.Log.With().Str("runId", request.RunID).Str("threadId", request.ThreadID).Logger(),
 	}
@@ -172,7 +197,7 @@ func (r *Runner) admit(run *run) (err error) {
 		return journal.ErrExists
 	case r.stopping:
 		return Refuse(ShuttingDown, "berthd is shutting down")
-	case t != nil && t.run != nil:
+	case t != nil && t.run != nil && !t.run.warming:
 		return Refuse(ThreadBusy, "threadId: the thread is busy with run %q; wait for it or cancel it", t.run.request.RunID)
 	case r.running >= r.config.Limits.Runs:
 		return Refuse(TooManyRuns, "%d runs are in progress, which is the limit (BERTH_MAX_RUNS); try again when one has ended", r.running)
@@ -182,15 +207,20 @@ func (r *Runner) admit(run *run) (err error) {
 			return err
 		}
 	}
-	// Only a run changes a thread's state, and this thread has none.
-	if run.workdir, err = r.config.Workspaces.Locate(request, t.state.Workdir); err != nil {
+	var current string
+	if run.predecessor = t.run; t.run != nil {
+		current = t.run.workdir
+	} else {
+		current = t.state.Workdir // only a run changes it
+	}
+	if run.workdir, err = r.config.Workspaces.Locate(request, current); err != nil {
 		return err
 	}
 	if run.journal, err = r.journals.Create(request.RunID, request.ThreadID); err != nil {
 		return err
 	}
 	run.thread, t.run = t, run
-	run.hidden = slices.Concat(r.ownSecrets, run.secrets.values(request), t.rememberSecrets(run.secrets.declared))
+	run.open(slices.Concat(r.ownSecrets, run.secrets.values(request), t.rememberSecrets(run.secrets.declared)))
 	r.threads[t.id], r.runs[request.RunID] = t, run
 	r.running++
 	r.evictLocked()
@@ -213,10 +243,7 @@ func (r *Runner) cancelAbandoned(threadID string) {
 // Cancel stops a run, if it is in progress, and returns once its processes are gone and
 // its final event is written.
 func (r *Runner) Cancel(runID string) {
-	r.mu.Lock()
-	run := r.runs[runID]
-	r.mu.Unlock()
-	if run != nil {
+	if run, err := r.active(runID); err == nil {
 		run.stop(errCancelled)
 		<-run.done
 	}

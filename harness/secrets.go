@@ -2,6 +2,7 @@ package harness
 
 import (
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -17,11 +18,13 @@ type secrets struct {
 	declared map[string]string
 	// aliases are declared variables that name a model key. They get its placeholder.
 	aliases map[string]string
-	missing []string
+	// referenced are those that skills name, by name.
+	referenced map[string]string
+	missing    []string
 }
 
 func resolveSecrets(r *Request, vendor *broker.Vendor, env *Environment) secrets {
-	s := secrets{keys: map[string]string{}, declared: map[string]string{}, aliases: map[string]string{}}
+	s := secrets{keys: map[string]string{}, declared: map[string]string{}, aliases: map[string]string{}, referenced: map[string]string{}}
 	var keyVariables []string
 	if vendor != nil {
 		keyVariables = vendor.KeyVariables
@@ -49,7 +52,33 @@ func resolveSecrets(r *Request, vendor *broker.Vendor, env *Environment) secrets
 			s.declared[variable] = value
 		}
 	}
+	for _, name := range r.Workspace.references() {
+		if s.referenced[name] = secretValue(r, env, name); s.referenced[name] == "" {
+			s.missing = append(s.missing, name)
+		}
+	}
 	return s
+}
+
+// references returns the names of the secrets that the workspace's skills need.
+func (w *Workspace) references() (names []string) {
+	for _, skill := range w.Skills {
+		names = append(names, skill.Secret.Name)
+		for _, header := range skill.Config.Headers {
+			names = append(names, header.Secret, header.Bearer.Name)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+func (s secrets) mcpServer(skill Skill) MCPServer {
+	server := MCPServer{Name: skill.Name, URL: skill.Config.URL, Headers: map[string]string{}}
+	for name, header := range skill.Config.Headers {
+		if server.Headers[name] = strings.TrimSpace(header.Text + s.referenced[header.Secret]); header.Bearer.Name != "" {
+			server.Headers[name] = "Bearer " + strings.TrimSpace(s.referenced[header.Bearer.Name])
+		}
+	}
+	return server
 }
 
 // secretValue returns the value of a secret, or "". berthd's own settings are no source.
@@ -71,9 +100,31 @@ func (s secrets) failure() *event.Failure {
 
 // values returns all of the run's own secrets, to be redacted.
 func (s secrets) values(r *Request) []string {
-	values := []string{r.ToolExecToken}
-	for _, source := range []map[string]string{s.keys, s.declared, r.SecretValues} {
+	values := []string{r.ToolExecToken, r.Workspace.Source.Auth.Token}
+	addresses := []string{r.Workspace.Source.URL}
+	for _, skill := range r.Workspace.Skills {
+		addresses = append(addresses, skill.Repo)
+	}
+	for _, address := range addresses {
+		_, auth := SplitCredentials(address)
+		values = append(values, auth.Token)
+	}
+	for _, source := range []map[string]string{s.keys, s.declared, s.referenced, r.SecretValues} {
 		values = slices.AppendSeq(values, maps.Values(source))
 	}
 	return values
+}
+
+// SplitCredentials takes the credentials out of an HTTP URL. A lone user name is a token.
+func SplitCredentials(address string) (string, GitAuth) {
+	u, err := url.Parse(address)
+	if err != nil || u.User == nil || u.Scheme != "http" && u.Scheme != "https" {
+		return address, GitAuth{}
+	}
+	auth := GitAuth{Token: u.User.Username()}
+	if password, set := u.User.Password(); set {
+		auth = GitAuth{Username: auth.Token, Token: password}
+	}
+	u.User = nil
+	return u.String(), auth
 }

@@ -31,6 +31,8 @@ type threadState struct {
 	// SessionID is the session of Harness that has seen the whole conversation.
 	Harness   string `json:"harness,omitempty"`
 	SessionID string `json:"sessionId,omitempty"`
+	// Plugins are installed. Each is a harness and a plugin, with a space between.
+	Plugins []string `json:"plugins,omitempty"`
 }
 
 // A thread is in memory while it has a run or a session.
@@ -47,9 +49,9 @@ type thread struct {
 
 	// mu orders all that happens to the thread's events, turn and conversation. It is never
 	// held together with Runner.mu.
-	mu    sync.Mutex
-	state threadState
-	saved threadState
+	mu      sync.Mutex
+	state   threadState
+	changed bool // state differs from the file
 }
 
 func loadThread(id, dir string, family proc.Family) (*thread, error) {
@@ -68,37 +70,28 @@ func loadThread(id, dir string, family proc.Family) (*thread, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", path, err)
 	}
-	t.saved = t.state
 	return t, nil
-}
-
-// makeDirs makes the thread's directory and returns the part of it that the harness's CLI owns.
-func (t *thread) makeDirs(harness string, user proc.User) (string, error) {
-	if err := t.makeDir(); err != nil {
-		return "", err
-	}
-	agentDir := filepath.Join(t.dir, harness)
-	return agentDir, user.MakeDir(agentDir, 0o700)
 }
 
 // makeDir lets the agent pass through to its own directory, and see nothing else.
 func (t *thread) makeDir() error { return proc.User{}.MakeDir(t.dir, 0o711) }
 
+// setSession names the session that holds the conversation. The caller holds t.mu.
+func (t *thread) setSession(harness, id string) {
+	t.changed = t.changed || t.state.Harness != harness || t.state.SessionID != id
+	t.state.Harness, t.state.SessionID = harness, id
+}
+
 // save writes the state if it has changed. The caller holds t.mu.
 func (t *thread) save() error {
-	if t.state == t.saved {
+	if !t.changed {
 		return nil
 	}
 	content, err := json.Marshal(t.state)
 	if err == nil {
-		err = t.makeDir()
-	}
-	if err == nil {
 		err = atomicfile.Write(filepath.Join(t.dir, threadFile), bytes.NewReader(append(content, '\n')), 0o600)
 	}
-	if err == nil {
-		t.saved = t.state
-	}
+	t.changed = err != nil
 	return err
 }
 

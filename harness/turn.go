@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/toolexec"
 )
 
 // A Turn is what a Conversation reports to: the run's events, and how far the agent
@@ -13,8 +14,8 @@ import (
 type Turn struct {
 	*event.Writer
 
-	harness   string
-	onSession func(id string)
+	run       *run   // nil between runs
+	sessionID string // the one announced
 	// changed receives when the run loop should look at the fields below.
 	changed chan struct{}
 
@@ -28,15 +29,15 @@ type Turn struct {
 	usage   []event.Usage
 }
 
-func newTurn(events *event.Writer, harness string, onSession func(id string)) *Turn {
-	return &Turn{Writer: events, harness: harness, onSession: onSession, changed: make(chan struct{}, 1)}
+func (r *run) newTurn() *Turn {
+	return &Turn{Writer: r.events, run: r, changed: make(chan struct{}, 1)}
 }
 
 // idleTurn returns a Turn for what an agent prints between runs.
 func idleTurn() *Turn {
 	events := event.NewWriter(discard{}, nil, "", "")
 	events.End(event.Ending{})
-	return newTurn(events, "", func(string) {})
+	return &Turn{Writer: events}
 }
 
 type discard struct{}
@@ -63,16 +64,30 @@ func (t *Turn) Ready() {
 // Session announces the id under which the conversation can be resumed, with any
 // details that the harness has. Call it in each turn, once the agent has the prompt.
 func (t *Turn) Session(id string, details map[string]any) {
-	t.onSession(strings.Clone(id))
+	if t.run == nil || id == t.sessionID || checkID("", id) != nil || checkLine("", id) != nil {
+		return
+	}
+	t.sessionID = strings.Clone(id)
+	t.run.thread.setSession(t.run.request.Harness, t.sessionID)
+	t.run.saveThread()
 	value := map[string]any{"sessionId": id}
 	maps.Copy(value, details)
-	t.Custom(t.harness+event.SessionIDSuffix, value)
+	t.Custom(t.run.request.Harness+event.SessionIDSuffix, value)
 }
 
 // SessionLost says that the session to be resumed is gone. The run starts a new one.
 func (t *Turn) SessionLost(reason string) {
 	t.lost = true
 	t.Abort(event.Failf(event.AgentError, "%s", reason))
+}
+
+// ServerUnreachable fails the run because the agent could not connect to an MCP server.
+func (t *Turn) ServerUnreachable(name, reason string) {
+	if name == toolexec.ServerName {
+		t.Abort(event.Failf(event.BridgeUnreachable, "the agent could not connect to the host tools: %s", reason))
+	} else {
+		t.Abort(event.Failf(event.MCPUnreachable, "the agent could not connect to the MCP server %s: %s", name, reason))
+	}
 }
 
 // AddUsage adds to what the run has spent on a model.

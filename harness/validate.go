@@ -2,6 +2,7 @@ package harness
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -28,21 +29,27 @@ const (
 
 // validate checks all but the messages and the workspace's files, which their own code checks.
 func (r *Request) validate() error {
-	if r.TimeoutMs < 0 || r.TimeoutMs > maxTimeout.Milliseconds() {
-		return invalid("timeoutMs: must be from 1 to %d, or absent for no limit", maxTimeout.Milliseconds())
-	}
-	if len(r.Policy) > 0 && r.Policy.Kind() != 'n' {
-		return Refuse(Unsupported, "policy: this berthd cannot enforce a policy")
+	if err := r.Policy.Validate(); err != nil {
+		return invalid("policy.%v", err)
 	}
 	return cmp.Or(
 		checkID("threadId", r.ThreadID),
 		checkID("model", r.Model),
 		checkLine("model", r.Model),
+		checkTimeout("timeoutMs", r.TimeoutMs),
+		checkTimeout("approvalTimeoutMs", r.ApprovalTimeoutMs),
 		r.validateTools(),
 		checkVariables("env", r.Env),
 		checkVariables("secretValues", r.SecretValues),
 		r.validateSecrets(),
 	)
+}
+
+func checkTimeout(field string, milliseconds int64) error {
+	if milliseconds < 0 || milliseconds > maxTimeout.Milliseconds() {
+		return invalid("%s: must be from 1 to %d, or absent", field, maxTimeout.Milliseconds())
+	}
+	return nil
 }
 
 func checkID(field, id string) error {
@@ -74,6 +81,10 @@ func (r *Request) validateTools() error {
 		}
 		seen[tool.Name] = true
 	}
+	return nil
+}
+
+func (r *Request) validateTarget() error {
 	if len(r.Tools) == 0 && r.ToolExecURL == "" && r.ToolExecToken == "" {
 		return nil
 	}
@@ -141,6 +152,9 @@ func (r *Request) checkVendorVariables(vendor *broker.Vendor) error {
 		return nil
 	}
 	for _, name := range vendor.KeyVariables {
+		if slices.Contains(r.Workspace.references(), name) {
+			return Refuse(Unsupported, "workspace.skills: the model key, %s, cannot be given to a skill", name)
+		}
 		if _, set := r.Env[name]; set {
 			return invalid("env.%s: the agent can read env; send a model key in secretValues", name)
 		}
@@ -151,6 +165,37 @@ func (r *Request) checkVendorVariables(vendor *broker.Vendor) error {
 	for field, variables := range map[string]map[string]string{"env": r.Env, "secretValues": r.SecretValues} {
 		if _, set := variables[vendor.BaseURLVariable]; set {
 			return Refuse(Unsupported, "%s.%s: a request cannot choose where keys are sent; set it in berthd's environment", field, vendor.BaseURLVariable)
+		}
+	}
+	return nil
+}
+
+// checkSupport refuses what the harness declares that it cannot do.
+func (r *Request) checkSupport(info Info) error {
+	lacks := func(field, what string) error {
+		return Refuse(Unsupported, "%s: %s cannot %s", field, info.Name, what)
+	}
+	if r.Policy != nil && !info.Supports.Policy {
+		return lacks("policy", "be made to ask before it acts")
+	}
+	if len(r.Workspace.Plugins) > 0 && !info.Supports.Plugins {
+		return lacks("workspace.plugins", "be given plugins")
+	}
+	for i, skill := range r.Workspace.Skills {
+		if (skill.Kind == "git" || skill.Kind == "agent-skill") && !info.Supports.Skills {
+			return lacks(fmt.Sprintf("workspace.skills[%d]", i), "be given skills")
+		}
+	}
+	return nil
+}
+
+func checkImages(field string, parts []Part, info Info) error {
+	for _, part := range parts {
+		if part.Type == "image" && !info.Supports.Images {
+			return Refuse(Unsupported, "%s: %s cannot be given images", field, info.Name)
+		}
+		if part.Source.Type == "url" && !info.Supports.ImageURLs {
+			return Refuse(Unsupported, "%s: %s cannot be given an image by URL; send its data", field, info.Name)
 		}
 	}
 	return nil

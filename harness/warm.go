@@ -38,10 +38,13 @@ func (r *Runner) forget(s *session) {
 }
 
 // release frees a run's thread, and keeps the session that the run used for the next.
-func (r *Runner) release(t *thread, used *session) {
+func (r *Runner) release(ended *run) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	t.run = nil
+	t, used := ended.thread, ended.session
+	if t.run == ended {
+		t.run = nil
+	}
 	r.running--
 	if used != nil && used == t.session {
 		r.parkLocked(used)

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/internal/httpx"
 )
@@ -54,6 +55,38 @@ func (c *Client) Record(ctx context.Context, runID string) (record event.Record,
 func (c *Client) Cancel(ctx context.Context, runID string) (record event.Record, err error) {
 	err = c.call(ctx, http.MethodPost, runPath(runID)+"/cancel", nil, &record)
 	return record, err
+}
+
+// Send gives a message to a run in progress. Sending the same id again changes nothing.
+func (c *Client) Send(ctx context.Context, runID string, message harness.Steering) (harness.Delivery, error) {
+	var reply struct {
+		Delivery harness.Delivery `json:"delivery"`
+	}
+	err := c.call(ctx, http.MethodPost, runPath(runID)+"/messages", message, &reply)
+	return reply.Delivery, err
+}
+
+// Approve answers the question of an approval-requested event.
+func (c *Client) Approve(ctx context.Context, runID, approvalID string, answer harness.Answer) error {
+	return c.call(ctx, http.MethodPost, runPath(runID)+"/approvals/"+url.PathEscape(approvalID), answer, &struct{}{})
+}
+
+// Warm prepares the workspace and the session for a run like the request.
+func (c *Client) Warm(ctx context.Context, request *harness.Request) (record event.Record, err error) {
+	err = c.call(ctx, http.MethodPost, "/warm", request, &record)
+	return record, err
+}
+
+// Harnesses returns the harnesses that berthd can and cannot run.
+func (c *Client) Harnesses(ctx context.Context) (inventory harness.Inventory, err error) {
+	err = c.call(ctx, http.MethodGet, "/v1/harnesses", nil, &inventory)
+	return inventory, err
+}
+
+// Patch returns the thread's changes as they stood after a run, for git apply. If sinceRunID is
+// not empty, it returns only those made after that earlier run. The caller closes it.
+func (c *Client) Patch(ctx context.Context, runID, sinceRunID string) (io.ReadCloser, error) {
+	return c.open(ctx, http.MethodGet, runPath(runID)+"/patch?since="+url.QueryEscape(sinceRunID), nil)
 }
 
 // Content returns the whole of what was cut from an event. The caller closes it.

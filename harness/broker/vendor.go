@@ -32,8 +32,31 @@ var (
 		defaultBaseURL:  "https://api.anthropic.com",
 		paths:           []string{"/v1/messages", "/v1/messages/count_tokens", "/v1/models", "/v1/models/*"},
 	}
+	OpenAI = &Vendor{
+		Name:            "openai",
+		KeyVariables:    []string{"CODEX_API_KEY", "OPENAI_API_KEY"},
+		BaseURLVariable: "OPENAI_BASE_URL",
+		BasePath:        "/v1",
+		defaultBaseURL:  "https://api.openai.com/v1",
+		paths:           []string{"/responses", "/responses/compact", "/chat/completions", "/models", "/models/*"},
+	}
+	XAI = &Vendor{
+		Name:            "xai",
+		KeyVariables:    []string{"XAI_API_KEY"},
+		BaseURLVariable: "XAI_BASE_URL",
+		BasePath:        "/v1",
+		defaultBaseURL:  "https://api.x.ai/v1",
+		paths:           []string{"/responses", "/chat/completions", "/models", "/models/*"},
+	}
+	Google = &Vendor{
+		Name:            "google",
+		KeyVariables:    []string{"GEMINI_API_KEY"},
+		BaseURLVariable: "GOOGLE_GEMINI_BASE_URL",
+		defaultBaseURL:  "https://generativelanguage.googleapis.com",
+		paths:           []string{"/v1*/models", "/v1*/models/*"},
+	}
 
-	Vendors = []*Vendor{Anthropic}
+	Vendors = []*Vendor{Anthropic, OpenAI, XAI, Google}
 )
 
 // Upstream returns where the vendor's calls go, given the value of its BaseURLVariable.

@@ -15,11 +15,18 @@ type Adapter struct{}
 
 // Info implements harness.Adapter.
 func (Adapter) Info() harness.Info {
-	return harness.Info{Name: "claude-code", Program: "claude", Install: "npm install -g @anthropic-ai/claude-code"}
+	return harness.Info{
+		Name: "claude-code", Program: "claude", Install: "npm install -g @anthropic-ai/claude-code",
+		DefaultModel: "sonnet", Vendors: []*broker.Vendor{broker.Anthropic},
+		Supports: harness.Supports{Images: true, ImageURLs: true, Steering: true, Policy: true, Skills: true, Plugins: true, Subagents: true, Cost: true},
+	}
 }
 
 // Vendor implements harness.Adapter.
 func (Adapter) Vendor(string) *broker.Vendor { return broker.Anthropic }
+
+// Check implements harness.Adapter.
+func (Adapter) Check(*harness.Request) error { return nil }
 
 // outOfTurnTools would let the agent work after its turn has ended, where no run records
 // it, or reach the sessions of other threads.
@@ -35,10 +42,17 @@ func (Adapter) Launch(config *harness.SessionConfig, send func(any)) ([]string, 
 		"--include-partial-messages", "--forward-subagent-text",
 		"--model=" + config.Model,
 		"--permission-mode=bypassPermissions",
-		"--setting-sources=user,project", "--strict-mcp-config",
+		"--strict-mcp-config",
 		"--disallowedTools=" + strings.Join(outOfTurnTools, ","),
 		// Otherwise a resumed session keeps the first system prompt that it had.
 		"--system-prompt-snapshot=off",
+	}
+	if config.Policy == nil {
+		args = append(args, "--setting-sources=user,project")
+	} else {
+		// The repository's settings can run commands that no hook sees. Its CLAUDE.md is still read.
+		args = append(args, "--setting-sources=user", "--add-dir="+config.Workdir)
+		config.Env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
 	}
 	if config.ResumeID != "" {
 		args = append(args, "--resume="+config.ResumeID)
@@ -54,6 +68,9 @@ func (Adapter) Launch(config *harness.SessionConfig, send func(any)) ([]string, 
 	})
 	if config.User.UID == 0 {
 		config.Env["IS_SANDBOX"] = "1" // the CLI refuses to act unasked as root without it
+	}
+	if err := configure(config); err != nil {
+		return nil, nil, err
 	}
 	return args, &conversation{config: config, send: send, pending: map[string]replyHandler{}}, nil
 }

@@ -2,11 +2,14 @@ package claude
 
 import (
 	"strconv"
+	"strings"
 
+	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/internal/jsonl"
 	"github.com/berth-run/berth/toolexec"
 )
 
@@ -50,43 +53,73 @@ func (c *conversation) controlResponse(turn *harness.Turn, response gjson.Result
 }
 
 // controlRequest answers a question from the CLI, which would otherwise wait for ever.
-func (c *conversation) controlRequest(root gjson.Result) {
-	c.send(object{"type": "control_response", "response": object{
-		"subtype": "error", "request_id": root.Get("request_id").Str, "error": "there is nobody to answer this",
-	}})
+func (c *conversation) controlRequest(turn *harness.Turn, line *jsonl.Line) {
+	response := object{"subtype": "success", "request_id": strings.Clone(line.Root.Get("request_id").Str)}
+	if request := line.Root.Get("request"); request.Get("callback_id").Str == policyHook {
+		authorize(turn, line, request.Get("input"), func(output object) {
+			response["response"] = output
+			c.send(object{"type": "control_response", "response": response})
+		})
+		return
+	}
+	response["subtype"], response["error"] = "error", "there is nobody to answer this"
+	c.send(object{"type": "control_response", "response": response})
 }
 
 // Open implements harness.Conversation.
 func (c *conversation) Open(*harness.Turn) {
-	initialize := object{"subtype": "initialize"}
+	initialize, servers := object{"subtype": "initialize"}, c.mcpServers()
 	if c.config.SystemPrompt != "" {
 		initialize["appendSystemPrompt"] = c.config.SystemPrompt
 	}
-	bridge := c.config.Bridge
+	if c.config.Policy != nil {
+		initialize["hooks"] = object{"PreToolUse": []object{{"hookCallbackIds": []string{policyHook}, "timeout": hookTimeoutSeconds}}}
+	}
 	c.request(initialize, func(turn *harness.Turn, _ gjson.Result) {
-		if bridge == nil {
+		if len(servers) == 0 {
 			turn.Ready()
 		}
 	})
-	if bridge == nil {
+	if len(servers) == 0 {
 		return
 	}
-	servers := object{toolexec.ServerName: object{
-		"type": "http", "url": bridge.URL, "headers": object{"Authorization": "Bearer " + bridge.Token},
-		"alwaysLoad": true, "timeout": toolexec.CallTimeout.Milliseconds(),
-	}}
 	c.request(object{"subtype": "mcp_set_servers", "servers": servers}, func(turn *harness.Turn, reply gjson.Result) {
-		if problem := reply.Get("errors." + toolexec.ServerName); problem.Exists() {
-			turn.Abort(event.Failf(event.BridgeUnreachable, "Claude Code could not connect to the host tools: %s", problem.String()))
-			return
+		for name, problem := range reply.Get("errors").All() {
+			turn.ServerUnreachable(name.Str, problem.String())
 		}
 		turn.Ready()
 	})
 }
 
+func (c *conversation) mcpServers() object {
+	servers := object{}
+	for _, server := range c.config.AllServers() {
+		servers[server.Name] = object{
+			"type": "http", "url": server.URL, "headers": server.Headers,
+			"alwaysLoad": true, "timeout": toolexec.CallTimeout.Milliseconds(),
+		}
+	}
+	return servers
+}
+
 // Prompt implements harness.Conversation.
 func (c *conversation) Prompt(_ *harness.Turn, prompt []harness.Part) {
 	c.turn = &turnState{}
+	c.send(userMessage(prompt))
+}
+
+// Steer implements harness.Steerer. The CLI shows the message to the model after the tool at
+// work, or else answers it in a turn of its own, which then counts as part of this one.
+func (c *conversation) Steer(_ *harness.Turn, prompt []harness.Part, taken func(bool)) {
+	if c.turn != nil {
+		message, id := userMessage(prompt), uuid.NewString()
+		message["uuid"], c.turn.unread = id, append(c.turn.unread, id)
+		c.send(message)
+	}
+	taken(c.turn != nil)
+}
+
+func userMessage(prompt []harness.Part) object {
 	content := make([]object, len(prompt))
 	for i, part := range prompt {
 		switch source := part.Source; {
@@ -99,7 +132,7 @@ func (c *conversation) Prompt(_ *harness.Turn, prompt []harness.Part) {
 		}
 	}
 	// client_composed keeps the text as text: /clear runs no command, and @path reads no file.
-	c.send(object{"type": "user", "client_composed": true, "message": object{"role": "user", "content": content}})
+	return object{"type": "user", "client_composed": true, "message": object{"role": "user", "content": content}}
 }
 
 // Interrupt implements harness.Conversation.

@@ -30,12 +30,14 @@ func (c *conversation) result(turn *harness.Turn, line *jsonl.Line) {
 			ReasoningTokens: usage.Get("thinkingTokens").Int(), CostUSD: usage.Get("costUSD").Float(),
 		})
 	}
-	var apiError string
-	if c.turn != nil {
-		apiError = c.turn.apiError
+	state := cmp.Or(c.turn, &turnState{})
+	switch failure := failureOf(root, state.apiError); {
+	case len(state.unread) == 0 || state.interrupted:
+		c.turn = nil
+		turn.Finish(failure)
+	case failure != nil:
+		turn.Abort(failure) // the CLI is about to go on with the unread messages
 	}
-	c.turn = nil
-	turn.Finish(failureOf(root, apiError))
 }
 
 // failureOf returns nil only if all of a result says success. The subtype alone says so

@@ -21,6 +21,8 @@ type turnState struct {
 	interrupted bool
 	// apiError is the CLI's name for the latest error from the model.
 	apiError string
+	// unread are the ids of steering messages that the model has not been shown.
+	unread []string
 }
 
 // Translate implements harness.Conversation.
@@ -30,7 +32,7 @@ func (c *conversation) Translate(turn *harness.Turn, line *jsonl.Line) {
 	case kind == "control_response":
 		c.controlResponse(turn, root.Get("response"))
 	case kind == "control_request":
-		c.controlRequest(root)
+		c.controlRequest(turn, line)
 	case kind == "result":
 		c.result(turn, line)
 	case c.turn == nil:
@@ -43,6 +45,8 @@ func (c *conversation) Translate(turn *harness.Turn, line *jsonl.Line) {
 		c.turn.assistant(turn, line)
 	case kind == "user":
 		toolResults(turn, line)
+	case kind == "command_lifecycle" && root.Get("state").Str == "started":
+		c.turn.unread = slices.DeleteFunc(c.turn.unread, func(id string) bool { return id == root.Get("command_uuid").Str })
 	case kind == "system":
 		c.system(turn, root)
 	}

@@ -39,6 +39,23 @@ func (s *Span) Result(content iter.Seq[string], failed bool) {
 	w.markCut(w.content("content", content))
 	w.finish()
 	s.forget()
+	w.toolMoved()
+}
+
+// FileChanged writes the event file.changed. A diff that does not fit a line is cut, marked
+// and stored whole. PatchRoute serves it in a form that git can apply.
+func (w *Writer) FileChanged(diff iter.Seq[string], patchRoute string) {
+	if w.closed {
+		return
+	}
+	w.begin(Custom)
+	w.text("name", FileChanged)
+	w.raw("value", []byte(`{"path":"."`))
+	w.text("patch", patchRoute)
+	cut := w.content("diff", diff)
+	w.batch = append(w.batch, '}')
+	w.markCut(cut)
+	w.finish()
 }
 
 func (w *Writer) markCut(cut *Cut) {

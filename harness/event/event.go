@@ -45,12 +45,24 @@ const (
 // Names of CUSTOM events. docs/protocol.md gives their values.
 const (
 	// SessionIDSuffix follows the harness's name.
-	SessionIDSuffix = ".session-id"
-	Heartbeat       = "berth.heartbeat"
-	ModelRetry      = "berth.model-retry"
-	SessionLost     = "berth.session-lost"
-	Compacted       = "berth.compacted"
-	UnreadableLine  = "berth.unreadable-line"
+	SessionIDSuffix   = ".session-id"
+	ApprovalRequested = "approval-requested"
+	SandboxFile       = "sandbox.file"
+	FileChanged       = "file.changed"
+
+	ApprovalResolved = "berth.approval-resolved"
+	PolicyDenied     = "berth.policy-denied"
+	Message          = "berth.message"
+	MessageDropped   = "berth.message-dropped"
+	StepOutput       = "berth.step-output"
+	FilesOmitted     = "berth.files-omitted"
+	DiffUnavailable  = "berth.diff-unavailable"
+	Plan             = "berth.plan"
+	Heartbeat        = "berth.heartbeat"
+	ModelRetry       = "berth.model-retry"
+	SessionLost      = "berth.session-lost"
+	Compacted        = "berth.compacted"
+	UnreadableLine   = "berth.unreadable-line"
 )
 
 // ToolFailed is the State of a TOOL_CALL_RESULT that reports an error.

@@ -35,7 +35,7 @@ var (
 	reasoningKind = &spanKind{"messageId", ReasoningMessageContent, []Type{ReasoningMessageEnd, ReasoningEnd}}
 	callKind      = &spanKind{"toolCallId", ToolCallArgs, []Type{ToolCallEnd}}
 	subagentKind  = &spanKind{"subagentRunId", "", []Type{SubagentFinished}}
-	stepKind      = &spanKind{"stepName", "", []Type{StepFinished}}
+	stepKind      = &spanKind{"stepName", Custom, []Type{StepFinished}}
 )
 
 // A Span is something that an event opens and a later one must close: a message,
@@ -110,7 +110,7 @@ func (w *Writer) StartCall(call Call, subagent *Span) *Span {
 	if w.closed {
 		return nil
 	}
-	key := strings.Clone(prefix(call.ID, maxNoteBytes))
+	key := strings.Clone(prefix(call.ID, MaxNoteBytes))
 	s := w.newSpan(callKind, w.uniqueCallID(w.clean(key, maxNameBytes)), subagent)
 	s.key = key
 	s.begin(ToolCallStart)
@@ -140,10 +140,10 @@ func (w *Writer) StartSubagent(callID, name, description string) *Span {
 		return nil
 	}
 	s := w.newSpan(subagentKind, uuid.NewString(), nil)
-	s.key = strings.Clone(prefix(callID, maxNoteBytes))
+	s.key = strings.Clone(prefix(callID, MaxNoteBytes))
 	s.begin(SubagentStarted)
 	w.text("name", w.clean(name, maxNameBytes))
-	w.text("description", w.clean(description, maxNoteBytes))
+	w.text("description", w.clean(description, MaxNoteBytes))
 	if call := w.Call(callID); call != nil {
 		w.text("parentToolCallId", call.id)
 	}
@@ -213,8 +213,14 @@ func (s *Span) emit(text string) {
 	for text != "" && !s.w.closed {
 		piece := prefix(text, maxDeltaBytes)
 		text = text[len(piece):]
-		s.begin(s.kind.delta)
-		s.w.text("delta", piece)
+		if s.kind == stepKind {
+			s.w.begin(Custom)
+			s.w.text("name", StepOutput)
+			s.w.raw("value", append(appendField(append([]byte{'{'}, s.fields[1:]...), "text", piece), '}'))
+		} else {
+			s.begin(s.kind.delta)
+			s.w.text("delta", piece)
+		}
 		s.w.finish()
 		s.streamed = true
 	}
@@ -238,6 +244,14 @@ func (s *Span) writeEnds() {
 	}
 	if s.ends = nil; s.kind != callKind {
 		s.forget()
+	} else {
+		s.w.toolMoved()
+	}
+}
+
+func (w *Writer) toolMoved() {
+	if w.OnTool != nil {
+		w.OnTool()
 	}
 }
 
@@ -268,7 +282,7 @@ func (s *Span) Fail(message string) {
 		return
 	}
 	s.begin(SubagentError)
-	s.w.text("message", s.w.clean(message, maxNoteBytes))
+	s.w.text("message", s.w.clean(message, MaxNoteBytes))
 	s.w.finish()
 	s.forget()
 }

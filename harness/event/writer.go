@@ -15,9 +15,10 @@ import (
 const (
 	// batchBytes is how much is gathered before a busy Writer flushes by itself.
 	batchBytes = 64 << 10
-	// maxNameBytes bounds ids and names, and maxNoteBytes other short text.
+	// maxNameBytes bounds ids and names.
 	maxNameBytes = 256
-	maxNoteBytes = 32 << 10
+	// MaxNoteBytes bounds error messages and the texts in CUSTOM events.
+	MaxNoteBytes = 32 << 10
 	// maxCount is the largest integer that JavaScript holds exactly.
 	maxCount = 1<<53 - 1
 )
@@ -41,6 +42,8 @@ type Writer struct {
 	// OnFull, if set, is called once if the Sink fails. The Writer then opens nothing and
 	// adds no content, and the run must be ended with that cause.
 	OnFull func(error)
+	// OnTool, if set, is called when a tool call has its arguments, and when it has its result.
+	OnTool func()
 
 	sink            Sink
 	redactor        *redact.Redactor
@@ -75,7 +78,7 @@ func (w *Writer) Custom(name string, value any) {
 		return
 	}
 	clean := json.MarshalToFunc(func(encoder *jsontext.Encoder, text string) error {
-		return encoder.WriteToken(jsontext.String(w.clean(text, maxNoteBytes)))
+		return encoder.WriteToken(jsontext.String(w.clean(text, MaxNoteBytes)))
 	})
 	encoded, err := json.Marshal(value, json.WithMarshalers(clean), json.Deterministic(true),
 		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
@@ -111,7 +114,7 @@ func (w *Writer) End(ending Ending) {
 	}
 	if failure := ending.Failure; failure != nil {
 		w.begin(RunError)
-		w.text("message", w.clean(failure.Message, maxNoteBytes))
+		w.text("message", w.clean(failure.Message, MaxNoteBytes))
 		w.text("code", string(failure.Code))
 	} else {
 		w.begin(RunFinished)

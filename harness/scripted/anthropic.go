@@ -13,6 +13,21 @@ import (
 // anthropic is the Messages API.
 type anthropic struct{}
 
+func (anthropic) serves(path string) bool { return path == "/v1/messages" }
+
+func (anthropic) spellings(step *Step, _ *Request) []spelling {
+	switch {
+	case step.Run != "":
+		return []spelling{{"Bash", object{"command": step.Run}}}
+	case step.Write != nil:
+		return []spelling{{"Write", object{"file_path": step.Write.Path, "content": step.Write.Content}}}
+	case step.Delegate != "":
+		return []spelling{{"Agent", object{"description": "Scripted task", "prompt": step.Delegate}}}
+	default:
+		return []spelling{{"mcp__" + step.server() + "__" + step.Call, step.Args}, {step.Call, step.Args}}
+	}
+}
+
 func (anthropic) parse(_ *http.Request, body []byte) Request {
 	fields := gjson.ParseBytes(body).Map()
 	r := Request{Model: fields["model"].Str, System: strings.Join(textsOf(fields["system"]), "\n"), streamed: fields["stream"].Bool()}

@@ -7,6 +7,7 @@
 package scripted
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/internal/yamlfile"
+	"github.com/berth-run/berth/toolexec"
 )
 
 // A Script is what the model does. docs/scripted-model.md describes its YAML form.
@@ -42,6 +44,8 @@ type Step struct {
 	// Call names a host tool or one of the agent's own, and Args are its arguments.
 	Call string         `yaml:"call"`
 	Args map[string]any `yaml:"args"`
+	// Server names a third party's MCP server that has the tool.
+	Server string `yaml:"server"`
 	// Delegate is a prompt for a subagent, which plays the turn that fits it.
 	Delegate string        `yaml:"delegate"`
 	Wait     time.Duration `yaml:"wait"`
@@ -95,8 +99,8 @@ func (s Step) validate() error {
 	switch {
 	case actions != 1:
 		return errors.New("a step has exactly one of say, think, run, write, call, delegate, wait and fail")
-	case s.Args != nil && s.Call == "":
-		return errors.New("args goes with call")
+	case (s.Args != nil || s.Server != "") && s.Call == "":
+		return errors.New("args and server go with call")
 	case s.Times != 0 && s.Fail == 0 || s.Times < 0:
 		return errors.New("times goes with fail, and is positive")
 	case s.Fail != 0 && (s.Fail < http.StatusBadRequest || s.Fail > 599):
@@ -108,6 +112,8 @@ func (s Step) validate() error {
 	}
 	return nil
 }
+
+func (s Step) server() string { return cmp.Or(s.Server, toolexec.ServerName) }
 
 // usesTool reports whether the step ends a reply, because the model must wait for a result.
 func (s Step) usesTool() bool {

@@ -46,10 +46,15 @@ type Tool struct {
 
 // A dialect is one vendor's API.
 type dialect interface {
+	serves(path string) bool
 	parse(r *http.Request, body []byte) Request
 	refuse(w http.ResponseWriter, status int, message string)
+	// spellings lists the calls by which the agents that speak this API could carry out a step.
+	spellings(step *Step, request *Request) []spelling
 	begin(w http.ResponseWriter, request *Request) replyWriter
 }
+
+var dialects = []dialect{anthropic{}}
 
 // A replyWriter sends one reply. Text is given whole, and streamed in pieces.
 type replyWriter interface {
@@ -104,8 +109,10 @@ func (s *Server) Env() map[string]string {
 func (s *Server) Close() error { return s.server.Close() }
 
 func dialectOf(r *http.Request) dialect {
-	if r.Method == http.MethodPost && r.URL.Path == "/v1/messages" {
-		return anthropic{}
+	for _, api := range dialects {
+		if r.Method == http.MethodPost && api.serves(r.URL.Path) {
+			return api
+		}
 	}
 	return nil
 }
@@ -132,7 +139,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		api.refuse(w, http.StatusUnauthorized, "the scripted model does not accept the key "+request.Key)
 		return
 	}
-	steps, status, err := m.plan(&request)
+	steps, status, err := m.plan(api, &request)
 	if err != nil {
 		api.refuse(w, status, err.Error())
 		return
@@ -148,7 +155,7 @@ type action struct {
 }
 
 // plan works out the reply, or the status with which to refuse.
-func (m *Model) plan(request *Request) ([]action, int, error) {
+func (m *Model) plan(api dialect, request *Request) ([]action, int, error) {
 	if len(request.Tools) == 0 { // the agent wants a title or a summary
 		return []action{{say: "Scripted session"}}, 0, nil
 	}
@@ -166,7 +173,7 @@ func (m *Model) plan(request *Request) ([]action, int, error) {
 		next := action{say: fill(step.Say), think: fill(step.Think), wait: step.Wait}
 		if step.usesTool() {
 			var err error
-			if next.tool, next.args, err = toolCall(step, request, fill); err != nil {
+			if next.tool, next.args, err = toolCall(api.spellings(step.filled(fill), request), request); err != nil {
 				return nil, http.StatusBadRequest, err
 			}
 		}

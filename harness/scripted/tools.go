@@ -7,8 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/berth-run/berth/toolexec"
 )
 
 type object = map[string]any
@@ -19,38 +17,42 @@ type spelling struct {
 	args object
 }
 
-// spellings lists the ways in which agents offer what a step asks for.
-func spellings(step *Step) []spelling {
-	switch {
-	case step.Run != "":
-		return []spelling{
-			{"Bash", object{"command": step.Run}},
+// filled returns a copy of the step with fill applied to the texts of its call.
+func (s Step) filled(fill func(string) string) *Step {
+	s.Run, s.Delegate = fill(s.Run), fill(s.Delegate)
+	if s.Write != nil {
+		s.Write = &File{Path: fill(s.Write.Path), Content: fill(s.Write.Content)}
+	}
+	s.Args = fillValue(s.Args, fill).(object)
+	return &s
+}
+
+func fillValue(value any, fill func(string) string) any {
+	switch value := value.(type) {
+	case string:
+		return fill(value)
+	case []any:
+		filled := make([]any, len(value))
+		for i, element := range value {
+			filled[i] = fillValue(element, fill)
 		}
-	case step.Write != nil:
-		return []spelling{
-			{"Write", object{"file_path": step.Write.Path, "content": step.Write.Content}},
+		return filled
+	case object:
+		filled := object{}
+		for key, member := range value {
+			filled[key] = fillValue(member, fill)
 		}
-	case step.Delegate != "":
-		return []spelling{
-			{"Agent", object{"description": "Scripted task", "prompt": step.Delegate}},
-		}
+		return filled
 	default:
-		return []spelling{
-			{"mcp__" + toolexec.ServerName + "__" + step.Call, step.Args},
-			{step.Call, step.Args},
-		}
+		return value
 	}
 }
 
-// toolCall returns the call that carries out a step with the tools that this agent offers.
-func toolCall(step *Step, request *Request, fill func(string) string) (tool string, args []byte, err error) {
-	filled := json.MarshalToFunc(func(encoder *jsontext.Encoder, text string) error {
-		return encoder.WriteToken(jsontext.String(fill(text)))
-	})
-	candidates := spellings(step)
+// toolCall returns the first of the candidates that the agent offers.
+func toolCall(candidates []spelling, request *Request) (tool string, args []byte, err error) {
 	for _, candidate := range candidates {
 		if slices.ContainsFunc(request.Tools, func(t Tool) bool { return t.Name == candidate.tool }) {
-			args, err := json.Marshal(candidate.args, json.WithMarshalers(filled), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+			args, err := json.Marshal(candidate.args, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 			return candidate.tool, args, err
 		}
 	}

@@ -41,6 +41,9 @@ func (o Owner) Family(name string) Family {
 	return Family(uint64(o)<<nameBits | binary.BigEndian.Uint64(sum[:])>>(64-nameBits))
 }
 
+// Sibling returns a new family of the same owner.
+func (f Family) Sibling() Family { return Owner(f >> nameBits).Family(rand.Text()) }
+
 // End ends all the owner's families, as Family.End does.
 func (o Owner) End(grace time.Duration) {
 	end(func(f Family) bool { return f>>nameBits == Family(o) }, grace)

@@ -51,5 +51,15 @@ func (o *Output) waiting() (count int, err error) {
 	return count, errors.Join(err, controlErr, o.pipe.SetReadDeadline(time.Time{}))
 }
 
+// Abandon discards what background children go on to write, so that they do not die of
+// SIGPIPE, and releases the pipe when the last has closed it.
+func (o *Output) Abandon() {
+	go func() {
+		_ = o.pipe.SetReadDeadline(time.Time{})
+		_, _ = io.Copy(io.Discard, struct{ io.Reader }{o.pipe})
+		_ = o.pipe.Close()
+	}()
+}
+
 // Close releases the pipe.
 func (o *Output) Close() error { return o.pipe.Close() }

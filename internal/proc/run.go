@@ -38,7 +38,7 @@ func (f Family) Run(ctx context.Context, spec Spec, streams Streams) (int, error
 		output, file, err := NewOutput()
 		outputs, errs = append(outputs, output), append(errs, err)
 		copying.Go(func() {
-			defer output.Close()
+			defer output.Abandon()
 			if _, err := io.Copy(destination, output); err != nil {
 				abort(err)
 			}

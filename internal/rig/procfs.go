@@ -24,3 +24,17 @@ func Alive(pid int) bool {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	return err == nil && !strings.Contains(string(stat), ") Z ")
 }
+
+// Children returns the live processes whose parent is pid.
+func Children(pid int) (children []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // not every entry is a process
+		_, rest, _ := strings.Cut(string(stat), ") ")
+		if fields := strings.Fields(rest); len(fields) > 1 && fields[0] != "Z" && fields[1] == strconv.Itoa(pid) {
+			child, _ := strconv.Atoi(entry.Name())
+			children = append(children, child)
+		}
+	}
+	return children
+}

@@ -96,6 +96,10 @@ func prepare(dir string, needs Needs) error {
 			build(filepath.Join(dir, "release"), false, "./cmd/berthd"),
 			build(filepath.Join(dir, "standin"), false, "./internal/rig/standin/claude"))
 	}
+	if len(needs.Agents) > 0 { // some are Node programs
+		node, err := inCheckout(nil, "node", "-p", "process.execPath")
+		errs = append(errs, err, linkOrCopy(node, filepath.Join(dir, "agents", "node")))
+	}
 	for _, agent := range needs.Agents {
 		errs = append(errs, installAgent(dir, agent))
 	}
@@ -122,10 +126,15 @@ func installAgent(dir, program string) error {
 		return err
 	}
 	installed := filepath.Join(dir, "installed-"+program)
-	if _, err := inCheckout(nil, "sh", "-c", `cp -al "$0" "$1" 2>/dev/null || { rm -rf "$1"; cp -a "$0" "$1"; }`, filepath.Dir(bin), installed); err != nil {
+	if err := linkOrCopy(filepath.Dir(bin), installed); err != nil {
 		return err
 	}
 	return os.Symlink(filepath.Join(installed, "bin", program), filepath.Join(dir, "agents", program))
+}
+
+func linkOrCopy(from, to string) error {
+	_, err := inCheckout(nil, "sh", "-c", `cp -al "$0" "$1" 2>/dev/null || { rm -rf "$1"; cp -a "$0" "$1"; }`, from, to)
+	return err
 }
 
 func inCheckout(env []string, program string, args ...string) (string, error) {

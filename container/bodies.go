@@ -1,0 +1,62 @@
+package container
+
+import (
+	"context"
+	"errors"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/internal/httpx"
+)
+
+// errAnswered is a handler's error when the client has had its answer, or has left.
+var errAnswered = errors.New("the response has been dealt with")
+
+func decodeBody(ctx *fasthttp.RequestCtx, limit int, into any) error {
+	body, ok := httpx.ReadBody(ctx, limit)
+	if !ok {
+		return errAnswered
+	}
+	return harness.Decode(body, into)
+}
+
+func readRunRequest(ctx *fasthttp.RequestCtx) (*harness.Request, error) {
+	body, ok := httpx.ReadBody(ctx, harness.MaxRequestBytes)
+	if !ok {
+		return nil, errAnswered
+	}
+	return harness.ParseRequest(body)
+}
+
+// A lazyStream starts the response at the first byte, so that an error before it can still be a refusal.
+type lazyStream struct {
+	request *fasthttp.RequestCtx
+	stream  *httpx.Stream
+}
+
+func (l *lazyStream) Write(p []byte) (int, error) {
+	if l.stream == nil {
+		l.stream = httpx.NewStream(l.request)
+	}
+	return l.stream.Write(p)
+}
+
+// streamBody sends what produce writes. Its context ends if the client leaves. If it fails
+// midway, the client sees a broken response and not a short one.
+func streamBody(ctx *fasthttp.RequestCtx, contentType string, produce func(context.Context, *lazyStream) error) error {
+	work, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer httpx.WatchHangup(ctx.Conn(), cancel)()
+	ctx.SetContentType(contentType)
+	ctx.Response.Header.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
+	body := &lazyStream{request: ctx}
+	err := produce(work, body)
+	if body.stream == nil && work.Err() == nil {
+		return err
+	}
+	if err == nil && body.stream != nil {
+		_ = body.stream.Close() // the client may have left
+	}
+	return errAnswered
+}

@@ -1,0 +1,135 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/internal/idname"
+	"github.com/berth-run/berth/internal/proc"
+)
+
+const maxPathBytes = 4096
+
+// Locate implements harness.Workspaces.
+func (m *Manager) Locate(request *harness.Request, current string) (string, error) {
+	dir, err := m.locate(request, current)
+	if err != nil {
+		return "", err
+	}
+	return dir, m.validate(&request.Workspace, dir)
+}
+
+func (m *Manager) locate(request *harness.Request, current string) (string, error) {
+	field, dir := namedDir(request)
+	if dir == "" {
+		return cmp.Or(current, filepath.Join(m.Root, idname.Of(request.ThreadID))), nil
+	}
+	if !filepath.IsAbs(dir) || strings.ContainsRune(dir, 0) || len(dir) >= maxPathBytes {
+		return "", harness.Refuse(harness.InvalidRequest, "%s: must be an absolute path", field)
+	}
+	switch dir = filepath.Clean(dir); {
+	case current != "" && dir != current:
+		return "", harness.Refuse(harness.WorkdirChanged, "%s: the thread works in %s, and its session is tied to that; use another thread for %s", field, current, dir)
+	case isSystemDir(dir):
+		return "", harness.Refuse(harness.InvalidRequest, "%s: %s belongs to the system and cannot be given to an agent", field, dir)
+	case within(m.StateDir, dir) || within(dir, m.StateDir):
+		return "", harness.Refuse(harness.InvalidRequest, "%s: %s overlaps Berth's state directory, %s", field, dir, m.StateDir)
+	}
+	return dir, nil
+}
+
+func namedDir(request *harness.Request) (field, dir string) {
+	switch {
+	case request.Workdir != "":
+		return "workdir", request.Workdir
+	case request.Workspace.Source.Type == "local":
+		return "workspace.source.path", request.Workspace.Source.Path
+	default:
+		return "workspace.root", request.Workspace.Root
+	}
+}
+
+// within reports whether path is dir or lies below it. Both are clean.
+func within(path, dir string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}
+
+// isSystemDir reports whether an agent that owned dir could take over the container.
+func isSystemDir(dir string) bool {
+	if slices.Contains([]string{"/", "/home", "/opt", "/root", "/run", "/tmp", "/var", "/var/lib", "/var/tmp"}, dir) {
+		return true
+	}
+	return !within(dir, "/usr/src") && slices.ContainsFunc(
+		[]string{"/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"},
+		func(system string) bool { return within(dir, system) })
+}
+
+// makeDir makes sure that the workspace exists and is the agent's, and reports whether it made it.
+func makeDir(ctx context.Context, job *harness.Job) (made bool, err error) {
+	info, err := os.Stat(job.Dir)
+	switch {
+	case err == nil && !info.IsDir():
+		return false, fmt.Errorf("the workspace %s is not a directory", job.Dir)
+	case err == nil:
+		return false, handOver(ctx, job.User, job.Dir, info)
+	case job.Request.Workspace.Source.Type == "local" && job.Request.Workdir == "":
+		return false, fmt.Errorf("the local source cannot be used: %w", err)
+	}
+	if err := os.MkdirAll(filepath.Dir(job.Dir), 0o755); err != nil {
+		return false, err
+	}
+	return true, job.User.MakeDir(job.Dir, 0o755)
+}
+
+// isEmpty reports whether dir has no entries, or does not exist.
+func isEmpty(dir string) bool {
+	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return os.IsNotExist(err)
+	}
+	defer file.Close()
+	_, err = file.Readdirnames(1)
+	return err == io.EOF
+}
+
+// handOver gives the agent a directory that root filled, such as one baked into an image.
+// Other users' files keep their owners. The directory itself comes last, so that an
+// interrupted handover is taken up again.
+func handOver(ctx context.Context, user proc.User, dir string, info fs.FileInfo) error {
+	if !user.IsOther() || !ownedByRoot(info) {
+		return nil
+	}
+	// An agent may have planted a link on the way, to get a directory of its choice.
+	if resolved, err := filepath.EvalSymlinks(dir); err != nil || resolved != dir {
+		return fmt.Errorf("the workspace %s leads through a symbolic link to a directory of root's; name that directory itself", dir)
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	err = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err = cmp.Or(err, ctx.Err()); err != nil || path == "." {
+			return err
+		}
+		if info, err := entry.Info(); err != nil || !ownedByRoot(info) {
+			return err
+		}
+		return root.Lchown(path, user.UID, user.GID)
+	})
+	if err != nil {
+		return fmt.Errorf("giving %s to user %s: %w", dir, user.Name, err)
+	}
+	return root.Lchown(".", user.UID, user.GID)
+}
+
+func ownedByRoot(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Uid == 0 }

@@ -1,0 +1,153 @@
+package workspace
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/berth-run/berth/harness"
+)
+
+//go:embed shadow.sh
+var shadowScript string
+
+// emptyTree is git's id for a tree with nothing in it.
+const emptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+// A shadow is a git repository of Berth's own, outside the workspace, that takes snapshots of
+// it. They do not depend on the agent's commits, and touch nothing of the user's repository.
+type shadow struct {
+	job *harness.Job
+	dir string
+	// own are the paths that Berth put in the workspace.
+	own []string
+
+	opened bool
+	idSize int
+	// tree is the latest snapshot, if the index is known to match it.
+	tree string
+}
+
+func newShadow(job *harness.Job, own []string) *shadow {
+	return &shadow{job: job, dir: filepath.Join(job.StateDir, "shadow.git"), own: own}
+}
+
+func (s *shadow) git(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	env := map[string]string{"GIT_DIR": s.dir, "GIT_INDEX_FILE": filepath.Join(s.dir, "index"), "LC_ALL": "C"}
+	var settings []string
+	for _, setting := range []string{"fsmonitor=false", "hooksPath=" + os.DevNull, "splitIndex=false", "safecrlf=false", "quotePath=false", "looseCompression=1"} {
+		settings = append(settings, "-c", "core."+setting)
+	}
+	return command{job: s.job, env: env}.run(ctx, stdin, stdout, "git", append(settings, args...)...)
+}
+
+// open sets the repository up. Only a first snapshot may seed it from the workspace's own.
+func (s *shadow) open(ctx context.Context, seed bool) error {
+	if err := s.job.User.MakeDir(s.dir, 0o700); err != nil {
+		return err
+	}
+	_ = os.Remove(filepath.Join(s.dir, "index.lock")) // left if git was killed
+	args := []string{"-c", shadowScript, "shadow", s.dir, map[bool]string{true: "seed"}[seed]}
+	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `)
+	for _, path := range s.own {
+		args = append(args, literal.Replace(path))
+	}
+	id, err := command{job: s.job}.output(ctx, "sh", args...)
+	s.opened, s.idSize = err == nil, len(id)
+	return err
+}
+
+// first takes a thread's first snapshot.
+func (s *shadow) first(ctx context.Context) (string, error) {
+	if isEmpty(s.job.Dir) {
+		return emptyTree, nil
+	}
+	if err := s.open(ctx, true); err != nil {
+		return "", err
+	}
+	tree, err := s.snapshot(ctx)
+	if failedByItself(err) { // the copied index is of a kind that cannot stand alone
+		_ = os.Remove(filepath.Join(s.dir, "index"))
+		return s.snapshot(ctx)
+	}
+	return tree, err
+}
+
+// snapshot returns the id of a tree that holds the workspace, less what is ignored.
+func (s *shadow) snapshot(ctx context.Context) (string, error) {
+	if !s.opened {
+		if isEmpty(s.job.Dir) && isEmpty(s.dir) {
+			return emptyTree, nil
+		}
+		if err := s.open(ctx, false); err != nil {
+			return "", err
+		}
+	}
+	changed, err := s.scan(ctx)
+	if err != nil || !changed && s.tree != "" {
+		return s.tree, err
+	}
+	s.tree = ""
+	// A file that cannot be read, or that vanishes meanwhile, must not cost the others.
+	added := s.git(ctx, nil, nil, "add", "--all", "--ignore-errors", "--", ".")
+	if added != nil && (!failedByItself(added) || strings.Contains(added.Error(), "fatal:")) {
+		return "", added
+	}
+	var tree strings.Builder
+	if err := s.git(ctx, nil, &tree, "write-tree", "--missing-ok"); err != nil {
+		return "", err
+	}
+	s.tree = strings.TrimSpace(tree.String())
+	return s.tree, nil
+}
+
+// scan reports whether the workspace differs from the index. Git would record a repository
+// that the agent made in a subdirectory as a bare link, and lose its files, unless the index
+// has an entry in it. So scan adds one, which the next add removes.
+func (s *shadow) scan(ctx context.Context) (changed bool, err error) {
+	const deepestNesting = 8
+	for range deepestNesting {
+		var entries strings.Builder
+		err = s.git(ctx, nil, &fields{each: func(path string) {
+			if changed = true; strings.HasSuffix(path, "/") {
+				entries.WriteString("100644 " + strings.Repeat("1", s.idSize) + "\t" + path + ".berth-entry\x00")
+			}
+		}}, "ls-files", "-z", "--full-name", "--others", "--modified", "--exclude-standard", "--", ".")
+		if err != nil || entries.Len() == 0 {
+			break
+		}
+		if err = s.git(ctx, strings.NewReader(entries.String()), nil, "update-index", "-z", "--index-info"); err != nil {
+			break
+		}
+	}
+	return changed, err
+}
+
+// diff writes the difference of two snapshots, with paths as seen from the workspace.
+func (s *shadow) diff(ctx context.Context, output io.Writer, from, to string, options ...string) error {
+	if from == to {
+		return nil
+	}
+	return s.git(ctx, nil, output, append(append([]string{"diff-tree", "-r", "--relative"}, options...), from, to)...)
+}
+
+// fields calls each for every NUL-terminated field that is written to it.
+type fields struct {
+	each    func(string)
+	partial []byte
+}
+
+func (f *fields) Write(p []byte) (int, error) {
+	for rest := p; ; {
+		field, after, ended := bytes.Cut(rest, []byte{0})
+		if f.partial = append(f.partial, field...); !ended {
+			return len(p), nil
+		}
+		f.each(string(f.partial))
+		f.partial, rest = f.partial[:0], after
+	}
+}

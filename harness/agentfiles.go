@@ -1,0 +1,83 @@
+package harness
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/berth-run/berth/internal/proc"
+)
+
+// AgentFiles changes a directory that belongs to the agent. The agent may have planted
+// links there, so berthd, which may be root, must not use plain paths: nothing done through
+// AgentFiles leaves Dir, and all that it makes belongs to User.
+type AgentFiles struct {
+	Dir  string
+	User proc.User
+}
+
+// Write replaces a file, and makes the directories on the way. Name is relative to Dir.
+func (f AgentFiles) Write(name string, content []byte) error {
+	return f.replace(name, func(root *os.Root) error {
+		file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		if err != nil {
+			return err
+		}
+		_, err = file.Write(content)
+		return errors.Join(err, file.Close())
+	})
+}
+
+// LinkAll makes dir hold exactly one symbolic link for each name in targets.
+func (f AgentFiles) LinkAll(dir string, targets map[string]string) error {
+	root, err := os.OpenRoot(f.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	entries, _ := fs.ReadDir(root.FS(), dir) // it need not exist
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink {
+			err = cmp.Or(err, root.Remove(path.Join(dir, entry.Name())))
+		}
+	}
+	for name, target := range targets {
+		link := path.Join(dir, name)
+		err = cmp.Or(err, f.replace(link, func(root *os.Root) error { return root.Symlink(target, link) }))
+	}
+	return err
+}
+
+func (f AgentFiles) replace(name string, create func(*os.Root) error) error {
+	root, err := os.OpenRoot(f.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	give := func(made string) error {
+		if !f.User.IsOther() {
+			return nil
+		}
+		return root.Lchown(made, f.User.UID, f.User.GID)
+	}
+	dir := "."
+	for element := range strings.SplitSeq(path.Dir(name), "/") {
+		dir = path.Join(dir, element)
+		if err = root.Mkdir(dir, 0o755); err == nil {
+			err = give(dir)
+		}
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := create(root); err != nil {
+		return err
+	}
+	return give(name)
+}

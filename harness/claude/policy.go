@@ -1,0 +1,50 @@
+package claude
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/policy"
+	"github.com/berth-run/berth/internal/jsonl"
+)
+
+// A PreToolUse hook, unlike a permission prompt, is called for every tool, also for commands
+// that the CLI holds to be safe and for those of subagents.
+const (
+	policyHook = "berth-policy"
+	// hookTimeoutSeconds is the most that a JavaScript timer holds. berthd answers sooner.
+	hookTimeoutSeconds = 2_000_000
+)
+
+// harmless tools read, plan or delegate. What a subagent or a skill then does is judged by itself.
+var harmless = []string{
+	"Read", "Glob", "Grep", "LSP", "ToolSearch", "Agent", "Task", "Skill", "ReportFindings", "TodoWrite",
+	"TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "TaskStop", "EnterPlanMode", "ExitPlanMode",
+}
+
+func authorize(turn *harness.Turn, line *jsonl.Line, hook gjson.Result, respond func(object)) {
+	tool, input := hook.Get("tool_name").Str, hook.Get("tool_input")
+	reply := func(answer harness.Answer) {
+		decision := map[bool]string{true: "allow", false: "deny"}[answer.Approved]
+		respond(object{"hookSpecificOutput": object{"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": answer.Reason}})
+	}
+	question := harness.Question{Tool: tool, CallID: hook.Get("tool_use_id").Str}
+	switch {
+	case slices.Contains(harmless, tool) || strings.HasPrefix(tool, hostToolPrefix):
+		reply(harness.Answer{Approved: true})
+		return
+	case tool == "Bash":
+		question.Action = harness.CommandAction(line, input.Get("command"))
+	case slices.Contains([]string{"Write", "Edit", "MultiEdit", "NotebookEdit"}, tool):
+		question.Action = policy.Action{Kind: policy.FileWrite, Paths: []string{cmp.Or(input.Get("file_path").Str, input.Get("notebook_path").Str, "/")}}
+	case tool == "WebFetch" || tool == "WebSearch":
+		question.Action.Kind, question.Detail = policy.Network, cmp.Or(input.Get("url").Str, input.Get("query").Str)
+	default:
+		question.Action.Kind, question.Detail = policy.Other, input.Raw
+	}
+	turn.Authorize(question, reply)
+}

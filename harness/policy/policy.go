@@ -1,0 +1,204 @@
+// Package policy decides whether an agent may do something, must ask first, or may not.
+// docs/policy.md gives the rules.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// A Decision is "allow", "ask" or "deny". The empty one is unset.
+type Decision string
+
+// The decisions, from the most lenient.
+const (
+	Allow Decision = "allow"
+	Ask   Decision = "ask"
+	Deny  Decision = "deny"
+)
+
+var strictness = map[Decision]int{"": 0, Allow: 1, Ask: 2, Deny: 3}
+
+// A Policy is the policy of a run request. The nil Policy allows everything.
+type Policy struct {
+	Commands     Commands     `json:"commands,omitzero" yaml:"commands"`
+	Capabilities Capabilities `json:"capabilities,omitzero" yaml:"capabilities"`
+	// Default is for what no rule covers. Unset, it is Ask.
+	Default Decision `json:"default,omitempty" yaml:"default"`
+}
+
+// Commands holds patterns, in which * stands for any text.
+type Commands struct {
+	Allow []string `json:"allow,omitempty" yaml:"allow"`
+	Ask   []string `json:"ask,omitempty" yaml:"ask"`
+	Deny  []string `json:"deny,omitempty" yaml:"deny"`
+}
+
+// Capabilities are decisions on kinds of action.
+type Capabilities struct {
+	FileWrite Decision `json:"fileWrite,omitempty" yaml:"fileWrite"`
+	Network   Decision `json:"network,omitempty" yaml:"network"`
+}
+
+const (
+	maxPatterns     = 4096
+	maxPatternBytes = 4 << 10
+	// MaxCommandBytes is the longest command that can be judged. A longer one is denied.
+	MaxCommandBytes = 1 << 20
+)
+
+// Validate returns an error that begins with the name of the field at fault.
+func (p *Policy) Validate() error {
+	if p == nil {
+		return nil
+	}
+	for field, decision := range map[string]Decision{"default": p.Default, "capabilities.fileWrite": p.Capabilities.FileWrite, "capabilities.network": p.Capabilities.Network} {
+		if _, known := strictness[decision]; !known {
+			return fmt.Errorf(`%s: must be "allow", "ask" or "deny"`, field)
+		}
+	}
+	for field, patterns := range map[string][]string{"allow": p.Commands.Allow, "ask": p.Commands.Ask, "deny": p.Commands.Deny} {
+		if len(patterns) > maxPatterns {
+			return fmt.Errorf("commands.%s: there are %d patterns, and the limit is %d", field, len(patterns), maxPatterns)
+		}
+		for i, pattern := range patterns {
+			if strings.TrimSpace(pattern) == "" || len(pattern) > maxPatternBytes {
+				return fmt.Errorf("commands.%s[%d]: must be a pattern of 1 to %d bytes", field, i, maxPatternBytes)
+			}
+		}
+	}
+	return nil
+}
+
+// A Kind is a kind of Action.
+type Kind string
+
+// The kinds of action. Reading, planning and calling a host tool are no actions: they are always allowed.
+const (
+	Command   Kind = "command"
+	FileWrite Kind = "fileWrite"
+	Network   Kind = "network"
+	// Other is any other tool, such as one of a third party's MCP server.
+	Other Kind = "tool"
+)
+
+// An Action is something that an agent wants to do.
+type Action struct {
+	Kind Kind
+	// Command is a shell command.
+	Command string
+	// Paths are the files to be written, absolute or relative to the workspace. None means unknown.
+	Paths []string
+}
+
+// A Verdict is a Decision with its reason, worded for the agent and for whoever is asked.
+type Verdict struct {
+	Decision Decision
+	Reason   string
+}
+
+func stricter(a, b Verdict) Verdict {
+	if strictness[b.Decision] > strictness[a.Decision] {
+		return b
+	}
+	return a
+}
+
+// A Scope is where an action takes place.
+type Scope struct {
+	Workdir string
+	// Scripts are the workspace's. A pattern that is a script's name stands for its command.
+	Scripts map[string]string
+}
+
+// Judge decides on an action.
+func (p *Policy) Judge(action Action, scope Scope) Verdict {
+	switch {
+	case p == nil:
+		return Verdict{Decision: Allow}
+	case action.Kind == Command:
+		return p.judgeCommand(action.Command, scope)
+	case action.Kind == FileWrite:
+		verdict := p.FileWrite()
+		if len(action.Paths) == 0 {
+			return stricter(verdict, p.Unlisted())
+		}
+		for _, path := range action.Paths {
+			verdict = stricter(verdict, p.judgePlace(path, scope))
+		}
+		return verdict
+	case action.Kind == Network:
+		return p.Network()
+	default:
+		return p.byDefault()
+	}
+}
+
+func (p *Policy) byDefault() Verdict {
+	return Verdict{cmp.Or(p.Default, Ask), "no rule covers it, and the default is " + string(cmp.Or(p.Default, Ask))}
+}
+
+func capability(name string, decision Decision) Verdict {
+	return Verdict{decision, fmt.Sprintf("the policy for %s is %s", name, decision)}
+}
+
+// FileWrite is the verdict on writing a file in the workspace.
+func (p *Policy) FileWrite() Verdict {
+	if p.Capabilities.FileWrite == "" {
+		return p.byDefault()
+	}
+	return capability("writing files", p.Capabilities.FileWrite)
+}
+
+// Network is the verdict on a web tool.
+func (p *Policy) Network() Verdict {
+	if p.Capabilities.Network == "" {
+		return p.byDefault()
+	}
+	return capability("the network", p.Capabilities.Network)
+}
+
+// Unlisted is the verdict on a program that no rule names. It could do anything, so it
+// needs every capability.
+func (p *Policy) Unlisted() Verdict {
+	verdict := p.byDefault()
+	for _, needed := range []Verdict{capability("writing files", p.Capabilities.FileWrite), capability("the network", p.Capabilities.Network)} {
+		needed.Reason += ", and no rule vouches for this"
+		verdict = stricter(verdict, needed)
+	}
+	return verdict
+}
+
+// judgePlace holds a write outside the workspace, or into git's own files, to be as good as
+// running a program: it could plant a hook, a profile or the agent's own settings.
+func (p *Policy) judgePlace(path string, scope Scope) Verdict {
+	if !filepath.IsAbs(path) {
+		path = scope.Workdir + "/" + path
+	}
+	inside, err := filepath.Rel(resolve(scope.Workdir), resolve(path))
+	if err == nil && filepath.IsLocal(inside) && !strings.Contains("/"+strings.ToLower(inside)+"/", "/.git/") {
+		return Verdict{}
+	}
+	verdict := p.Unlisted()
+	verdict.Reason = fmt.Sprintf("%.200s is outside the workspace's own files; %s", path, verdict.Reason)
+	return verdict
+}
+
+// resolve follows the links in as much of a path as exists. A link to nothing yet could
+// lead anywhere, so it resolves to the root.
+func resolve(path string) string {
+	for rest := ""; path != ""; {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			return filepath.Join(resolved, rest)
+		}
+		if _, err := os.Readlink(path); err == nil {
+			break
+		}
+		i := strings.LastIndexByte(path, '/')
+		path, rest = path[:max(i, 0)], path[i+1:]+"/"+rest
+	}
+	return "/"
+}

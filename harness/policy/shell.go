@@ -1,0 +1,243 @@
+package policy
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+const (
+	// maxShellDepth bounds shells within shells, and maxNesting brackets within one, which
+	// the parser recurses on.
+	maxShellDepth = 8
+	maxNesting    = 50_000
+)
+
+var (
+	shells = []string{"sh", "bash", "zsh", "dash", "ksh", "ash"}
+	// launchers run a command that is somewhere among their arguments.
+	launchers = []string{
+		"builtin", "busybox", "chroot", "command", "doas", "env", "exec", "find", "flock", "ionice", "nice", "nohup",
+		"parallel", "setsid", "stdbuf", "su", "sudo", "time", "timeout", "watch", "xargs",
+	}
+)
+
+// A word is an argument with its quoting undone. Text past known depends on an expansion,
+// and is as it was written.
+type word struct {
+	text  string
+	known int
+}
+
+func (w word) fixed() bool { return w.known == len(w.text) }
+
+// A script is what a command line would do, as far as reading it can tell.
+type script struct {
+	calls []call
+	// writes are the targets of redirections.
+	writes   []word
+	connects bool // it redirects to or from /dev/tcp
+	// pipelines are the texts of compound commands, for patterns such as "curl * | sh".
+	pipelines []string
+	// opaque is set if it runs text that cannot be read beforehand.
+	opaque bool
+}
+
+// A call is one simple command. Assignments are its first words.
+type call struct {
+	words       []word
+	assignments int
+}
+
+func (s *script) read(source string, depth int) error {
+	if depth > maxShellDepth || nesting(source) > maxNesting {
+		return errors.New("it is nested too deeply")
+	}
+	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(source), "")
+	if err != nil {
+		return err
+	}
+	textOf := func(node syntax.Node) string { return source[node.Pos().Offset():node.End().Offset()] }
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.CallExpr:
+			c := call{assignments: len(node.Assigns)}
+			for _, assignment := range node.Assigns {
+				c.words = append(c.words, word{text: textOf(assignment)})
+			}
+			for _, argument := range node.Args {
+				c.words = append(c.words, unquote(argument, textOf))
+			}
+			err = errors.Join(err, s.add(c, depth))
+		case *syntax.DeclClause, *syntax.LetClause, *syntax.ArithmCmd:
+			s.calls = append(s.calls, call{words: []word{{text: textOf(node), known: len(textOf(node))}}})
+		case *syntax.Redirect:
+			s.redirect(node.Op, unquote(node.Word, textOf))
+		case *syntax.BinaryCmd:
+			if len(textOf(node)) <= maxPatternBytes {
+				s.pipelines = append(s.pipelines, strings.Join(strings.Fields(textOf(node)), " "))
+			}
+		}
+		return true
+	})
+	return err
+}
+
+// nesting is an upper bound on how deep the syntax tree of source can be.
+func nesting(source string) (depth int) {
+	for _, opener := range []string{"(", "{", "[", "`", "&&", "|", "if ", "do ", "do\n", "case ", "! "} {
+		depth += strings.Count(source, opener)
+	}
+	return depth
+}
+
+func (s *script) redirect(operator syntax.RedirOperator, target word) {
+	switch {
+	case strings.HasPrefix(target.text, "/dev/tcp/") || strings.HasPrefix(target.text, "/dev/udp/"):
+		s.connects = true
+	case operator == syntax.RdrIn && !target.fixed() && strings.HasPrefix("/dev/tcp/", target.text[:target.known]) && target.text[0] != '<':
+		s.connects = true
+	case !strings.Contains(operator.String(), ">"):
+	case operator == syntax.DplOut && strings.Trim(target.text, "0123456789-") == "":
+	case slices.Contains([]string{"/dev/null", "/dev/stdout", "/dev/stderr"}, target.text):
+	default:
+		s.writes = append(s.writes, target)
+	}
+}
+
+// add records a call, and the commands that it would run in turn.
+func (s *script) add(c call, depth int) error {
+	arguments := c.words[c.assignments:]
+	if len(arguments) == 0 {
+		s.calls = append(s.calls, c)
+		return nil
+	}
+	inner, runsText := innerText(arguments)
+	// A shell that only runs its argument adds nothing to judge.
+	if !runsText || c.assignments > 0 || standardName(arguments[0].text) == "" {
+		s.calls = append(s.calls, c)
+	}
+	err := s.addInner(inner, runsText, depth)
+	if s.opaque = s.opaque || !arguments[0].fixed(); slices.Contains(launchers, path.Base(arguments[0].text)) {
+		for i := 1; i < min(len(arguments), maxLauncherWords); i++ {
+			inner, runsText := innerText(arguments[i:])
+			err = errors.Join(err, s.addInner(inner, runsText, depth))
+		}
+	}
+	return err
+}
+
+// maxLauncherWords bounds the search for a launcher's command among its arguments.
+const maxLauncherWords = 64
+
+func (s *script) addInner(inner word, runsText bool, depth int) error {
+	if !runsText {
+		return nil
+	}
+	if !inner.fixed() {
+		s.opaque = true
+		return nil
+	}
+	return s.read(inner.text, depth+1)
+}
+
+// innerText returns the shell text that a command runs, if it is eval, trap or a shell. Text
+// that comes from standard input is not known.
+func innerText(arguments []word) (text word, runsText bool) {
+	unknown := word{text: "?"}
+	switch program := path.Base(arguments[0].text); {
+	case program == "eval":
+		return join(arguments[1:]), true
+	case program == "trap" && len(arguments) > 2:
+		return arguments[1], true
+	case !slices.Contains(shells, program):
+		return word{}, false
+	}
+	takesText := false
+	for i := 1; i < len(arguments); i++ {
+		switch argument := arguments[i].text; {
+		case argument == "--version" || argument == "--help":
+			return word{}, false
+		case argument == "--rcfile" || argument == "--init-file" || argument == "/dev/stdin" || argument == "-s":
+			return unknown, true
+		case !strings.HasPrefix(argument, "-") && !strings.HasPrefix(argument, "+"):
+			return arguments[i], takesText || !arguments[i].fixed()
+		case !strings.HasPrefix(argument, "--"):
+			if takesText = takesText || strings.Contains(argument, "c"); strings.ContainsAny(argument, "oO") {
+				i++ // the option's name
+			}
+		}
+	}
+	return unknown, true
+}
+
+// standardName returns the name of a program that is given bare or in a system directory, or "".
+func standardName(program string) string {
+	if dir, name := path.Split(program); slices.Contains([]string{"", "/bin/", "/usr/bin/"}, dir) {
+		return name
+	}
+	return ""
+}
+
+func join(words []word) word {
+	texts := make([]string, len(words))
+	for i, w := range words {
+		texts[i] = w.text
+	}
+	joined, offset := word{text: strings.Join(texts, " ")}, 0
+	for _, w := range words {
+		if !w.fixed() {
+			return word{joined.text, offset + w.known}
+		}
+		offset += len(w.text) + 1
+	}
+	return word{joined.text, len(joined.text)}
+}
+
+func unquote(w *syntax.Word, textOf func(syntax.Node) string) word {
+	var text strings.Builder
+	known := -1
+	expands := func() {
+		if known < 0 {
+			known = text.Len()
+		}
+	}
+	var add func(parts []syntax.WordPart, quoted bool)
+	add = func(parts []syntax.WordPart, quoted bool) {
+		for _, part := range parts {
+			switch part := part.(type) {
+			case *syntax.Lit:
+				addLiteral(&text, part.Value, quoted, expands)
+			case *syntax.DblQuoted:
+				add(part.Parts, true)
+			case *syntax.SglQuoted:
+				if part.Dollar && strings.Contains(part.Value, `\`) {
+					expands()
+				}
+				text.WriteString(part.Value)
+			default:
+				expands()
+				text.WriteString(textOf(part))
+			}
+		}
+	}
+	add(w.Parts, false)
+	expands()
+	return word{text.String(), known}
+}
+
+// addLiteral undoes backslashes, and calls expands at an unquoted glob or brace list.
+func addLiteral(text *strings.Builder, literal string, quoted bool, expands func()) {
+	for i := 0; i < len(literal); i++ {
+		switch c := literal[i]; {
+		case c == '\\' && i+1 < len(literal) && (!quoted || strings.IndexByte("$`\"\\", literal[i+1]) >= 0):
+			i++
+		case !quoted && literal != "[" && literal != "{}" && strings.IndexByte("*?[{", c) >= 0:
+			expands()
+		}
+		text.WriteByte(literal[i])
+	}
+}
