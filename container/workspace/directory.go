@@ -3,6 +3,7 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -98,7 +99,7 @@ func isEmpty(dir string) bool {
 	}
 	defer file.Close()
 	_, err = file.Readdirnames(1)
-	return err == io.EOF
+	return errors.Is(err, io.EOF)
 }
 
 // handOver gives the agent a directory that root filled, such as one baked into an image.

@@ -50,12 +50,13 @@ func (p *preparation) runSetup(ctx context.Context) error {
 // which a command that redirects the shell's output does not move.
 func setupScript(commands []string, mark string) string {
 	printMark := `{ printf '\0%s' ` + mark + " >&9; } 2>/dev/null\n"
-	script := "exec 9>&1\n"
+	const stopIfFailed = "{ setup_status=$?; [ $setup_status = 0 ] || exit $setup_status; } 2>/dev/null\n"
+	var script strings.Builder
+	script.WriteString("exec 9>&1\n")
 	for _, command := range commands {
-		quoted := "'" + strings.ReplaceAll(strings.ReplaceAll(command, "\r\n", "\n"), "'", `'\''`) + "'"
-		script += printMark + "eval " + quoted + "\n" + `{ setup_status=$?; [ $setup_status = 0 ] || exit $setup_status; } 2>/dev/null` + "\n"
+		script.WriteString(printMark + "eval " + proc.ShellQuote(strings.ReplaceAll(command, "\r\n", "\n")) + "\n" + stopIfFailed)
 	}
-	return script + printMark
+	return script.String() + printMark
 }
 
 // A stepSplitter turns the shell's output into one step for each command.

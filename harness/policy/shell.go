@@ -98,7 +98,7 @@ func (s *script) redirect(operator syntax.RedirOperator, target word) {
 	switch {
 	case strings.HasPrefix(target.text, "/dev/tcp/") || strings.HasPrefix(target.text, "/dev/udp/"):
 		s.connects = true
-	case operator == syntax.RdrIn && !target.fixed() && strings.HasPrefix("/dev/tcp/", target.text[:target.known]) && target.text[0] != '<':
+	case operator == syntax.RdrIn && !strings.HasPrefix(target.text, "<(") && (target.known == 0 || mayMatch("/dev/tcp/*", target)):
 		s.connects = true
 	case !strings.Contains(operator.String(), ">"):
 	case operator == syntax.DplOut && strings.Trim(target.text, "0123456789-") == "":

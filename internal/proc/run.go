@@ -98,3 +98,6 @@ func LookPath(program, path string) (string, error) {
 	}
 	return "", fmt.Errorf("%q is not on PATH (%s): %w", program, path, fs.ErrNotExist)
 }
+
+// ShellQuote returns text as one word that a shell takes literally.
+func ShellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -3,12 +3,15 @@ package rig
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/berth-run/berth/harness"
 )
 
 // Patience bounds every wait in a test. It is a guard against hanging, not a measurement.
@@ -95,4 +98,21 @@ func Receive[T any](t testing.TB, what string, channel <-chan T) (value T) {
 		t.Fatal("gave up waiting for " + what)
 	}
 	return value
+}
+
+// GitIdentity lets git commit with no configuration.
+var GitIdentity = map[string]string{
+	"GIT_AUTHOR_NAME": "test", "GIT_AUTHOR_EMAIL": "test@example.com", "GIT_COMMITTER_NAME": "test", "GIT_COMMITTER_EMAIL": "test@example.com",
+}
+
+// Sh runs a script in dir, with args as $0 and on, and returns what it prints. The test ends if it fails.
+func Sh(t testing.TB, dir, script string, args ...string) string {
+	t.Helper()
+	command := exec.Command("/bin/sh", append([]string{"-ec", script}, args...)...)
+	command.Dir, command.Env = dir, append(harness.Environ(GitIdentity), "PATH="+SystemPath)
+	output, err := command.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, output)
+	}
+	return string(output)
 }
