@@ -29,8 +29,8 @@ type route struct {
 	handle          func(ctx *fasthttp.RequestCtx, params []string) error
 }
 
-func newAPI(runner *harness.Runner, s settings, log zerolog.Logger) *api {
-	a := &api{runner: runner, log: log, open: s.token == "", token: httpx.DigestOf(s.token), agentUID: s.agent.UID}
+func newAPI(m *machine, s settings, log zerolog.Logger) *api {
+	a := &api{runner: m.runner, log: log, open: s.token == "", token: httpx.DigestOf(s.token), agentUID: s.agent.UID}
 	a.routes = []route{{"POST", "/run", a.startRun}}
 	if !a.open {
 		a.routes = append(a.routes,
@@ -43,6 +43,15 @@ func newAPI(runner *harness.Runner, s settings, log zerolog.Logger) *api {
 			route{"GET", "/runs/*/patch", a.getPatch},
 			route{"POST", "/warm", a.warm},
 			route{"GET", "/v1/harnesses", a.listHarnesses},
+			route{"POST", "/v1/exec-stream", m.limited(m.exec)},
+			route{"POST", "/v1/files", m.limited(m.upload)},
+			route{"GET", "/v1/files", m.limited(m.download)},
+			route{"GET", "/v1/list", m.limited(m.list)},
+			route{"POST", "/v1/archive", m.limited(m.unpack)},
+			route{"GET", "/v1/archive", m.limited(m.pack)},
+			route{"GET", "/v1/terminal", m.limited(m.terminal)},
+			route{"GET", "/v1/tunnels", m.limited(m.openTunnel)},
+			route{"GET", "/v1/tunnels/*", m.limited(m.claimConnection)},
 		)
 	}
 	return a
@@ -123,18 +132,23 @@ var refusalStatus = map[harness.RefusalCode]int{
 	harness.ApprovalNotFound: fasthttp.StatusNotFound,
 	harness.PatchUnavailable: fasthttp.StatusNotFound,
 	harness.TooManyMessages:  fasthttp.StatusTooManyRequests,
+	tooManyOperations:        fasthttp.StatusTooManyRequests,
+	portInUse:                fasthttp.StatusConflict,
 	harness.ShuttingDown:     fasthttp.StatusServiceUnavailable,
 }
 
 // report turns a handler's error into its response.
 func (a *api) report(ctx *fasthttp.RequestCtx, err error) {
 	refusal, refused := errors.AsType[*harness.Refusal](err)
+	status, code := fileProblem(err)
 	switch {
 	case err == nil || errors.Is(err, errAnswered):
 	case refused:
 		httpx.Refuse(ctx, refusalStatus[refusal.Code], string(refusal.Code), refusal.Message)
 	case errors.Is(err, journal.ErrNotFound):
 		httpx.Refuse(ctx, fasthttp.StatusNotFound, "run_not_found", "there is no such run, or its journal is past retention")
+	case status != 0:
+		httpx.Refuse(ctx, status, code, err.Error())
 	default:
 		a.log.Error().Err(err).Bytes("path", ctx.Path()).Msg("request failed")
 		httpx.Refuse(ctx, fasthttp.StatusInternalServerError, "internal", err.Error())

@@ -3,6 +3,7 @@ package container
 import (
 	"context"
 	"errors"
+	"io"
 
 	"github.com/valyala/fasthttp"
 
@@ -44,7 +45,7 @@ func (l *lazyStream) Write(p []byte) (int, error) {
 
 // streamBody sends what produce writes. Its context ends if the client leaves. If it fails
 // midway, the client sees a broken response and not a short one.
-func streamBody(ctx *fasthttp.RequestCtx, contentType string, produce func(context.Context, *lazyStream) error) error {
+func streamBody(ctx *fasthttp.RequestCtx, contentType string, produce func(context.Context, io.Writer) error) error {
 	work, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	defer httpx.WatchHangup(ctx.Conn(), cancel)()

@@ -2,6 +2,7 @@ package container
 
 import (
 	"context"
+	"io"
 
 	"github.com/valyala/fasthttp"
 
@@ -70,7 +71,7 @@ func (a *api) listHarnesses(ctx *fasthttp.RequestCtx, _ []string) error {
 }
 
 func (a *api) getPatch(ctx *fasthttp.RequestCtx, params []string) error {
-	return streamBody(ctx, "text/x-diff", func(work context.Context, body *lazyStream) error {
-		return a.runner.Patch(work, params[0], string(ctx.QueryArgs().Peek("since")), body)
+	return streamBody(ctx, "text/x-diff", func(work context.Context, body io.Writer) error {
+		return a.runner.Patch(work, params[0], query(ctx, "since"), body)
 	})
 }

@@ -51,6 +51,9 @@ func serve(ctx context.Context, log zerolog.Logger) error {
 	if err := proc.HideMemory(); err != nil {
 		return fmt.Errorf("hiding berthd's memory from agents: %w", err)
 	}
+	if os.Getpid() == 1 {
+		proc.ReapOrphans()
+	}
 	if s.agent.IsOther() {
 		syscall.Umask(0o022) // the agent must be able to reach the directories made for it
 	}
@@ -59,11 +62,15 @@ func serve(ctx context.Context, log zerolog.Logger) error {
 		return fmt.Errorf("%w; RUNNER_PORT and BERTH_HOST choose the address", err)
 	}
 	defer listener.Close()
-	runner, err := newRunner(s, log)
+	workspaces := &workspace.Manager{Root: s.workdir, StateDir: s.stateDir, SkillsDir: filepath.Join(s.configDir, "skills")}
+	runner, err := newRunner(s, workspaces, log)
 	if err != nil {
 		return err
 	}
-	server := httpx.NewServer(newAPI(runner, s, log).serve, log)
+	stopping, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stop(nil)
+	m := &machine{runner: runner, workspaces: workspaces, self: proc.CurrentUser(), stopping: stopping}
+	server := httpx.NewServer(newAPI(m, s, log).serve, log)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	log.Log().Str(zerolog.LevelFieldName, "info").Str("address", listener.Addr().String()).
@@ -73,6 +80,7 @@ func serve(ctx context.Context, log zerolog.Logger) error {
 	case <-ctx.Done():
 		log.Info().Msg("shutting down")
 	}
+	stop(errShuttingDown)
 	err = errors.Join(err, runner.Shutdown())
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainPatience)
 	defer cancel()
@@ -80,14 +88,14 @@ func serve(ctx context.Context, log zerolog.Logger) error {
 	return err
 }
 
-func newRunner(s settings, log zerolog.Logger) (*harness.Runner, error) {
+func newRunner(s settings, workspaces *workspace.Manager, log zerolog.Logger) (*harness.Runner, error) {
 	adapters, err := Adapters(s.configDir)
 	if err != nil {
 		return nil, err
 	}
 	runner, err := harness.NewRunner(harness.Config{
 		Adapters:    adapters,
-		Workspaces:  &workspace.Manager{Root: s.workdir, StateDir: s.stateDir, SkillsDir: filepath.Join(s.configDir, "skills")},
+		Workspaces:  workspaces,
 		StateDir:    s.stateDir,
 		User:        s.agent,
 		Environment: harness.NewEnvironment(os.Environ(), s.passEnv, s.profileDir),

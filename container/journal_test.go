@@ -197,6 +197,6 @@ func TestAFullDiskEndsTheRunAndLosesNoEvent(t *testing.T) {
 	log := b.Restart(t).Run(request).Failed(event.JournalFailed, "no space left")
 	equal(t, "the replay", b.Replay(request.RunID).Raw, log.Raw)
 	expectBoundedMemory(t, b)
-	expectRefusal(t, b, "POST", "/run", body(t, does()), 500, "internal", "no space left")
+	expectRefusal(t, b, "POST", "/run", body(t, does()), 507, "disk_full", "no space left")
 	b.Restart(t).Replay(request.RunID).Failed(event.RunnerCrashed, "")
 }

@@ -25,7 +25,8 @@ var inherited = []string{
 }
 
 const (
-	defaultPath    = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	// DefaultPath is the PATH of a process that is given no other.
+	DefaultPath    = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 	profileTimeout = 30 * time.Second
 )
 
@@ -73,7 +74,7 @@ func isModelKey(name string) bool {
 
 // allowed returns the allow-listed variables for user. No pattern passes a setting or a model key.
 func (e *Environment) allowed(user proc.User) map[string]string {
-	variables := map[string]string{"PATH": defaultPath}
+	variables := map[string]string{"PATH": DefaultPath}
 	for name, value := range e.own {
 		passes := slices.ContainsFunc(e.pass, func(pattern string) bool {
 			matched, _ := path.Match(pattern, name)
@@ -108,7 +109,7 @@ func (e *Environment) readProfile(ctx context.Context, family proc.Family, user 
 	if len(scripts) == 0 {
 		return variables, nil
 	}
-	shell, _ := proc.LookPath("bash", defaultPath)
+	shell, _ := proc.LookPath("bash", DefaultPath)
 	// The trap reports even if a script exits. Descriptor 3 keeps their output out of the report.
 	const script = `exec 3>&1 >/dev/null; trap '/usr/bin/env -0 >&3' EXIT; for f do [ -r "$f" ] && . "$f"; done`
 	ctx, cancel := context.WithTimeout(ctx, profileTimeout)

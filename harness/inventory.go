@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/berth-run/berth/internal/proc"
 )
 
@@ -41,7 +39,7 @@ type Installation struct {
 
 // Inventory looks for each harness as a run would, and asks it for its version.
 func (r *Runner) Inventory(ctx context.Context) (*Inventory, error) {
-	env, err := r.config.Environment.forAgent(ctx, r.state.owner.Family(uuid.NewString()), r.config.User)
+	env, err := r.config.Environment.forAgent(ctx, r.NewFamily(), r.config.User)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +89,7 @@ func (r *Runner) version(ctx context.Context, program string, env map[string]str
 	defer cancel()
 	stdout, stderr := NewTail(nil), NewTail(nil)
 	spec := proc.Spec{Path: program, Args: []string{"--version"}, Env: Environ(env), Dir: "/", User: r.config.User}
-	code, err := r.state.owner.Family(uuid.NewString()).Run(ctx, spec, proc.Streams{Stdout: stdout, Stderr: stderr})
+	code, err := r.NewFamily().Run(ctx, spec, proc.Streams{Stdout: stdout, Stderr: stderr})
 	if err != nil || code != 0 {
 		return "", cmp.Or(err, fmt.Errorf("exit status %d: %s", code, stderr))
 	}

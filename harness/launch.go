@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,7 +20,7 @@ import (
 func (r *run) acquire() (s *session, warm bool, err error) {
 	config := r.sessionConfig()
 	hash := sha256.New()
-	identity := []any{r.request.Harness, config, slices.Sorted(maps.Keys(r.secrets.keys)), r.secrets.aliases}
+	identity := []any{r.request.Harness, config, slices.Sorted(maps.Keys(r.secrets.keys)), r.secrets.aliases, inodeOf(r.workdir)}
 	if err := json.MarshalWrite(hash, identity, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)); err != nil {
 		return nil, false, err
 	}
@@ -94,4 +95,11 @@ func (r *run) connect(config *SessionConfig) {
 			config.Env[variable] = placeholder
 		}
 	}
+}
+
+// inodeOf tells a directory from one that has replaced it, in which a warm process is not.
+func inodeOf(dir string) uint64 {
+	var status syscall.Stat_t
+	_ = syscall.Stat(dir, &status) // starting the process reports a missing one
+	return status.Ino
 }

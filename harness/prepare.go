@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/internal/idname"
 	"github.com/berth-run/berth/internal/proc"
@@ -115,7 +113,7 @@ func (r *Runner) Patch(ctx context.Context, runID, sinceRunID string, patch io.W
 	if err != nil {
 		return err
 	}
-	threadID, family := j.Record().ThreadID, r.state.owner.Family(uuid.NewString())
+	threadID, family := j.Record().ThreadID, r.NewFamily()
 	t, err := loadThread(threadID, filepath.Join(r.state.threads, idname.Of(threadID)), family)
 	if err != nil {
 		return err

@@ -103,6 +103,15 @@ func NewRunner(config Config) (*Runner, error) {
 	return r, err
 }
 
+// AgentUser returns who agents run as.
+func (r *Runner) AgentUser() proc.User { return r.config.User }
+
+// NewFamily returns a family for other processes, which Shutdown ends too.
+func (r *Runner) NewFamily() proc.Family { return r.state.owner.Family(uuid.NewString()) }
+
+// HasThreads reports whether any run has been started with this state directory.
+func (r *Runner) HasThreads() bool { return r.state.hasThreads.Load() }
+
 // Journal returns a run's journal, or journal.ErrNotFound.
 func (r *Runner) Journal(runID string) (*journal.Journal, error) { return r.journals.Get(runID) }
 
@@ -223,6 +232,7 @@ func (r *Runner) admit(run *run) (err error) {
 	run.open(slices.Concat(r.ownSecrets, run.secrets.values(request), t.rememberSecrets(run.secrets.declared)))
 	r.threads[t.id], r.runs[request.RunID] = t, run
 	r.running++
+	r.state.hasThreads.Store(true)
 	r.evictLocked()
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/berth-run/berth/internal/proc"
@@ -20,6 +21,7 @@ var ErrStateDirInUse = errors.New("another berthd is using the state directory")
 type stateDir struct {
 	runs, threads string
 	owner         proc.Owner
+	hasThreads    atomic.Bool
 	// lock holds the owner while a Runner lives, and is emptied by a clean shutdown.
 	lock *os.File
 }
@@ -29,6 +31,8 @@ func openStateDir(dir string, user proc.User) (*stateDir, error) {
 	if err := os.MkdirAll(s.threads, 0o711); err != nil {
 		return nil, err
 	}
+	threads, _ := os.ReadDir(s.threads) // it has just been made or found
+	s.hasThreads.Store(len(threads) > 0)
 	info, err := os.Stat(dir)
 	if err == nil && user.IsOther() {
 		err = os.Chmod(dir, info.Mode()|0o011)

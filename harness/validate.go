@@ -36,16 +36,17 @@ func (r *Request) validate() error {
 		checkID("threadId", r.ThreadID),
 		checkID("model", r.Model),
 		checkLine("model", r.Model),
-		checkTimeout("timeoutMs", r.TimeoutMs),
-		checkTimeout("approvalTimeoutMs", r.ApprovalTimeoutMs),
+		CheckTimeout("timeoutMs", r.TimeoutMs),
+		CheckTimeout("approvalTimeoutMs", r.ApprovalTimeoutMs),
 		r.validateTools(),
-		checkVariables("env", r.Env),
-		checkVariables("secretValues", r.SecretValues),
+		CheckVariables("env", r.Env),
+		CheckVariables("secretValues", r.SecretValues),
 		r.validateSecrets(),
 	)
 }
 
-func checkTimeout(field string, milliseconds int64) error {
+// CheckTimeout refuses a time limit that is out of range. Zero means none.
+func CheckTimeout(field string, milliseconds int64) error {
 	if milliseconds < 0 || milliseconds > maxTimeout.Milliseconds() {
 		return invalid("%s: must be from 1 to %d, or absent", field, maxTimeout.Milliseconds())
 	}
@@ -110,7 +111,8 @@ func checkVariableName(field, name string) error {
 	return nil
 }
 
-func checkVariables(field string, variables map[string]string) error {
+// CheckVariables refuses variables that no process could be given.
+func CheckVariables(field string, variables map[string]string) error {
 	if len(variables) > maxVariables {
 		return invalid("%s: there are %d, and the limit is %d", field, len(variables), maxVariables)
 	}

@@ -45,6 +45,15 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s (%s)", e.Message, cmp.Or(e.Code, fmt.Sprint("HTTP ", e.Status)))
 }
 
+// Health returns nil if berthd answers.
+func (c *Client) Health(ctx context.Context) error {
+	body, err := c.open(ctx, http.MethodGet, "/health", nil)
+	if err != nil {
+		return err
+	}
+	return body.Close()
+}
+
 // Record returns a run's record.
 func (c *Client) Record(ctx context.Context, runID string) (record event.Record, err error) {
 	err = c.call(ctx, http.MethodGet, runPath(runID), nil, &record)
@@ -120,12 +129,15 @@ func (c *Client) call(ctx context.Context, method, path string, request, reply a
 
 // open returns the body of a successful response, or an *Error for any other.
 func (c *Client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, bytes.NewReader(body))
+	return c.transfer(ctx, method, path, bytes.NewReader(body))
+}
+
+func (c *Client) transfer(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, body)
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Token)
-	request.Header.Set("Content-Type", "application/json")
 	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
 	if err != nil {
 		return nil, err
@@ -133,11 +145,15 @@ func (c *Client) open(ctx context.Context, method, path string, body []byte) (io
 	if response.StatusCode/100 == 2 {
 		return response.Body, nil
 	}
+	return nil, refusal(response)
+}
+
+func refusal(response *http.Response) error {
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status says enough
 	var problem httpx.Problem
 	if json.Unmarshal(text, &problem) != nil || problem.Message == "" {
 		problem.Message = cmp.Or(strings.TrimSpace(string(text)), response.Status)
 	}
-	return nil, &Error{Status: response.StatusCode, Code: problem.Code, Message: problem.Message}
+	return &Error{Status: response.StatusCode, Code: problem.Code, Message: problem.Message}
 }

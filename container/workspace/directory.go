@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/internal/idname"
-	"github.com/berth-run/berth/internal/proc"
 )
 
 const maxPathBytes = 4096
@@ -37,15 +35,21 @@ func (m *Manager) locate(request *harness.Request, current string) (string, erro
 	if !filepath.IsAbs(dir) || strings.ContainsRune(dir, 0) || len(dir) >= maxPathBytes {
 		return "", harness.Refuse(harness.InvalidRequest, "%s: must be an absolute path", field)
 	}
-	switch dir = filepath.Clean(dir); {
-	case current != "" && dir != current:
+	if dir = filepath.Clean(dir); current != "" && dir != current {
 		return "", harness.Refuse(harness.WorkdirChanged, "%s: the thread works in %s, and its session is tied to that; use another thread for %s", field, current, dir)
-	case isSystemDir(dir):
-		return "", harness.Refuse(harness.InvalidRequest, "%s: %s belongs to the system and cannot be given to an agent", field, dir)
-	case within(m.StateDir, dir) || within(dir, m.StateDir):
-		return "", harness.Refuse(harness.InvalidRequest, "%s: %s overlaps Berth's state directory, %s", field, dir, m.StateDir)
 	}
-	return dir, nil
+	return dir, m.CheckExpendable(field, dir)
+}
+
+// CheckExpendable refuses a directory that must be neither given to an agent nor replaced.
+func (m *Manager) CheckExpendable(field, dir string) error {
+	switch {
+	case isSystemDir(dir):
+		return harness.Refuse(harness.InvalidRequest, "%s: %s belongs to the system", field, dir)
+	case within(m.StateDir, dir) || within(dir, m.StateDir):
+		return harness.Refuse(harness.InvalidRequest, "%s: %s overlaps Berth's state directory, %s", field, dir, m.StateDir)
+	}
+	return nil
 }
 
 func namedDir(request *harness.Request) (field, dir string) {
@@ -75,18 +79,21 @@ func isSystemDir(dir string) bool {
 }
 
 // makeDir makes sure that the workspace exists and is the agent's, and reports whether it made it.
-func makeDir(ctx context.Context, job *harness.Job) (made bool, err error) {
+func (m *Manager) makeDir(ctx context.Context, job *preparation) (made bool, err error) {
 	info, err := os.Stat(job.Dir)
 	switch {
 	case err == nil && !info.IsDir():
 		return false, fmt.Errorf("the workspace %s is not a directory", job.Dir)
 	case err == nil:
-		return false, handOver(ctx, job.User, job.Dir, info)
+		return false, m.handOver(ctx, job, info)
 	case job.Request.Workspace.Source.Type == "local" && job.Request.Workdir == "":
 		return false, fmt.Errorf("the local source cannot be used: %w", err)
 	}
 	if err := os.MkdirAll(filepath.Dir(job.Dir), 0o755); err != nil {
 		return false, err
+	}
+	if parent, err := filepath.EvalSymlinks(filepath.Dir(job.Dir)); err != nil || isSystemDir(filepath.Join(parent, filepath.Base(job.Dir))) {
+		return false, fmt.Errorf("the workspace %s leads through a symbolic link into the system", job.Dir)
 	}
 	return true, job.User.MakeDir(job.Dir, 0o755)
 }
@@ -101,36 +108,3 @@ func isEmpty(dir string) bool {
 	_, err = file.Readdirnames(1)
 	return errors.Is(err, io.EOF)
 }
-
-// handOver gives the agent a directory that root filled, such as one baked into an image.
-// Other users' files keep their owners. The directory itself comes last, so that an
-// interrupted handover is taken up again.
-func handOver(ctx context.Context, user proc.User, dir string, info fs.FileInfo) error {
-	if !user.IsOther() || !ownedByRoot(info) {
-		return nil
-	}
-	// An agent may have planted a link on the way, to get a directory of its choice.
-	if resolved, err := filepath.EvalSymlinks(dir); err != nil || resolved != dir {
-		return fmt.Errorf("the workspace %s leads through a symbolic link to a directory of root's; name that directory itself", dir)
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	err = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err = cmp.Or(err, ctx.Err()); err != nil || path == "." {
-			return err
-		}
-		if info, err := entry.Info(); err != nil || !ownedByRoot(info) {
-			return err
-		}
-		return root.Lchown(path, user.UID, user.GID)
-	})
-	if err != nil {
-		return fmt.Errorf("giving %s to user %s: %w", dir, user.Name, err)
-	}
-	return root.Lchown(".", user.UID, user.GID)
-}
-
-func ownedByRoot(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Uid == 0 }

@@ -24,6 +24,8 @@ type state struct {
 	Setup string `json:"setup,omitempty"`
 	// Own maps each path that Berth put in the workspace to the hash of its content, or to "" for a clone.
 	Own map[string]string `json:"own"`
+	// HandedOver is the time of the mark of root's files when they were last given to the agent.
+	HandedOver int64 `json:"handedOver,omitzero"`
 
 	path string
 }

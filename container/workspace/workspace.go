@@ -40,7 +40,7 @@ func (m *Manager) Prepare(ctx context.Context, job *harness.Job) (*harness.Prepa
 	if p.state, err = loadState(job.StateDir); err != nil {
 		return nil, err
 	}
-	made, err := makeDir(ctx, job)
+	made, err := m.makeDir(ctx, p)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 )
+
+var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 
 // Write replaces the file at path with what content yields. On any error the old
 // file is untouched. It holds when the process dies, not when the machine does:
@@ -22,7 +25,9 @@ func Write(path string, content io.Reader, mode fs.FileMode) (err error) {
 			_ = os.Remove(file.Name())
 		}
 	}()
-	_, err = io.Copy(file, content)
+	buffer := buffers.Get().(*[256 << 10]byte)
+	defer buffers.Put(buffer)
+	_, err = io.CopyBuffer(struct{ io.Writer }{file}, content, buffer[:])
 	if err = errors.Join(err, file.Chmod(mode), file.Close()); err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func NewServer(handler fasthttp.RequestHandler, log zerolog.Logger) *fasthttp.Se
 			defer func() {
 				if cause := recover(); cause != nil {
 					log.Error().Any("panic", cause).Bytes("stack", debug.Stack()).Msg("request handler failed")
-					abandon(ctx)
+					TakeOver(ctx, nil)
 				}
 			}()
 			handler(ctx)
@@ -101,8 +101,7 @@ func Refuse(ctx *fasthttp.RequestCtx, status int, code, message string) {
 	ctx.SetConnectionClose()
 	_ = conn.SetWriteDeadline(time.Now().Add(lingerPatience))
 	_, _ = ctx.Response.WriteTo(conn) // the client may be gone
-	ctx.HijackSetNoResponse(true)
-	ctx.Hijack(func(net.Conn) {
+	TakeOver(ctx, func() {
 		if tcp, ok := conn.(*net.TCPConn); ok {
 			_ = tcp.CloseWrite()
 		}
@@ -111,10 +110,15 @@ func Refuse(ctx *fasthttp.RequestCtx, status int, code, message string) {
 	})
 }
 
-// abandon makes the server close the connection without writing a response.
-func abandon(ctx *fasthttp.RequestCtx) {
+// TakeOver makes the server write no response. When the handler returns, the server calls
+// after, which may be nil, and closes the connection.
+func TakeOver(ctx *fasthttp.RequestCtx, after func()) {
 	ctx.HijackSetNoResponse(true)
-	ctx.Hijack(func(net.Conn) {})
+	ctx.Hijack(func(net.Conn) {
+		if after != nil {
+			after()
+		}
+	})
 }
 
 // A Digest is the hash of a token. Comparing or looking up digests takes no time

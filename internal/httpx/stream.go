@@ -2,8 +2,10 @@ package httpx
 
 import (
 	"errors"
+	"io"
 	"net"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -27,7 +29,7 @@ type Stream struct {
 // NewStream takes over the response, with the status and headers set so far.
 // They are sent with the first Write.
 func NewStream(ctx *fasthttp.RequestCtx) *Stream {
-	abandon(ctx)
+	TakeOver(ctx, nil)
 	header := &ctx.Response.Header
 	chunked := ctx.Request.Header.IsHTTP11()
 	if header.SetContentLength(-1); !chunked {
@@ -100,13 +102,30 @@ func WatchHangup(conn net.Conn, gone func()) (stop func()) {
 
 // Quiet reports whether the peer of an idle connection has neither closed it nor
 // sent anything.
-func Quiet(conn net.Conn) bool {
-	quiet := false
+func Quiet(conn net.Conn) bool { return stateOf(conn) == peerQuiet }
+
+// Closed reports whether the peer has closed the connection.
+func Closed(conn net.Conn) bool { return stateOf(conn) == peerClosed }
+
+func stateOf(conn net.Conn) peerState {
+	found := peerSending
 	peek(conn, func(state peerState) bool {
-		quiet = state == peerQuiet
+		found = state
 		return true
 	})
-	return quiet
+	return found
+}
+
+// Splice copies both ways until either side ends, and closes both.
+func Splice(a, b net.Conn) {
+	pass := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from) // the other side sees the end either way
+		_, _ = to.Close(), from.Close()
+	}
+	var passing sync.WaitGroup
+	passing.Go(func() { pass(a, b) })
+	pass(b, a)
+	passing.Wait()
 }
 
 type peerState int

@@ -39,9 +39,3 @@ func census() []censusEntry {
 	}
 	return entries
 }
-
-// HideMemory stops debuggers from attaching to this process.
-func HideMemory() error { return unix.PtraceDenyAttach() }
-
-// bytesWaiting is FIONREAD, the ioctl that counts the unread bytes in a pipe.
-const bytesWaiting = 0x4004667f

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -17,13 +16,9 @@ import (
 // and anyone may read it. Cgroups would do the same, but an ordinary container
 // cannot make them.
 
-// tagging is held while this process carries the tag that its next child inherits.
-var tagging sync.Mutex
-
+// startTagged needs the starting lock: this process carries the tag that its next child inherits.
 func startTagged(cmd *exec.Cmd, family Family) error {
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
-	tagging.Lock()
-	defer tagging.Unlock()
 	var own unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_LOCKS, &own); err != nil {
 		return err
@@ -71,10 +66,3 @@ func readProc(pid int, name string) string {
 	content, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
 	return string(content)
 }
-
-// HideMemory stops other processes of the same user from reading this process's
-// environment and memory, and from attaching to it.
-func HideMemory() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
-
-// bytesWaiting is the ioctl that counts the unread bytes in a pipe.
-const bytesWaiting = unix.TIOCINQ

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,8 +13,9 @@ import (
 // An Output is the reading end of a process's stdout or stderr. It can end when
 // the process does, although a background child still holds the other end.
 type Output struct {
-	pipe *os.File
-	rest io.Reader // what was in the pipe when Finish was called
+	pipe   *os.File
+	finish sync.Once
+	rest   io.Reader // what was in the pipe when Finish was called
 }
 
 // NewOutput returns an Output and the file to put in a Spec.
@@ -24,7 +26,7 @@ func NewOutput() (*Output, *os.File, error) {
 
 // Finish makes Read return io.EOF after the bytes written so far. Called once
 // the process has exited, it loses none of that process's output.
-func (o *Output) Finish() { _ = o.pipe.SetReadDeadline(time.Unix(1, 0)) }
+func (o *Output) Finish() { o.finish.Do(func() { _ = o.pipe.SetReadDeadline(time.Unix(1, 0)) }) }
 
 // Read implements io.Reader.
 func (o *Output) Read(p []byte) (int, error) {
@@ -54,6 +56,7 @@ func (o *Output) waiting() (count int, err error) {
 // Abandon discards what background children go on to write, so that they do not die of
 // SIGPIPE, and releases the pipe when the last has closed it.
 func (o *Output) Abandon() {
+	o.Finish() // so that a later call cannot stop the discarding
 	go func() {
 		_ = o.pipe.SetReadDeadline(time.Time{})
 		_, _ = io.Copy(io.Discard, struct{ io.Reader }{o.pipe})

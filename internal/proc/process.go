@@ -4,7 +4,9 @@ package proc
 import (
 	"os"
 	"os/exec"
+	"sync"
 	"syscall"
+	"time"
 )
 
 // A Spec describes a process to start.
@@ -16,14 +18,26 @@ type Spec struct {
 	User User
 	// A nil file is /dev/null. Start closes the others, whether or not it succeeds.
 	Stdin, Stdout, Stderr *os.File
+	// Extra become descriptors 3 and on. They stay open.
+	Extra []*os.File
+	// Terminal makes Stdin the controlling terminal.
+	Terminal bool
 }
 
 // A Process is a started process. It leads a session and process group of its own.
 type Process struct {
 	handle *os.Process
+	pid    int
 	exited chan struct{}
 	state  *os.ProcessState
 }
+
+var (
+	// starting is held from a fork until the child is in started.
+	starting sync.Mutex
+	// started holds the children whose exit a Process waits for, by pid.
+	started = map[int]*Process{}
+)
 
 // Start starts a member of the family.
 func (f Family) Start(spec Spec) (*Process, error) {
@@ -32,7 +46,8 @@ func (f Family) Start(spec Spec) (*Process, error) {
 		Args:        append([]string{spec.Path}, spec.Args...),
 		Env:         append([]string{}, spec.Env...),
 		Dir:         spec.Dir,
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Credential: spec.User.credential},
+		ExtraFiles:  spec.Extra,
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Setctty: spec.Terminal, Credential: spec.User.credential},
 	}
 	if spec.Stdin != nil {
 		cmd.Stdin = spec.Stdin
@@ -46,14 +61,22 @@ func (f Family) Start(spec Spec) (*Process, error) {
 		cmd.Stderr = spec.Stderr
 		defer spec.Stderr.Close()
 	}
+	starting.Lock()
+	defer starting.Unlock()
 	if err := startTagged(cmd, f); err != nil {
 		return nil, err
 	}
-	p := &Process{handle: cmd.Process, exited: make(chan struct{})}
+	p := &Process{handle: cmd.Process, pid: cmd.Process.Pid, exited: make(chan struct{})}
+	started[p.pid] = p
 	go func() {
 		_ = cmd.Wait() // the outcome is in ProcessState
 		p.state = cmd.ProcessState
 		close(p.exited)
+		starting.Lock()
+		defer starting.Unlock()
+		if started[p.pid] == p {
+			delete(started, p.pid)
+		}
 	}()
 	return p, nil
 }
@@ -83,3 +106,26 @@ func (p *Process) Kill() { _ = p.handle.Kill() }
 
 // Terminate sends SIGTERM to this process alone.
 func (p *Process) Terminate() { _ = p.handle.Signal(syscall.SIGTERM) }
+
+// HasExited reports whether the process has ended.
+func (p *Process) HasExited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// EndGroup sends SIGTERM to the process's group, and SIGKILL if any of it is left after grace,
+// also when the process itself is not.
+func (p *Process) EndGroup(grace time.Duration) {
+	deadline := time.Now().Add(grace)
+	for err := syscall.Kill(-p.pid, syscall.SIGTERM); err == nil; err = syscall.Kill(-p.pid, 0) {
+		if time.Now().After(deadline) {
+			_ = syscall.Kill(-p.pid, syscall.SIGKILL)
+			return
+		}
+		time.Sleep(goneCheckInterval)
+	}
+}

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/user"
@@ -22,7 +23,7 @@ type User struct {
 func CurrentUser() User {
 	u := User{Name: strconv.Itoa(os.Geteuid()), Home: os.Getenv("HOME"), UID: os.Geteuid(), GID: os.Getegid()}
 	if account, err := user.LookupId(u.Name); err == nil {
-		u.Name = account.Username
+		u.Name, u.Home = account.Username, cmp.Or(u.Home, account.HomeDir)
 	}
 	return u
 }

@@ -1,0 +1,190 @@
+package archive
+
+import (
+	"archive/tar"
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/sys/unix"
+)
+
+// ErrInvalid marks an archive that is corrupt, cut short or unsafe.
+var ErrInvalid = errors.New("the archive cannot be used")
+
+const (
+	// MaxEntries bounds an archive.
+	MaxEntries = 2_000_000
+	// maxReserveBytes is the most room that is kept free, so that journals can still be written.
+	maxReserveBytes = 64 << 20
+)
+
+// Room returns how many bytes may be written to dir's disk.
+func Room(dir string) (int64, error) {
+	var disk unix.Statfs_t
+	if err := unix.Statfs(dir, &disk); err != nil {
+		return 0, &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	block := uint64(disk.Bsize)
+	return max(0, int64(disk.Bavail*block)-min(maxReserveBytes, int64(disk.Blocks*block/20))), nil
+}
+
+// NoRoom is the error for something that does not fit.
+func NoRoom(needed, room int64) error {
+	return fmt.Errorf("%d bytes are needed, and the disk has room for %d: %w", needed, room, syscall.ENOSPC)
+}
+
+type extraction struct {
+	root *os.Root
+	// parent is the directory of the latest entry, since the next is likely to share it.
+	parent     *os.Root
+	parentName string
+	room, used int64
+	buffer     []byte
+	// dirs get their modes and times last: they may be read-only, and filling one changes its time.
+	dirs []dirEntry
+}
+
+type dirEntry struct {
+	name     string
+	mode     fs.FileMode
+	modified int64
+}
+
+// extract fills an empty directory. Nothing is written outside it, whatever links the archive has.
+func extract(input io.Reader, dir string) (err error) {
+	e := &extraction{buffer: make([]byte, 128<<10)}
+	if e.room, err = Room(dir); err != nil {
+		return err
+	}
+	if e.root, err = os.OpenRoot(dir); err != nil {
+		return err
+	}
+	defer e.root.Close()
+	defer e.leave()
+	unzipped, err := gzip.NewReader(bufio.NewReaderSize(input, 64<<10))
+	if err != nil {
+		return fmt.Errorf("%w: it is not gzipped: %w", ErrInvalid, err)
+	}
+	entries := tar.NewReader(unzipped)
+	for count := 0; ; count++ {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err == nil && count >= MaxEntries {
+			err = fmt.Errorf("it has more than %d entries", MaxEntries)
+		} else if err == nil {
+			err = e.add(header, entries)
+		}
+		if err != nil {
+			return classify(err)
+		}
+	}
+	// The checksum comes after the last entry.
+	if n, err := io.Copy(io.Discard, io.LimitReader(unzipped, maxReserveBytes)); err != nil || n == maxReserveBytes {
+		return fmt.Errorf("%w: its end is damaged: %w", ErrInvalid, err)
+	}
+	return e.finishDirs()
+}
+
+// classify blames the archive for all but the disk's own errors.
+func classify(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS}, errno) {
+		return err
+	}
+	return fmt.Errorf("%w: %s", ErrInvalid, err.Error())
+}
+
+func (e *extraction) leave() {
+	if e.parent != nil {
+		_ = e.parent.Close()
+		e.parent = nil
+	}
+}
+
+func (e *extraction) enter(dir string) (err error) {
+	if e.parent != nil && e.parentName == dir {
+		return nil
+	}
+	if e.leave(); dir != "." {
+		if err := e.root.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+	}
+	e.parentName = dir
+	e.parent, err = e.root.OpenRoot(dir)
+	return err
+}
+
+func (e *extraction) add(header *tar.Header, content io.Reader) error {
+	const blockBytes = 4 << 10
+	name := path.Clean(header.Name)
+	if header.Typeflag == tar.TypeXGlobalHeader {
+		return nil
+	}
+	if !filepath.IsLocal(name) {
+		return fmt.Errorf("the entry %.200q is outside the target", header.Name)
+	}
+	if header.Size > e.room-e.used-blockBytes {
+		return NoRoom(e.used+blockBytes+min(header.Size, 1<<60), e.room)
+	}
+	e.used += header.Size + blockBytes/2
+	if err := e.enter(path.Dir(name)); err != nil {
+		return err
+	}
+	base, mode := path.Base(name), fs.FileMode(header.Mode).Perm()
+	if header.Typeflag == tar.TypeDir {
+		e.dirs = append(e.dirs, dirEntry{name, mode, header.ModTime.UnixNano()})
+		return e.parent.MkdirAll(base, 0o700)
+	}
+	err := e.create(header, base, content)
+	if errors.Is(err, fs.ErrExist) && e.parent.Remove(base) == nil { // a later entry replaces an earlier one
+		err = e.create(header, base, content)
+	}
+	return err
+}
+
+func (e *extraction) create(header *tar.Header, base string, content io.Reader) error {
+	switch header.Typeflag {
+	case tar.TypeSymlink:
+		return e.parent.Symlink(header.Linkname, base)
+	case tar.TypeLink:
+		return e.root.Link(header.Linkname, header.Name)
+	case tar.TypeReg, tar.TypeGNUSparse:
+		file, err := e.parent.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = io.CopyBuffer(struct{ io.Writer }{file}, content, e.buffer)
+		if err = errors.Join(err, file.Chmod(fs.FileMode(header.Mode).Perm()), file.Close()); err != nil {
+			return err
+		}
+		return e.parent.Chtimes(base, header.ModTime, header.ModTime)
+	default:
+		return fmt.Errorf("the entry %.200q is a device or a pipe", header.Name)
+	}
+}
+
+func (e *extraction) finishDirs() error {
+	slices.SortStableFunc(e.dirs, func(a, b dirEntry) int { return strings.Compare(b.name, a.name) }) // children first
+	for _, dir := range e.dirs {
+		if dir.name == "." {
+			continue
+		}
+		modified := time.Unix(0, dir.modified)
+		if err := errors.Join(e.root.Chtimes(dir.name, modified, modified), e.root.Chmod(dir.name, dir.mode)); err != nil {
+			return classify(err)
+		}
+	}
+	return nil
+}
