@@ -37,8 +37,8 @@ func (m *machine) command(request wire.Exec) (c shell.Command, err error) {
 	if _, err := os.Stat(c.Dir); err == nil {
 		return c, nil
 	}
-	if c.Dir == m.workspaces.Root {
-		return c, os.MkdirAll(c.Dir, 0o755)
+	if err := m.allot(c.User, c.Dir); err != nil {
+		return c, err
 	}
 	return c, c.User.Do(func() error { return os.MkdirAll(c.Dir, 0o755) })
 }

@@ -394,11 +394,11 @@ func TestTheInventoryNamesEveryHarness(t *testing.T) {
 	b, _ := withModel(t, parrot)
 	inventory, err := b.Client.Harnesses(t.Context())
 	rig.Check(t, err)
-	pinned, err := os.ReadFile(filepath.Join(rig.Checkout(), "images/agents.txt"))
+	pinned, err := os.ReadFile(filepath.Join(rig.Checkout(), "Dockerfile"))
 	rig.Check(t, err)
 	equal(t, "installed and missing", fmt.Sprint(len(inventory.Harnesses), inventory.Missing), fmt.Sprint(len(builtIn()), " []"))
 	for _, installed := range inventory.Harnesses {
-		contains(t, "the pinned versions", string(pinned), " "+installed.Version+"\n")
+		contains(t, "the pinned versions", string(pinned), "@"+installed.Version+"\n")
 	}
 	b.Env["PATH"] = rig.Dir(t)
 	inventory, err = b.Restart(t).Client.Harnesses(t.Context())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -96,6 +97,20 @@ func (m *machine) changing(user proc.User, work func() error) error {
 	m.workspaces.NoteRootFiles()
 	defer m.workspaces.NoteRootFiles()
 	return work()
+}
+
+// allot gives user the first directory on the way to dir below BERTH_WORKDIR, if it does not
+// exist yet. BERTH_WORKDIR itself may be closed to that user.
+func (m *machine) allot(user proc.User, dir string) error {
+	below, err := filepath.Rel(m.workspaces.Root, dir)
+	if !filepath.IsLocal(below) {
+		return err
+	}
+	if err := os.MkdirAll(m.workspaces.Root, 0o755); err != nil {
+		return err
+	}
+	first, _, _ := strings.Cut(below, "/")
+	return user.MakeDir(filepath.Join(m.workspaces.Root, first), 0o755)
 }
 
 func absolute(field, path string) (string, error) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"syscall"
 
@@ -21,13 +22,16 @@ import (
 )
 
 // receive runs write as the route's user, if the disk has room for the body or for the bytes
-// that the client announces.
-func (m *machine) receive(ctx *fasthttp.RequestCtx, path string, user proc.User, write func(body io.Reader) error) error {
+// that the client announces. Dir is the directory that it writes in.
+func (m *machine) receive(ctx *fasthttp.RequestCtx, path, dir string, user proc.User, write func(body io.Reader) error) error {
 	announced, err := strconv.ParseUint(cmp.Or(query(ctx, "bytes"), "0"), 10, 62)
 	if err != nil {
 		return harness.Refuse(harness.InvalidRequest, "bytes: must be a whole number")
 	}
 	if err := files.CheckRoom(path, max(int64(announced), int64(ctx.Request.Header.ContentLength()))); err != nil {
+		return err
+	}
+	if err := m.allot(user, dir); err != nil {
 		return err
 	}
 	err = m.changing(user, func() error { return user.Do(func() error { return write(httpx.Body(ctx)) }) })
@@ -46,7 +50,7 @@ func (m *machine) upload(ctx *fasthttp.RequestCtx, _ []string) error {
 	if err != nil {
 		return harness.Refuse(harness.InvalidRequest, "mode: must be permissions in octal, such as 755")
 	}
-	return m.receive(ctx, path, user, func(body io.Reader) error { return files.Upload(path, body, fs.FileMode(mode)) })
+	return m.receive(ctx, path, filepath.Dir(path), user, func(body io.Reader) error { return files.Upload(path, body, fs.FileMode(mode)) })
 }
 
 func (m *machine) unpack(ctx *fasthttp.RequestCtx, _ []string) error {
@@ -62,7 +66,7 @@ func (m *machine) unpack(ctx *fasthttp.RequestCtx, _ []string) error {
 	} else if err := m.workspaces.CheckExpendable("path", path); err != nil {
 		return err
 	}
-	return m.receive(ctx, path, user, func(body io.Reader) error { return archive.Install(body, path, mode) })
+	return m.receive(ctx, path, path, user, func(body io.Reader) error { return archive.Install(body, path, mode) })
 }
 
 func (m *machine) download(ctx *fasthttp.RequestCtx, _ []string) error {

@@ -13,9 +13,6 @@ import (
 	"github.com/berth-run/berth/internal/proc"
 )
 
-// ErrStateDirInUse is the error of a Runner whose state directory another one holds.
-var ErrStateDirInUse = errors.New("another berthd is using the state directory")
-
 // A stateDir is a locked state directory. The agent's user can pass through it to its own
 // directories, but can list nothing and read no journal.
 type stateDir struct {
@@ -52,7 +49,7 @@ func openStateDir(dir string, user proc.User) (*stateDir, error) {
 
 func (s *stateDir) takeOver() error {
 	if err := syscall.Flock(int(s.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		return ErrStateDirInUse
+		return errors.New("another berthd is using the state directory")
 	} else if err != nil {
 		return err
 	}

@@ -1,24 +1,27 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 
 	"github.com/berth-run/berth/cmd/berth/internal/records"
 	"github.com/berth-run/berth/cmd/berth/internal/render"
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
 )
 
-// follow starts the run, shows it to its end and records it in the thread. The run is
-// cancelled when the user interrupts, or when nobody is left to read the output.
-func (c *runCommand) follow(interrupted context.Context, berthd *client.Client, thread *records.Thread, request *harness.Request) error {
+// follow starts the run, shows it, records it in the thread, and returns its final event. The run
+// is cancelled when the user interrupts, or when nobody is left to read the output. An error that
+// is not an exitCode means that the run did not start.
+func (r *localRun) follow(interrupted context.Context, berthd *client.Client) (*event.Event, error) {
+	if err := cmp.Or(r.completeRequest(interrupted, berthd), interrupted.Err()); err != nil {
+		return nil, err
+	}
 	view := render.NewJSON(os.Stdout)
-	if !c.JSON {
+	if !r.JSON {
 		view = render.NewText(os.Stdout, os.Stderr)
 	}
 	defer view.Close()
@@ -26,34 +29,45 @@ func (c *runCommand) follow(interrupted context.Context, berthd *client.Client, 
 	defer abandon()
 	// Detached from signals: after a cancel, the run's last events are still to be shown.
 	ctx := context.WithoutCancel(interrupted)
+	questions := &approver{user: r.user, berthd: berthd, runID: r.request.RunID}
 	var answer strings.Builder
 	var last event.Event
-	for e, err := range berthd.Run(ctx, request) {
+	for e, err := range berthd.Run(ctx, r.request) {
 		if _, refused := errors.AsType[*client.Error](err); refused && last.Type == "" {
-			return err
+			return nil, err
 		} else if err != nil {
 			view.Close()
-			say("berth: the run's outcome is not known: " + err.Error())
-			return exitFailed
+			say("berth: berthd stopped answering, so the run's outcome is not known: " + err.Error())
+			return nil, exitFailed
 		}
 		if last = e.Event; e.Type == event.RunStarted {
-			defer context.AfterFunc(unwanted, func() { _, _ = berthd.Cancel(ctx, request.RunID) })()
+			defer context.AfterFunc(unwanted, func() { _, _ = berthd.Cancel(ctx, r.request.RunID) })()
 		}
-		collectAnswer(&answer, &e.Event)
+		collectAnswer(&answer, &last)
+		r.usedTools = r.usedTools || e.Type == event.ToolCallStart
 		if view.Show(e) != nil {
 			abandon()
 		}
+		if e.Type == event.Custom && e.Name == event.ApprovalRequested {
+			view.Aside(func() { questions.answer(unwanted, &last) })
+		}
 	}
 	view.Close()
-	if err := thread.Add(request, answer.String()); err != nil {
+	if err := r.thread.Add(r.request, answer.String()); err != nil {
 		say("berth: the thread could not be saved: " + err.Error())
-		return exitFailed
+		return nil, exitFailed
 	}
-	if !c.JSON {
-		say(fmt.Sprintf("Continue with: berth run --host --thread %s PROMPT", render.ShellWord(thread.ID)))
-	}
-	return outcome(&last)
+	return &last, nil
 }
+
+// hint says something that only a person needs.
+func (r *localRun) hint(text string) {
+	if !r.JSON {
+		say(text)
+	}
+}
+
+func (r *localRun) threadWord() string { return render.ShellWord(r.thread.ID) }
 
 func collectAnswer(answer *strings.Builder, e *event.Event) {
 	switch {

@@ -9,13 +9,22 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/berth-run/berth/cmd/berth/internal/image"
 	"github.com/berth-run/berth/cmd/berth/internal/render"
 	"github.com/berth-run/berth/container"
+	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/version"
 )
 
 type cli struct {
 	Run     runCommand       `cmd:"" help:"Run an agent on a prompt."`
+	Exec    execCommand      `cmd:"" help:"Run a command in a thread's container."`
+	Shell   shellCommand     `cmd:"" help:"Open a shell in a thread's container."`
+	Cp      cpCommand        `cmd:"" help:"Copy files into or out of a thread's container."`
+	List    listCommand      `cmd:"" help:"List the threads that have a container."`
+	Stop    stopCommand      `cmd:"" help:"Remove a thread's container."`
+	Image   imageCommand     `cmd:"" help:"Build and check images."`
+	Doctor  doctorCommand    `cmd:"" help:"Show what is installed, and how to fix what is missing."`
 	Model   modelCommand     `cmd:"" help:"Serve the scripted model, which plays a script and needs no key."`
 	Berthd  berthdCommand    `cmd:"" hidden:""`
 	Version kong.VersionFlag `help:"Print the version."`
@@ -27,7 +36,9 @@ type exitCode int
 const (
 	exitFailed exitCode = 1
 	// exitUsage is for anything that kept a run from starting.
-	exitUsage     exitCode = 2
+	exitUsage exitCode = 2
+	// exitConflict is for changes that --apply could only save.
+	exitConflict  exitCode = 3
 	exitTimeout   exitCode = 124
 	exitCancelled exitCode = 130
 )
@@ -40,7 +51,7 @@ type berthdCommand struct{}
 func (berthdCommand) Run() error { return exitCode(container.Main()) }
 
 func main() {
-	parser := kong.Must(&cli{}, kong.Name("berth"), kong.Vars{"version": "berth " + version.Release},
+	parser := kong.Must(&cli{}, kong.Name("berth"), kong.Vars{"version": "berth " + version.Release, "variants": image.Names()},
 		kong.Description("Run a coding agent, with your tools and secrets kept outside it."))
 	args := os.Args[1:]
 	if len(args) == 0 {
@@ -49,7 +60,7 @@ func main() {
 	command, err := parser.Parse(args)
 	if err != nil {
 		err = fmt.Errorf("%w (see berth --help)", err)
-	} else {
+	} else if err = proc.HideMemory(); err == nil { // an agent on this machine must not read our keys
 		err = command.Run()
 	}
 	code, explained := errors.AsType[exitCode](err)

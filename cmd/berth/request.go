@@ -2,10 +2,12 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"slices"
@@ -13,35 +15,105 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/berth-run/berth/cmd/berth/internal/config"
-	"github.com/berth-run/berth/cmd/berth/internal/records"
+	"github.com/berth-run/berth/container"
+	"github.com/berth-run/berth/container/client"
 	"github.com/berth-run/berth/harness"
-	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/harness/policy"
 )
 
 // maxInputBytes bounds a prompt or an image, so that a request stays within berthd's limit.
 const maxInputBytes = 16 << 20
 
-// request builds the run request, all but its tools and secrets.
-func (c *runCommand) request(thread *records.Thread, settings *config.Config) (*harness.Request, error) {
-	message, err := c.message()
+// buildRequest makes the run request, all but its tools.
+func (r *localRun) buildRequest() error {
+	message, err := r.message()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if c.Timeout < 0 {
-		return nil, errors.New("--timeout must be positive")
+	if r.Timeout < 0 {
+		return errors.New("--timeout must be positive")
 	}
-	return &harness.Request{
-		RunID:         uuid.NewString(),
-		ThreadID:      thread.ID,
-		Harness:       "claude-code",
-		Model:         cmp.Or(c.Model, thread.Model, settings.Model, "sonnet"),
-		Messages:      append(slices.Clone(thread.Messages), message),
-		Workdir:       thread.Workdir,
-		SystemPrompts: slices.Concat(settings.SystemPrompts, c.System),
+	settings := r.settings
+	configured := cmp.Or(settings.Harness, "claude-code")
+	r.request = &harness.Request{
+		RunID: uuid.NewString(), ThreadID: r.thread.ID, Harness: cmp.Or(r.Harness, r.thread.Harness, configured), Model: r.Model,
+		Messages:      append(slices.Clone(r.thread.Messages), message),
+		Workdir:       r.thread.Workdir,
+		Workspace:     harness.Workspace{Setup: settings.Setup, Instructions: settings.Instructions},
+		SystemPrompts: slices.Concat(settings.SystemPrompts, r.System),
 		Env:           settings.Env,
-		TimeoutMs:     c.Timeout.Milliseconds(),
-	}, nil
+		Policy:        settings.Policy,
+		TimeoutMs:     r.Timeout.Milliseconds(),
+	}
+	// A model belongs to the harness that it was chosen for.
+	if r.request.Harness == r.thread.Harness {
+		r.request.Model = cmp.Or(r.request.Model, r.thread.Model)
+	}
+	if r.request.Harness == configured {
+		r.request.Model = cmp.Or(r.request.Model, settings.Model)
+	}
+	if adapter := builtIn(r.request.Harness); adapter != nil {
+		r.request.Model = cmp.Or(r.request.Model, adapter.Info().DefaultModel)
+	}
+	if r.Host && !r.Yes {
+		r.request.Policy = cmp.Or(r.request.Policy, &policy.Policy{Default: policy.Ask})
+	}
+	return r.addSecrets()
+}
+
+// builtIn returns nil for a harness that only an image can declare.
+func builtIn(name string) harness.Adapter {
+	adapters, _ := container.Adapters(os.DevNull) // only declared agents can fail to load
+	if i := slices.IndexFunc(adapters, func(a harness.Adapter) bool { return a.Info().Name == name }); i >= 0 {
+		return adapters[i]
+	}
+	return nil
+}
+
+// completeRequest fills in what only berthd knows of an agent that its image declares.
+func (r *localRun) completeRequest(ctx context.Context, berthd *client.Client) error {
+	if builtIn(r.request.Harness) != nil {
+		return nil
+	}
+	inventory, err := berthd.Harnesses(ctx)
+	for _, agent := range slices.Concat(inventory.Harnesses, inventory.Missing) {
+		if agent.Name == r.request.Harness {
+			r.request.Model = cmp.Or(r.request.Model, agent.DefaultModel)
+			maps.Copy(r.request.SecretValues, modelKeys(r.modelEnv, agent.KeyVariables))
+		}
+	}
+	return err
+}
+
+// keyVariables returns those that may hold the key for the request's model.
+func (r *localRun) keyVariables() []string {
+	if adapter := builtIn(r.request.Harness); adapter != nil && adapter.Vendor(r.request.Model) != nil {
+		return adapter.Vendor(r.request.Model).KeyVariables
+	}
+	return nil
+}
+
+// addSecrets puts the declared secrets and this model's key, and no other, in the request.
+func (r *localRun) addSecrets() error {
+	values, references := map[string]string{}, map[string]harness.SecretRef{}
+	for _, name := range r.settings.Secrets {
+		if os.Getenv(name) == "" {
+			return fmt.Errorf("%s: secrets: %s is not set in the environment", r.settings.Path, name)
+		}
+		values[name], references[name] = os.Getenv(name), harness.SecretRef{Name: name}
+	}
+	maps.Copy(values, modelKeys(r.modelEnv, r.keyVariables()))
+	r.request.SecretValues, r.request.Workspace.Secrets = values, references
+	return nil
+}
+
+// checkKey spares the user from waiting for an image, only to hear that there is no key. A
+// declared secret may be a cloud provider's credentials.
+func (r *localRun) checkKey() error {
+	if variables := r.keyVariables(); len(variables) > 0 && len(r.request.SecretValues) == 0 {
+		return fmt.Errorf("there is no model key: set %s, or try --script, which needs none", strings.Join(variables, " or "))
+	}
+	return nil
 }
 
 func (c *runCommand) message() (harness.Message, error) {
@@ -91,14 +163,17 @@ func readInput(name string, source io.Reader) ([]byte, error) {
 	return content, err
 }
 
-// modelKeys returns the scripted model's keys if it is in use, and otherwise the user's.
-func modelKeys(modelEnv map[string]string) map[string]string {
+// modelKeys returns those of the variables that are set: by the scripted model if it is in use,
+// and otherwise by the user.
+func modelKeys(scripted map[string]string, variables []string) map[string]string {
 	keys := map[string]string{}
-	for _, vendor := range broker.Vendors {
-		for _, name := range vendor.KeyVariables {
-			if keys[name] = os.Getenv(name); len(modelEnv) > 0 {
-				keys[name] = modelEnv[name]
-			}
+	for _, name := range variables {
+		key := os.Getenv(name)
+		if len(scripted) > 0 {
+			key = scripted[name]
+		}
+		if key != "" {
+			keys[name] = key
 		}
 	}
 	return keys

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -16,124 +14,111 @@ import (
 	"github.com/berth-run/berth/cmd/berth/internal/hosttools"
 	"github.com/berth-run/berth/cmd/berth/internal/records"
 	"github.com/berth-run/berth/harness"
-	"github.com/berth-run/berth/internal/proc"
 )
 
 type runCommand struct {
 	Prompt string `arg:"" help:"What to ask, or - to read it from standard input."`
 
-	Host    bool          `help:"Run the agent on this machine, with no container."`
-	Yes     bool          `short:"y" help:"Do not ask before running an agent on this machine."`
-	Thread  string        `placeholder:"ID" help:"Continue this thread, or start one with this id."`
+	Harness string        `help:"The agent: claude-code (the default), codex, opencode, grok-build, gemini, or one that the image declares."`
 	Model   string        `help:"The model. The default is the thread's, then berth.yaml's, then the harness's own."`
+	Thread  string        `placeholder:"ID" help:"Continue this thread, or start one with this id. Its container is kept."`
+	Apply   bool          `help:"Apply the agent's changes to the checkout. Otherwise they are saved as a patch."`
+	Keep    bool          `help:"Keep the container afterwards."`
+	Image   string        `help:"The image: one of Berth's variants, or any that has berthd."`
+	Host    bool          `help:"Run the agent on this machine, with no container. It asks before each command and change."`
+	Yes     bool          `short:"y" help:"Trust berth.yaml, and with --host let the agent act without asking."`
 	System  []string      `sep:"none" placeholder:"TEXT" help:"Add to the system prompt."`
 	Attach  []string      `sep:"none" type:"existingfile" placeholder:"IMAGE" help:"Send a PNG, JPEG, GIF or WebP image with the prompt."`
 	Script  string        `type:"path" placeholder:"FILE" help:"Play this script in place of a real model. No key is needed."`
-	Dir     string        `short:"C" type:"existingdir" placeholder:"DIR" help:"The workspace. The default is the thread's, then the current directory."`
-	Config  string        `type:"path" placeholder:"FILE" help:"The configuration. The default is berth.yaml in the workspace, if it is there."`
+	Dir     string        `short:"C" type:"existingdir" placeholder:"DIR" help:"The project. The default is the thread's, then the current directory."`
+	Config  string        `type:"path" placeholder:"FILE" help:"The configuration. The default is berth.yaml in the project, if it is there."`
 	Timeout time.Duration `help:"Fail the run after this long, such as 10m."`
 	JSON    bool          `help:"Print the run's events as NDJSON."`
 }
 
-func (c *runCommand) Run() error {
-	if !c.Host {
-		return errors.New("add --host, which runs the agent on this machine with no container")
+// A localRun is one berth run, from its flags to its outcome.
+type localRun struct {
+	*runCommand
+	thread   *records.Thread
+	settings *config.Config
+	request  *harness.Request
+	// modelEnv points berthd at the scripted model. It is empty for a real one.
+	modelEnv map[string]string
+	tools    *hosttools.Set
+	// user is nil if there is no terminal to ask on.
+	user *terminal
+	// usedTools is set once the agent may have changed files.
+	usedTools bool
+}
+
+func (c *runCommand) Run() (err error) {
+	if c.Host && (c.Apply || c.Keep || c.Image != "") {
+		return errors.New("--apply, --keep and --image are for a container; with --host the agent works on your files themselves")
 	}
-	if err := proc.HideMemory(); err != nil {
+	r := &localRun{runCommand: c, user: openTerminal()}
+	if r.thread, err = records.Open(c.Thread, c.Dir); err != nil {
 		return err
 	}
-	thread, err := records.Open(c.Thread, c.Dir)
-	if err != nil {
+	if r.settings, err = config.Load(c.Config, r.thread.Workdir); err != nil {
 		return err
 	}
-	settings, err := config.Load(c.Config, thread.Workdir)
-	if err != nil {
-		return err
-	}
-	request, err := c.request(thread, settings)
-	if err != nil {
-		return err
-	}
-	modelEnv := map[string]string{}
 	if c.Script != "" {
 		model, err := serveScript(c.Script, "127.0.0.1:0")
 		if err != nil {
 			return err
 		}
 		defer model.Close()
-		modelEnv = model.Env()
+		r.modelEnv = model.Env()
 	}
-	if err := addSecrets(request, settings, modelEnv); err != nil {
+	if err := r.buildRequest(); err != nil {
 		return err
 	}
-	if err := c.confirm(thread.Workdir, settings); err != nil {
+	if err := r.confirm(); err != nil {
 		return err
 	}
-	return c.runOnHost(thread, settings, request, modelEnv)
+	unlock, err := r.thread.Lock(c.Host)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return interruptibly(r.start)
 }
 
-func (c *runCommand) runOnHost(thread *records.Thread, settings *config.Config, request *harness.Request, modelEnv map[string]string) error {
-	// From here on there are processes to clean up, so a signal must not end this one.
-	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+// interruptibly runs work that has things to clean up, so that a signal ends its context and
+// not the process.
+func interruptibly(work func(interrupted context.Context) error) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	tools, err := hosttools.Start(interrupted, settings)
-	if err != nil {
-		return startFailure(interrupted, err)
-	}
-	defer tools.Close()
-	if err := tools.Serve("127.0.0.1", request); err != nil {
-		return err
-	}
-	daemon, err := hostd.Start(interrupted, thread.Dir, modelEnv)
-	if errors.Is(err, harness.ErrStateDirInUse) {
-		return fmt.Errorf("thread %s is busy in another berth run", thread.ID)
-	} else if err != nil {
-		return startFailure(interrupted, err)
-	}
-	defer daemon.Stop()
-	return c.follow(interrupted, daemon.Client, thread, request)
-}
-
-func startFailure(interrupted context.Context, err error) error {
-	if interrupted.Err() != nil {
+	err := work(ctx)
+	if _, explained := errors.AsType[exitCode](err); err != nil && !explained && ctx.Err() != nil {
 		return exitCancelled
 	}
 	return err
 }
 
-// confirm says what --host means, and asks unless --yes was given.
-func (c *runCommand) confirm(workdir string, settings *config.Config) error {
-	notice := fmt.Sprintf("No container: the agent runs on this machine as %s, in %s.", proc.CurrentUser().Name, workdir)
-	if c.Yes {
-		say(notice)
-		return nil
+func (r *localRun) start(interrupted context.Context) (err error) {
+	if r.tools, err = hosttools.Start(interrupted, r.settings); err != nil {
+		return err
 	}
-	lines := []string{notice, "It can run any command and read or change any file that you can, without asking."}
-	if grants := settings.Grants(); len(grants) > 0 {
-		lines = append(append(lines, settings.Path+" also:"), grants...)
+	defer r.tools.Close()
+	if r.Host {
+		return r.onHost(interrupted)
 	}
-	terminal, err := openTerminal()
-	if err != nil {
-		return errors.New("--host lets an agent loose on this machine, and there is no terminal to ask on: add --yes to agree")
-	}
-	defer terminal.Close()
-	if !terminal.ask(strings.Join(lines, "\n") + "\nGo on?") {
-		return errors.New("nothing was run")
-	}
-	return nil
+	return r.inContainer(interrupted)
 }
 
-// addSecrets puts the model keys and the declared secrets in the request. With the scripted
-// model, only its made-up keys go.
-func addSecrets(request *harness.Request, settings *config.Config, modelEnv map[string]string) error {
-	request.SecretValues, request.Workspace.Secrets = map[string]string{}, map[string]harness.SecretRef{}
-	for _, name := range settings.Secrets {
-		if os.Getenv(name) == "" {
-			return fmt.Errorf("%s: secrets: %s is not set in the environment", settings.Path, name)
-		}
-		request.SecretValues[name], request.Workspace.Secrets[name] = os.Getenv(name), harness.SecretRef{Name: name}
+func (r *localRun) onHost(interrupted context.Context) error {
+	daemon, err := hostd.Start(interrupted, r.thread.Dir, r.modelEnv)
+	if err != nil {
+		return err
 	}
-	maps.Copy(request.SecretValues, modelKeys(modelEnv))
-	return nil
+	defer daemon.Stop()
+	r.tools.Offer(r.request, r.tools.Address)
+	final, err := r.follow(interrupted, daemon.Client)
+	if err != nil {
+		return err
+	}
+	r.hint(fmt.Sprintf("Continue with: berth run --host --thread %s PROMPT", r.threadWord()))
+	return outcome(final)
 }

@@ -2,9 +2,11 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/berth-run/berth/cmd/berth/internal/render"
 )
@@ -14,19 +16,43 @@ func say(text string) { fmt.Fprintln(os.Stderr, render.Inert(text)) }
 
 // A terminal is the user's own, whatever standard input and output are connected to.
 type terminal struct {
-	*os.File
-	lines *bufio.Reader
+	file   *os.File
+	lines  chan string
+	listen func()
 }
 
-func openTerminal() (*terminal, error) {
+// openTerminal returns nil if the process has none.
+func openTerminal() *terminal {
 	file, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
-	return &terminal{File: file, lines: bufio.NewReader(file)}, err
+	if err != nil {
+		return nil
+	}
+	t := &terminal{file: file, lines: make(chan string, 64)}
+	t.listen = sync.OnceFunc(func() {
+		go func() {
+			defer close(t.lines)
+			for lines := bufio.NewScanner(file); lines.Scan(); {
+				t.lines <- lines.Text()
+			}
+		}()
+	})
+	return t
 }
 
-// ask reports whether the user answers yes.
-func (t *terminal) ask(question string) bool {
-	fmt.Fprintf(t, "%s [y/N] ", render.Inert(question))
-	answer, _ := t.lines.ReadString('\n') // no answer is a no
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	return answer == "y" || answer == "yes"
+// ask returns "y" for yes, "a" for all, and anything else for no. What was typed before the
+// question does not answer it.
+func (t *terminal) ask(ctx context.Context, question string) string {
+	discardInput(t.file)
+	for t.listen(); len(t.lines) > 0; {
+		<-t.lines
+	}
+	fmt.Fprint(t.file, render.Inert(question), " ")
+	select {
+	case line := <-t.lines:
+		answer := strings.ToLower(strings.TrimSpace(line))
+		return map[string]string{"y": "y", "yes": "y", "a": "a", "all": "a"}[answer]
+	case <-ctx.Done():
+		fmt.Fprintln(t.file)
+		return ""
+	}
 }

@@ -38,8 +38,8 @@ func TestHostToolsKeepTheirCredentialsOutside(t *testing.T) {
 	remote, legacy := httptest.NewServer(server.NewStreamableHTTPServer(newMCPServer())), servertest.NewTestServer(newMCPServer())
 	defer remote.Close()
 	defer legacy.Close()
-	u.env = append(u.env, "MY_CRM_KEY=marker-crm", "DB_URL=marker-db")
-	rig.WriteFile(t, u.project, "Berth.YML", strings.ReplaceAll("\uFEFF"+`
+	u.Env = append(u.Env, "MY_CRM_KEY=marker-crm", "DB_URL=marker-db")
+	rig.WriteFile(t, u.Project, "Berth.YML", strings.ReplaceAll("\uFEFF"+`
 secrets: [DB_URL]
 env: {PORT: 3000}
 tools:
@@ -63,7 +63,7 @@ mcpServers:
     url: `+legacy.URL+`/sse
     headers: {Authorization: "Bearer ${MY_CRM_KEY}"}
 `, "\n", "\r\n"))
-	lines, _ := u.berth(0, u.scripted(`
+	lines, _ := u.Berth(0, playing(u, `
 turns:
   - steps:
       - {call: stdin, args: {text: "$(touch injected); 'x'"}}
@@ -75,7 +75,7 @@ turns:
       - {call: local_find_customer, args: {name: Nobody}}
       - {run: 'echo "[$MY_CRM_KEY$CRM_KEY] $DB_URL $PORT"; ls'}`, "--json", "go")...)
 	log := rig.NewLog(t, lines).Succeeded()
-	expect(t, results(log),
+	rig.Expect(t, results(log),
 		`^\|\{"text":"\$\(touch injected\); 'x'"\}\n`,
 		`output-error\|.*status 3: no such order\n`,
 		`output-error\|.*stopped after 100ms\n(\|found Acme\n){3}output-error\|.*refused with \[redacted\]\n`,
@@ -105,8 +105,8 @@ func TestABadConfigurationStartsNothing(t *testing.T) {
 		"mcpServers: {a: {command: sh, args: [-c, 'echo no login >&2; exit 4']}}":  `status 4: no login`,
 		"tools: [{name: a, command: x, inputSchema: {type: object, required: 1}}]": `inputSchema: is not a valid JSON Schema`,
 	} {
-		rig.WriteFile(t, u.project, "berth.yaml", config)
-		_, notes := u.berth(2, u.scripted(`turns: [{steps: [{say: hi}]}]`, "go")...)
-		expect(t, notes, want)
+		rig.WriteFile(t, u.Project, "berth.yaml", config)
+		_, notes := u.Berth(2, playing(u, `turns: [{steps: [{say: hi}]}]`, "go")...)
+		rig.Expect(t, notes, want)
 	}
 }

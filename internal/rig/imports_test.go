@@ -9,14 +9,15 @@ import (
 	"github.com/berth-run/berth/internal/rig"
 )
 
-const module = "github.com/berth-run/berth/"
+const module = "github.com/berth-run/berth"
 
 func list(t *testing.T, args ...string) []string {
 	command := exec.Command("go", append([]string{"list"}, args...)...)
 	command.Dir = rig.Checkout()
 	output, err := command.Output()
 	rig.Check(t, err)
-	return strings.Split(strings.TrimSpace(strings.ReplaceAll(string(output), module, "./")), "\n")
+	paths := strings.NewReplacer(module+"/", "./", module, "./source") // the root package holds the source of images
+	return strings.Split(strings.TrimSpace(paths.Replace(string(output))), "\n")
 }
 
 func isTestCode(path string) bool {
@@ -24,7 +25,7 @@ func isTestCode(path string) bool {
 }
 
 func TestImportsPointDown(t *testing.T) {
-	layers := []string{"cmd", "container", "harness", "toolexec", "internal"}
+	layers := []string{"cmd", "source", "container", "harness", "toolexec", "internal"}
 	layer := func(path string) int { return slices.Index(layers, strings.Split(path, "/")[1]) }
 	for _, line := range list(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
 		paths := strings.Fields(line)

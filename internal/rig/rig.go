@@ -22,10 +22,12 @@ const dirVariable = "BERTH_RIG_DIR"
 
 // Needs says what to install and build before the network is taken away.
 type Needs struct {
-	// Agents are programs from images/agents.txt.
+	// Agents are programs that the Dockerfile pins.
 	Agents []string
 	// Programs are main packages, as paths from the checkout, such as ./cmd/berthd.
 	Programs []string
+	// Docker asks for an engine. If the user has one, the tests use it, and so get no namespace.
+	Docker bool
 }
 
 // Isolated runs main in a copy of this process inside a new network namespace, and exits
@@ -36,7 +38,7 @@ func Isolated(needs Needs, main func() int) {
 	if os.Getenv(dirVariable) == "" {
 		code, err = runInside(needs)
 	} else if err = raiseLoopback(); err == nil {
-		code = main()
+		code = withEngine(main)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "rig:", err)
@@ -65,6 +67,12 @@ func runInside(needs Needs) (int, error) {
 	} else {
 		attr.Unshareflags = syscall.CLONE_NEWNS // for SmallDisk
 	}
+	if needs.Docker {
+		env, usersEngine := prepareDocker()
+		if inside.Env = append(inside.Env, env...); usersEngine {
+			inside.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+		}
+	}
 	if err := inside.Start(); err != nil {
 		return 1, fmt.Errorf("making a network namespace needs root or unprivileged user namespaces: %w", err)
 	}
@@ -80,6 +88,9 @@ func raiseLoopback() error {
 	defer unix.Close(socket)
 	request, err := unix.NewIfreq("lo")
 	if err != nil {
+		return err
+	}
+	if err := unix.IoctlIfreq(socket, unix.SIOCGIFFLAGS, request); err != nil || request.Uint16()&unix.IFF_UP != 0 {
 		return err
 	}
 	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -56,14 +57,22 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 // NeedRoot skips a test of what berthd does as root. Under CI it fails the test instead.
 func NeedRoot(t testing.TB) {
 	t.Helper()
-	if os.Geteuid() == 0 {
-		return
+	if os.Geteuid() != 0 {
+		skip(t, "it needs root")
 	}
+}
+
+func skip(t testing.TB, reason string) {
+	t.Helper()
 	if os.Getenv("CI") != "" {
-		t.Fatal("this test needs root, and CI must run it")
+		t.Fatal("CI must run this test, and cannot: " + reason)
 	}
-	_, _ = os.Stderr.WriteString("SKIPPED, since it needs root: " + t.Name() + "\n")
-	t.Skip("needs root")
+	// The terminal, because go test shows nothing of a package that passes.
+	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+		fmt.Fprintf(terminal, "SKIPPED %s: %s\n", t.Name(), reason)
+		_ = terminal.Close()
+	}
+	t.Skip(reason)
 }
 
 // SmallDisk returns a directory that holds only so many bytes. It needs root.

@@ -12,6 +12,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/policy"
 	"github.com/berth-run/berth/internal/yamlfile"
 )
 
@@ -20,6 +24,11 @@ type Config struct {
 	// Path is the file's. Commands run in its directory.
 	Path string `yaml:"-"`
 
+	Harness       string            `yaml:"harness"`
+	Image         string            `yaml:"image"`
+	Setup         []string          `yaml:"setup"`
+	Instructions  string            `yaml:"instructions"`
+	Policy        *policy.Policy    `yaml:"policy"`
 	Model         string            `yaml:"model"`
 	SystemPrompts []string          `yaml:"systemPrompts"`
 	Env           map[string]string `yaml:"env"`
@@ -91,6 +100,9 @@ func find(workdir string) (string, error) {
 }
 
 func (c *Config) validate() error {
+	if err := c.Policy.Validate(); err != nil {
+		return fmt.Errorf("policy.%w", err)
+	}
 	for i, tool := range c.Tools {
 		if strings.TrimSpace(tool.Command) == "" {
 			return fmt.Errorf("tools[%d].command: is required", i)
@@ -120,19 +132,33 @@ func (s MCPServer) validate() error {
 	return nil
 }
 
-// Grants lists what the file runs on this machine or hands to the agent, a line each.
-func (c *Config) Grants() []string {
+// Grants lists what the file runs on this machine or hands to the agent, a line each. With no
+// container, that is more.
+func (c *Config) Grants(onHost bool) []string {
 	var lines []string
 	for _, tool := range c.Tools {
 		lines = append(lines, fmt.Sprintf("  offers the tool %s, which runs: %s", tool.Name, strings.TrimSpace(tool.Command)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.MCPServers)) {
 		server := c.MCPServers[name]
-		where := strings.Join(append([]string{server.Command + server.URL}, server.Args...), " ")
+		where := strings.Join(append([]string{server.Command + server.URL}, slices.Concat(server.Args, harness.Environ(server.Env), harness.Environ(server.Headers))...), " ")
 		lines = append(lines, fmt.Sprintf("  uses the MCP server %s: %s", name, where))
 	}
 	if len(c.Secrets) > 0 {
 		lines = append(lines, "  gives the agent your "+strings.Join(c.Secrets, ", "))
+	}
+	if !onHost {
+		return lines
+	}
+	for _, command := range c.Setup {
+		lines = append(lines, "  sets up with: "+strings.TrimSpace(command))
+	}
+	if len(c.Env) > 0 {
+		lines = append(lines, "  sets for the agent: "+strings.Join(harness.Environ(c.Env), " "))
+	}
+	if c.Policy != nil {
+		rules, _ := json.Marshal(c.Policy) // plain data
+		lines = append(lines, "  decides what the agent may do unasked: "+string(rules))
 	}
 	return lines
 }

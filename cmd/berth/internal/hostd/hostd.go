@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -79,8 +78,6 @@ func awaitListening(log io.ReadCloser) (string, error) {
 				_, _ = io.Copy(os.Stderr, lines)
 			}()
 			return entry.Get("address").Str, nil
-		case strings.Contains(problem, harness.ErrStateDirInUse.Error()):
-			return "", harness.ErrStateDirInUse
 		case problem != "":
 			return "", errors.New("berthd did not start: " + problem)
 		case err != nil:

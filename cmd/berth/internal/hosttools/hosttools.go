@@ -26,6 +26,9 @@ const termGrace = 2 * time.Second
 
 // A Set is the running tools.
 type Set struct {
+	// Address is where the tools are served, on loopback. It is empty if there are none.
+	Address string
+
 	dir     string
 	owner   proc.Owner
 	token   string
@@ -58,6 +61,9 @@ func Start(ctx context.Context, settings *config.Config) (*Set, error) {
 	if err == nil {
 		s.handler, err = toolexec.NewHandler(s.token, tools...)
 	}
+	if err == nil && len(tools) > 0 {
+		err = s.listen()
+	}
 	if err != nil {
 		s.Close()
 		return nil, fmt.Errorf("%s: %w", settings.Path, err)
@@ -65,19 +71,21 @@ func Start(ctx context.Context, settings *config.Config) (*Set, error) {
 	return s, nil
 }
 
-// Serve listens on a free port of host, and adds the tools to the request.
-func (s *Set) Serve(host string, request *harness.Request) error {
-	if len(s.handler.Descriptors()) == 0 {
-		return nil
-	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+func (s *Set) listen() error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	s.http = &http.Server{Handler: s.handler, ReadHeaderTimeout: time.Minute}
+	s.http, s.Address = &http.Server{Handler: s.handler, ReadHeaderTimeout: time.Minute}, listener.Addr().String()
 	go func() { _ = s.http.Serve(listener) }() // it ends at Close
-	request.UseTools(s.handler, "http://"+listener.Addr().String()+"/tool-exec")
 	return nil
+}
+
+// Offer adds the tools to a request, for a berthd that reaches Address at address.
+func (s *Set) Offer(request *harness.Request, address string) {
+	if s.Address != "" {
+		request.UseTools(s.handler, "http://"+address+"/tool-exec")
+	}
 }
 
 // Close stops the tools and every process that they started.

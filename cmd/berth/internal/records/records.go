@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -37,28 +38,38 @@ type Thread struct {
 	Harness  string            `json:"harness,omitempty"`
 	Model    string            `json:"model,omitempty"`
 	Messages []harness.Message `json:"messages"`
+	// OnHost is set for a thread whose agent runs with no container.
+	OnHost bool `json:"onHost,omitzero"`
+	// ContainerID is the container that the project was copied into, and AppliedRunID the last run
+	// in it whose changes are in the project.
+	ContainerID  string `json:"containerId,omitempty"`
+	AppliedRunID string `json:"appliedRunId,omitempty"`
 
 	// Dir holds the record and all else that is kept for the thread.
 	Dir string `json:"-"`
 }
 
+func stateDir() (string, error) {
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "berth"), nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state", "berth"), err
+}
+
 // Open returns the thread with this id, or a new one. An empty id gets a random one. An
 // empty workdir means the thread's own, or for a new thread the current directory.
 func Open(id, workdir string) (*Thread, error) {
-	state := os.Getenv("XDG_STATE_HOME")
-	if !filepath.IsAbs(state) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return nil, err
-		}
-		state = filepath.Join(home, ".local", "state")
+	state, err := stateDir()
+	if err != nil {
+		return nil, err
 	}
 	id = cmp.Or(id, strings.ToLower(rand.Text()[:8]))
-	t := &Thread{Version: formatVersion, ID: id, Dir: filepath.Join(state, "berth", "threads", idname.Of(id))}
+	t := &Thread{Version: formatVersion, ID: id, Dir: filepath.Join(state, "threads", idname.Of(id))}
 	if err := t.load(); err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(t.Dir, recordFile), err)
 	}
-	workdir, err := filepath.Abs(cmp.Or(workdir, t.Workdir))
+	workdir, err = filepath.Abs(cmp.Or(workdir, t.Workdir))
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +94,29 @@ func (t *Thread) load() error {
 	return err
 }
 
+// Lock keeps other commands from running the thread until unlock is called.
+func (t *Thread) Lock(onHost bool) (unlock func(), err error) {
+	if len(t.Messages) > 0 && t.OnHost != onHost {
+		return nil, fmt.Errorf("thread %s began %s --host, and its files and session are there; do the same, or start another thread",
+			t.ID, map[bool]string{true: "with", false: "without"}[t.OnHost])
+	}
+	t.OnHost = onHost
+	if err := os.MkdirAll(t.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(t.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
+		return nil, errors.Join(fmt.Errorf("thread %s is busy in another berth run", t.ID), dir.Close())
+	}
+	return func() {
+		_ = os.Remove(t.Dir) // only if nothing came of the run
+		_ = dir.Close()
+	}, nil
+}
+
 // Add saves a run's prompt and the agent's answer.
 func (t *Thread) Add(request *harness.Request, answer string) error {
 	t.Harness, t.Model, t.Messages = request.Harness, request.Model, request.Messages
@@ -99,11 +133,13 @@ func (t *Thread) Add(request *harness.Request, answer string) error {
 			break
 		}
 	}
+	return t.Save()
+}
+
+// Save writes the record of a locked thread.
+func (t *Thread) Save() error {
 	content, err := json.Marshal(t, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(t.Dir, 0o700); err != nil {
 		return err
 	}
 	return atomicfile.Write(filepath.Join(t.Dir, recordFile), bytes.NewReader(content), 0o600)

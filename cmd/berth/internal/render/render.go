@@ -8,12 +8,15 @@ import (
 	"unicode"
 
 	"github.com/berth-run/berth/container/client"
+	"github.com/berth-run/berth/internal/proc"
 )
 
 // A View shows events as they come.
 type View interface {
 	// Show returns an error if the output can no longer be written.
 	Show(e *client.Event) error
+	// Aside keeps the terminal clear while talk has it.
+	Aside(talk func())
 	// Close leaves the terminal clean. It may be called more than once.
 	Close()
 }
@@ -31,6 +34,8 @@ func (v *jsonView) Show(e *client.Event) error {
 	_, err := v.out.Write(v.line)
 	return err
 }
+
+func (v *jsonView) Aside(talk func()) { talk() }
 
 func (v *jsonView) Close() {}
 
@@ -50,12 +55,12 @@ func Inert(text string) string {
 	}, text)
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:@][\w./:@-]*$`)
+var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
 
 // ShellWord quotes text, if it needs it, for a command that the user may paste.
 func ShellWord(text string) string {
 	if plainWord.MatchString(text) {
 		return text
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return proc.ShellQuote(text)
 }

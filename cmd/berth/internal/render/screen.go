@@ -35,10 +35,16 @@ type screen struct {
 	stopTick func()
 }
 
-func newScreen(answer, notes *os.File) *screen {
+// stillScreen returns a screen with no line for the elapsed time.
+func stillScreen(answer, notes *os.File) *screen {
 	s := &screen{answer: answer, notes: notes, began: time.Now(), stopTick: func() {}}
 	s.live = term.IsTerminal(int(notes.Fd())) && os.Getenv("TERM") != "dumb"
 	s.colour = s.live && os.Getenv("NO_COLOR") == ""
+	return s
+}
+
+func newScreen(answer, notes *os.File) *screen {
+	s := stillScreen(answer, notes)
 	if s.live {
 		stop := make(chan struct{})
 		s.stopTick = sync.OnceFunc(func() { close(stop) })
@@ -121,6 +127,14 @@ func (s *screen) clearStatus() {
 		fmt.Fprint(s.notes, "\r\x1b[K")
 		s.status = false
 	}
+}
+
+func (s *screen) Aside(talk func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clearStatus()
+	s.finishLine()
+	talk()
 }
 
 func (s *screen) Close() {

@@ -148,6 +148,16 @@ func (v *textView) showCustom(e *event.Event) {
 		v.remark(yellow, text+". Trying again.")
 	case event.SessionLost:
 		v.remark(yellow, "The agent's session is gone. A new one is told the conversation so far.")
+	case event.StepOutput:
+		_ = v.write(v.notes, v.paint(dim, Inert(value.Get("text").Str)))
+	case event.PolicyDenied:
+		v.remark(yellow, "Denied by policy: "+value.Get("reason").Str)
+	case event.DiffUnavailable:
+		v.remark(yellow, "What changed is not known: "+value.Get("reason").Str)
+	case event.Plan:
+		for entry := range value.Get("entries").Values() {
+			v.remark(dim, "["+entry.Get("status").Str+"] "+entry.Get("content").Str)
+		}
 	case event.Compacted:
 		v.remark(dim, "The agent summarised its context.")
 	case event.UnreadableLine:

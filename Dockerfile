@@ -1,0 +1,86 @@
+# Berth's images. With no arguments this is the default one; images/variants.json has the
+# arguments of the others. Every version is pinned here and nowhere else.
+ARG GO_IMAGE=golang:1.26.8-bookworm
+ARG NODE_IMAGE=node:24.23.0-bookworm-slim
+ARG SANDBOX_IMAGE=docker.io/cloudflare/sandbox:0.12.4
+ARG CLAUDE=@anthropic-ai/claude-code@2.1.358
+ARG CODEX=@openai/codex@0.177.4
+ARG OPENCODE=opencode-ai@1.19.5
+ARG GROK=@xai-official/grok@1.0.41
+ARG GEMINI=@google/gemini-cli@0.72.0
+ARG COREPACK=corepack@0.34.6
+ARG PNPM=pnpm@10.34.11
+ARG GH_VERSION=2.101.0
+ARG GH_SHA256_AMD64=9bca2d1c16825f109907a23307628a2f0698fbf99662b73a5cf0b020293072b8
+ARG GH_SHA256_ARM64=b57e8063f18862647c9d22727c32e9da1b963f8bf9db648fe123a6975695640f
+
+# What a variant chooses.
+ARG AGENTS="claude codex opencode grok gemini"
+ARG TOOLS="gh go pnpm"
+ARG PACKAGES=
+ARG FLAVOUR=standalone
+# Set to any text, this puts the sandbox image in place of Node's as the base.
+ARG ON_SANDBOX=
+ARG SANDBOX_BASE=${ON_SANDBOX:+$SANDBOX_IMAGE}
+ARG BASE_IMAGE=${SANDBOX_BASE:-$NODE_IMAGE}
+
+FROM ${GO_IMAGE} AS build
+ARG GOPROXY
+WORKDIR /src
+COPY . .
+RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /berthd ./cmd/berthd
+
+FROM ${GO_IMAGE} AS go
+ARG TOOLS
+RUN case " $TOOLS " in *" go "*) rm -rf /usr/local/go/test ;; *) rm -rf /usr/local/go/* ;; esac
+
+FROM ${BASE_IMAGE} AS common
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+      ca-certificates curl git jq openssh-client procps ripgrep \
+ && rm -rf /var/lib/apt/lists/* \
+ && useradd --create-home --shell /bin/bash agent \
+ && install -d -o agent -g agent /workspace
+COPY images/profile.sh /etc/profile.d/berth.sh
+COPY images/install-agent.sh images/install-tools.sh /usr/local/lib/berth/
+
+# These point at mirrors, where the usual sources cannot be reached.
+ARG NPM_CONFIG_REGISTRY
+ARG COREPACK_INTEGRITY_KEYS
+ARG GH_RELEASES=https://github.com/cli/cli/releases/download
+
+ARG AGENTS
+ARG CLAUDE
+ARG CODEX
+ARG OPENCODE
+ARG GROK
+ARG GEMINI
+RUN for agent in $AGENTS; do \
+      package=$(printenv "$(echo "$agent" | tr a-z A-Z)") \
+      && sh /usr/local/lib/berth/install-agent.sh "$agent" "$package" "/opt/agents/$agent" \
+      && ln -sf "/opt/agents/$agent/bin/$agent" /usr/local/bin/ || exit 1; \
+    done \
+ && rm -rf /root/.npm
+
+ARG TOOLS
+ARG PACKAGES
+ARG COREPACK
+ARG PNPM
+ARG GH_VERSION
+ARG GH_SHA256_AMD64
+ARG GH_SHA256_ARM64
+RUN sh /usr/local/lib/berth/install-tools.sh
+COPY --from=go /usr/local/go /usr/local/go
+COPY --from=build /berthd /usr/local/bin/berthd
+WORKDIR /workspace
+EXPOSE 8080
+
+FROM common AS standalone
+ENTRYPOINT []
+CMD ["berthd"]
+
+# The sandbox's own entry point stays: TanStack's coordinator uses it to start this file.
+FROM common AS tanstack
+COPY images/tanstack/container-runner.mjs /app/
+
+FROM ${FLAVOUR}

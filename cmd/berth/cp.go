@@ -1,0 +1,119 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/berth-run/berth/container/client"
+	"github.com/berth-run/berth/container/files"
+	"github.com/berth-run/berth/internal/archive"
+)
+
+type cpCommand struct {
+	Source      string `arg:"" help:"A local path, or THREAD:PATH. With no thread, :PATH is in the current project's container."`
+	Destination string `arg:"" help:"The other kind. A relative PATH is in the workspace."`
+	User        string `short:"u" help:"Who to act as in the container, such as root. The default is the agent's user."`
+}
+
+// splitRemote takes THREAD:PATH apart. A local path that has a colon begins with / or a dot.
+func splitRemote(argument string) (thread, name string, remote bool) {
+	if filepath.IsAbs(argument) || strings.HasPrefix(argument, ".") {
+		return "", "", false
+	}
+	return strings.Cut(argument, ":")
+}
+
+// Run copies as cp -R does: into the destination if that is a directory, and otherwise to it.
+func (c *cpCommand) Run() error {
+	fromThread, from, out := splitRemote(c.Source)
+	toThread, to, in := splitRemote(c.Destination)
+	if in == out {
+		return errors.New("one of the two paths must be in a container, as THREAD:PATH or :PATH")
+	}
+	return interruptibly(func(ctx context.Context) error {
+		container, err := reachContainer(ctx, fromThread+toThread)
+		if err != nil {
+			return err
+		}
+		if out {
+			return copyOut(ctx, container.Client, client.File{Path: inside(container, from), User: c.User}, c.Destination)
+		}
+		return copyIn(ctx, container.Client, c.Source, client.File{Path: inside(container, to), User: c.User}, strings.HasSuffix(to, "/"))
+	})
+}
+
+func isRemoteDir(ctx context.Context, berthd *client.Client, file client.File) bool {
+	const afterEveryName = "\U0010FFFF"
+	_, err := berthd.List(ctx, file, afterEveryName)
+	return err == nil
+}
+
+func copyIn(ctx context.Context, berthd *client.Client, source string, to client.File, intoDir bool) error {
+	info, err := os.Stat(source)
+	if err != nil {
+		return err
+	}
+	if intoDir || isRemoteDir(ctx, berthd, to) {
+		to.Path = path.Join(to.Path, filepath.Base(source))
+	}
+	if info.IsDir() {
+		return sendArchive(ctx, berthd, to, client.UnpackOptions{Merge: true}, func(output io.Writer) error { return files.Pack(source, output) })
+	}
+	file, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return berthd.Upload(ctx, to, info.Mode(), file)
+}
+
+// sendArchive unpacks what write produces, as it is produced.
+func sendArchive(ctx context.Context, berthd *client.Client, to client.File, options client.UnpackOptions, write func(io.Writer) error) error {
+	packed, packing := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		err := write(packing)
+		packing.CloseWithError(err)
+		written <- err
+	}()
+	err := berthd.Unpack(ctx, to, packed, options)
+	_ = packed.Close()
+	if writeErr := <-written; !errors.Is(writeErr, io.ErrClosedPipe) {
+		return cmp.Or(writeErr, err)
+	}
+	return err
+}
+
+func copyOut(ctx context.Context, berthd *client.Client, from client.File, destination string) error {
+	if info, err := os.Stat(destination); err == nil && info.IsDir() || strings.HasSuffix(destination, "/") {
+		destination = filepath.Join(destination, path.Base(from.Path))
+	}
+	dir := isRemoteDir(ctx, berthd, from)
+	packed, err := berthd.Pack(ctx, from)
+	if err != nil {
+		return err
+	}
+	defer packed.Close()
+	if dir {
+		return archive.Install(packed, destination, archive.Merge)
+	}
+	// A file comes as an archive too, which keeps its mode and time.
+	if err := os.MkdirAll(filepath.Dir(destination), 0o755); err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp(filepath.Dir(destination), ".berth-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	if err := archive.Install(packed, scratch, archive.Merge); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(scratch, path.Base(from.Path)), destination)
+}

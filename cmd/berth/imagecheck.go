@@ -1,0 +1,179 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http/httptest"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth-run/berth/cmd/berth/internal/image"
+	"github.com/berth-run/berth/container/client"
+	"github.com/berth-run/berth/container/docker"
+	"github.com/berth-run/berth/container/wire"
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/harness/scripted"
+	"github.com/berth-run/berth/toolexec"
+)
+
+// checkTimeout bounds one agent's turn against an instant model.
+const checkTimeout = 2 * time.Minute
+
+// checkScript ends in the shell's output, so that the answer proves the command ran.
+var checkScript = &scripted.Script{Turns: []scripted.Turn{{Steps: []scripted.Step{
+	{Call: "ping"}, {Run: "touch written && echo shell-$((6 * 7))"}, {Say: "{{result}}"},
+}}}}
+
+type imageCheckCommand struct {
+	Image string `arg:"" help:"An image, or the name of one of Berth's."`
+	JSON  bool   `help:"Print a JSON object for each check."`
+}
+
+// An imageCheck is the state of one berth image check.
+type imageCheck struct {
+	findings
+	berthd   *client.Client
+	modelEnv map[string]string
+}
+
+func (c *imageCheckCommand) Run() error {
+	return interruptibly(func(ctx context.Context) (err error) {
+		engine, err := docker.Connect(ctx)
+		if err != nil {
+			return err
+		}
+		name := image.Tag(c.Image)
+		found, err := engine.Image(ctx, name)
+		if found == nil {
+			return cmp.Or(err, fmt.Errorf("there is no image %q in Docker: build or pull it first", name))
+		}
+		model, err := (&scripted.Model{Script: checkScript}).Listen("127.0.0.1:0")
+		if err != nil {
+			return err
+		}
+		defer model.Close()
+		check, routes := &imageCheck{findings: findings{json: c.JSON}, modelEnv: model.Env()}, routeModels(model.Env())
+		container, err := engine.Start(ctx, docker.Spec{Name: "berth-check-" + strings.ToLower(rand.Text()[:8]), Image: name, Env: routes.env})
+		if err != nil {
+			check.reportStart(err)
+			return cmp.Or(ctx.Err(), check.outcome())
+		}
+		defer func() { err = errors.Join(err, reportRemoval(ctx, container)) }()
+		check.berthd = container.Client
+		if err := routes.open(ctx, check.berthd); err != nil {
+			return err
+		}
+		return cmp.Or(check.run(ctx, found), check.outcome())
+	})
+}
+
+func (c *imageCheck) reportStart(err error) {
+	if errors.Is(err, docker.ErrNoBerthd) {
+		c.add(levelFailed, "berthd", err.Error(), addBerthd)
+		return
+	}
+	c.add(levelFailed, "berthd", err.Error(), "give the image a berthd for its architecture, and either run as root or set BERTH_STATE_DIR and BERTH_WORKDIR to directories that its user can write")
+}
+
+func (c *imageCheck) run(ctx context.Context, found *docker.Image) error {
+	if slices.ContainsFunc(found.Command, func(word string) bool { return path.Base(word) == "berthd" }) {
+		c.add(levelOK, "berthd", "starts and answers", "")
+	} else {
+		c.add(levelWarning, "berthd", fmt.Sprintf("starts and answers, but the image's own command is %q", found.Command), `unless something else starts berthd, add CMD ["berthd"]`)
+	}
+	if code, err := c.berthd.Exec(ctx, wire.Exec{Command: "git --version", Cwd: "/"}, io.Discard, io.Discard); err != nil {
+		c.add(levelFailed, "bash", err.Error(), "install bash as /bin/bash; commands, set-up and agents' shells need it")
+	} else if code != 0 {
+		c.add(levelFailed, "git", "is not installed", "install git; clones and diffs need it")
+	} else {
+		c.add(levelOK, "bash, git", "work", "")
+	}
+	inventory, err := c.berthd.Harnesses(ctx)
+	if err != nil {
+		return err
+	}
+	if inventory.Isolated {
+		c.add(levelOK, "isolation", "agents run as "+inventory.AgentUser+", apart from berthd", "")
+	} else {
+		c.add(levelWarning, "isolation", sameUserWeakness, "let the image start as root; berthd drops to the agent's user by itself")
+	}
+	for _, broken := range inventory.Missing {
+		if broken.Path != "" {
+			c.add(levelFailed, broken.Name, broken.Problem, "install it where the agent's user can run it, with its optional dependencies: "+broken.Install)
+		}
+	}
+	if len(inventory.Harnesses) == 0 {
+		c.add(levelFailed, "agents", "none is on the agent's PATH", "install one outside root's home, such as with: "+inventory.Missing[0].Install)
+	}
+	for _, installed := range inventory.Harnesses {
+		if err := c.checkAgent(ctx, installed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *imageCheck) checkAgent(ctx context.Context, agent harness.Installation) error {
+	called := make(chan struct{}, 1)
+	tools, err := toolexec.NewHandler(rand.Text(), toolexec.Func("ping", "Answers pong.", func(context.Context, struct{}) (string, error) {
+		called <- struct{}{}
+		return "pong", nil
+	}))
+	if err != nil {
+		return err
+	}
+	server := httptest.NewServer(tools)
+	defer server.Close()
+	port, err := c.berthd.Tunnel(ctx, 0, server.Listener.Addr().String())
+	if err != nil {
+		return err
+	}
+	request := &harness.Request{
+		RunID: rand.Text(), ThreadID: agent.Name, Harness: agent.Name, Model: cmp.Or(agent.DefaultModel, "scripted"),
+		Messages: []harness.Message{harness.UserMessage("Check this image.")}, TimeoutMs: checkTimeout.Milliseconds(),
+	}
+	request.SecretValues = modelKeys(c.modelEnv, agent.KeyVariables)
+	request.UseTools(tools, fmt.Sprint("http://127.0.0.1:", port))
+	began := time.Now()
+	var answer strings.Builder
+	var final event.Event
+	for e, err := range c.berthd.Run(ctx, request) {
+		if err != nil {
+			c.add(levelFailed, agent.Name, err.Error(), "if the image declares this agent, correct its file; otherwise see docker logs for why berthd stopped")
+			return ctx.Err()
+		}
+		final = e.Event
+		collectAnswer(&answer, &final)
+	}
+	switch {
+	case final.Status() != event.Completed:
+		c.add(levelFailed, agent.Name, fmt.Sprintf("%s: %s", final.Code, final.Message), fixFor(final.Code, agent))
+	case len(called) == 0:
+		c.add(levelFailed, agent.Name, "did not reach the host tool", fixFor(event.BridgeUnreachable, agent))
+	case !strings.Contains(answer.String(), "shell-42"):
+		c.add(levelFailed, agent.Name, "its shell command failed: "+strings.TrimSpace(answer.String()), "install bash and coreutils, and let the agent's user write its home and /tmp")
+	default:
+		c.add(levelOK, agent.Name, fmt.Sprintf("%s: a turn, a host tool and a command in %s", agent.Version, time.Since(began).Round(10*time.Millisecond)), "")
+	}
+	return nil
+}
+
+func fixFor(code event.Code, agent harness.Installation) string {
+	switch code {
+	case event.BridgeUnreachable:
+		return "remove managed settings or a proxy that keep the agent from an MCP server on 127.0.0.1"
+	case event.WorkspaceFailed:
+		return "set BERTH_WORKDIR to a directory that berthd can write"
+	case event.KeyMissing, event.KeyRejected, event.ModelError:
+		return "remove settings that send the agent to another model, and use the version that Berth's Dockerfile pins"
+	default:
+		return "use the version that Berth's Dockerfile pins (" + agent.Install + "), and let the agent's user write its home and /tmp"
+	}
+}

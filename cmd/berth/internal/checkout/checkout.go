@@ -1,0 +1,199 @@
+// Package checkout copies a user's project for a container, and applies the agent's patch to it.
+package checkout
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/internal/archive"
+)
+
+const (
+	maxFiles = 1_000_000
+	maxBytes = 16 << 30
+)
+
+// git runs git in dir and returns its output, less the last line break.
+func git(ctx context.Context, dir string, args ...string) (string, error) {
+	var stdout, stderr bytes.Buffer
+	command := exec.CommandContext(ctx, "git", args...)
+	command.Dir, command.Stdout, command.Stderr = dir, &stdout, &stderr
+	// These would point git at the repository of a hook that called us.
+	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}, name)
+	})
+	command.Env = append(command.Env, "LC_ALL=C")
+	if err := command.Run(); err != nil {
+		return "", fmt.Errorf("git: %s", cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
+	}
+	return strings.TrimSuffix(stdout.String(), "\n"), nil
+}
+
+// A Checkout is a git working tree, or a plain directory.
+type Checkout struct {
+	Top        string
+	repository bool
+}
+
+// Find returns the checkout that holds dir. A directory that its repository ignores is one of its own.
+func Find(ctx context.Context, dir string) (Checkout, error) {
+	top, err := git(ctx, dir, "rev-parse", "--show-toplevel")
+	if err != nil && !strings.Contains(err.Error(), "not a git repository") {
+		return Checkout{}, err
+	}
+	if _, notIgnored := git(ctx, dir, "check-ignore", "--quiet", "."); err != nil || notIgnored == nil {
+		return Checkout{Top: dir}, nil
+	}
+	return Checkout{Top: top, repository: true}, nil
+}
+
+// A Copy is what goes into a container: the tracked and untracked files, without the ignored
+// ones, and a repository of one commit with nothing of the user's configuration.
+type Copy struct {
+	Bytes int64
+
+	checkout Checkout
+	files    []string
+	scratch  string
+}
+
+// Copy prepares a copy. The caller closes it.
+func (c Checkout) Copy(ctx context.Context) (*Copy, error) {
+	scratch, err := os.MkdirTemp("", "berth-copy-")
+	if err != nil {
+		return nil, err
+	}
+	cp := &Copy{checkout: c, scratch: scratch}
+	if err := cp.prepare(ctx); err != nil {
+		cp.Close()
+		return nil, err
+	}
+	return cp, nil
+}
+
+// Close removes the copy's temporary files.
+func (c *Copy) Close() { _ = os.RemoveAll(c.scratch) }
+
+// Files returns how many files the copy has.
+func (c *Copy) Files() int { return len(c.files) }
+
+func (c *Copy) prepare(ctx context.Context) error {
+	var options []string
+	if err := c.makeRepository(ctx); err != nil {
+		return err
+	} else if !c.checkout.repository {
+		options = []string{"--git-dir=" + filepath.Join(c.scratch, ".git"), "--work-tree=."}
+	}
+	if err := c.list(ctx, "", options...); err != nil {
+		return err
+	}
+	return filepath.Walk(filepath.Join(c.scratch, ".git"), func(_ string, info os.FileInfo, err error) error {
+		if err == nil && c.checkout.repository && info.Mode().IsRegular() {
+			c.Bytes += info.Size()
+		}
+		return err
+	})
+}
+
+func (c *Copy) makeRepository(ctx context.Context) error {
+	ask := func(args ...string) (answer string) {
+		if c.checkout.repository {
+			answer, _ = git(ctx, c.checkout.Top, args...) // a repository may have no commit, branch or remote
+		}
+		return answer
+	}
+	branch, head := ask("branch", "--show-current"), ask("rev-parse", "--verify", "--quiet", "HEAD")
+	commands := [][]string{{"init", "--quiet", "--template=", "--initial-branch=" + cmp.Or(branch, "main"), "--object-format=" + cmp.Or(ask("rev-parse", "--show-object-format"), "sha1")}}
+	if head != "" {
+		commands = append(commands,
+			[]string{"-c", "protocol.file.allow=always", "fetch", "--quiet", "--keep", "--depth=1", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--", c.checkout.Top, "HEAD"},
+			[]string{"-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", head},
+			[]string{"-c", "core.splitIndex=false", "read-tree", "HEAD"})
+	}
+	// What git init found out about this machine's disk does not hold in the container.
+	settings := map[string]string{"core.ignoreCase": "false", "user.name": cmp.Or(ask("config", "user.name"), "agent"), "user.email": cmp.Or(ask("config", "user.email"), "agent@localhost")}
+	if origin, _ := harness.SplitCredentials(ask("config", "remote.origin.url")); origin != "" {
+		settings["remote.origin.url"], settings["remote.origin.fetch"] = origin, "+refs/heads/*:refs/remotes/origin/*"
+	}
+	for name, value := range settings {
+		commands = append(commands, []string{"config", "--", name, value})
+	}
+	for _, args := range commands {
+		if _, err := git(ctx, c.scratch, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// list adds the files of the repository in a subdirectory, and of those nested in it.
+func (c *Copy) list(ctx context.Context, below string, options ...string) error {
+	listed, err := git(ctx, filepath.Join(c.checkout.Top, below), append(options, "ls-files", "-z", "--cached", "--others", "--deduplicate", "--exclude-standard")...)
+	if err != nil {
+		return err
+	}
+	for name := range strings.FieldsFuncSeq(listed, func(r rune) bool { return r == 0 }) {
+		name = path.Join(below, name)
+		info, err := os.Lstat(filepath.Join(c.checkout.Top, name))
+		if err != nil {
+			continue // tracked, and deleted
+		}
+		if c.files = append(c.files, name); info.Mode().IsRegular() {
+			c.Bytes += info.Size()
+		}
+		if len(c.files) > maxFiles || c.Bytes > maxBytes {
+			return fmt.Errorf("%s has more than %d files or %d GiB that are not ignored; add to its .gitignore, or choose another with --dir", c.checkout.Top, maxFiles, maxBytes>>30)
+		}
+		if !info.IsDir() {
+			continue
+		}
+		if _, err := os.Lstat(filepath.Join(c.checkout.Top, name, ".git")); err == nil {
+			if err := c.list(ctx, name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Write writes the copy as an archive, and tells progress of each file's size.
+func (c *Copy) Write(output io.Writer, progress func(bytes int64)) error {
+	writer := archive.NewWriter(output)
+	writer.OnFile = progress
+	for _, name := range c.files {
+		if err := writer.Add(filepath.Join(c.checkout.Top, name), name); err != nil {
+			return err
+		}
+	}
+	if c.checkout.repository {
+		if err := writer.AddTree(filepath.Join(c.scratch, ".git"), ".git"); err != nil {
+			return err
+		}
+	}
+	return writer.Close()
+}
+
+// Apply applies a patch file to the working tree, wholly or not at all. The index is not touched.
+func (c Checkout) Apply(ctx context.Context, patch string) error {
+	var options []string
+	if !c.repository { // an enclosing repository would make git pass over the patch's paths
+		options = []string{"--git-dir=" + os.DevNull}
+	}
+	_, err := git(ctx, c.Top, append(options, "apply", "--whitespace=nowarn", "--", patch)...)
+	if err != nil {
+		return errors.New(strings.TrimPrefix(err.Error(), "git: "))
+	}
+	return nil
+}

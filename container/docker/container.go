@@ -1,0 +1,163 @@
+package docker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/network"
+	moby "github.com/moby/moby/client"
+
+	"github.com/berth-run/berth/container/client"
+	"github.com/berth-run/berth/harness"
+)
+
+const (
+	// ownLabel marks the containers that this package made.
+	ownLabel = "run.berth.managed"
+	// apiPort leaves 8080 to the agent's own servers.
+	apiPort       = "47080"
+	startPatience = time.Minute
+	// stopSeconds outlasts berthd's own shutdown.
+	stopSeconds = 15
+)
+
+// ErrNoBerthd is the error of starting an image that has no berthd.
+var ErrNoBerthd = errors.New("the image has no berthd on its PATH")
+
+// A Container is one that runs berthd.
+type Container struct {
+	ID, Name, Image string
+	Labels          map[string]string
+	Created         time.Time
+	Running         bool
+	// Client is set by Start and Wake.
+	Client *client.Client
+
+	engine *Engine
+}
+
+// A Spec describes a container to start.
+type Spec struct {
+	Name, Image string
+	// Env is berthd's. It can be read by anyone who can use the engine, so it is no place for a key.
+	Env    map[string]string
+	Labels map[string]string
+}
+
+// Start starts berthd in a new container, published on loopback only, and waits until it
+// answers. If that fails, no container is left.
+func (e *Engine) Start(ctx context.Context, spec Spec) (*Container, error) {
+	env := map[string]string{"BERTH_TOKEN": rand.Text(), "BERTH_AUTH": "", "BERTH_HOST": "", "RUNNER_PORT": apiPort}
+	labels := map[string]string{ownLabel: "1"}
+	maps.Copy(env, spec.Env)
+	maps.Copy(labels, spec.Labels)
+	port := network.MustParsePort(apiPort + "/tcp")
+	// Not interruptible: the engine would make the container, and we would not know its id.
+	created, err := e.api.ContainerCreate(context.WithoutCancel(ctx), moby.ContainerCreateOptions{
+		Name: spec.Name,
+		Config: &container.Config{
+			Image: spec.Image, Entrypoint: []string{"berthd"}, Env: harness.Environ(env), Labels: labels,
+			ExposedPorts: network.PortSet{port: {}}, StopTimeout: new(stopSeconds),
+		},
+		HostConfig: &container.HostConfig{PortBindings: network.PortMap{port: {{HostIP: netip.MustParseAddr("127.0.0.1")}}}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	c := &Container{ID: created.ID, Name: spec.Name, Image: spec.Image, Labels: labels, Created: time.Now(), engine: e}
+	if err := c.Wake(ctx); err != nil {
+		return nil, errors.Join(err, c.Remove(ctx))
+	}
+	return c, nil
+}
+
+// List returns the containers that Start has made, newest first.
+func (e *Engine) List(ctx context.Context) ([]*Container, error) {
+	listed, err := e.api.ContainerList(ctx, moby.ContainerListOptions{All: true, Filters: moby.Filters{}.Add("label", ownLabel)})
+	containers := make([]*Container, len(listed.Items))
+	for i, item := range listed.Items {
+		containers[i] = &Container{
+			ID: item.ID, Name: strings.TrimPrefix(strings.Join(item.Names, ""), "/"), Image: item.Image, Labels: item.Labels,
+			Created: time.Unix(item.Created, 0), Running: item.State == container.StateRunning, engine: e,
+		}
+	}
+	return containers, err
+}
+
+// Wake starts the container if it is stopped, and waits until berthd answers.
+func (c *Container) Wake(ctx context.Context) error {
+	if !c.Running {
+		_, err := c.engine.api.ContainerStart(ctx, c.ID, moby.ContainerStartOptions{})
+		if err != nil && strings.Contains(err.Error(), "executable file not found") {
+			return ErrNoBerthd
+		} else if err != nil {
+			return err
+		}
+		c.Running = true
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, fmt.Errorf("berthd did not answer in %s", startPatience))
+	defer cancel()
+	for pause := 2 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, 200*time.Millisecond) {
+		if err := c.locate(ctx); err != nil && ctx.Err() == nil {
+			return err
+		}
+		probe, cancel := context.WithTimeout(ctx, time.Second)
+		healthy := c.Client != nil && c.Client.Health(probe) == nil
+		if cancel(); healthy {
+			return nil
+		}
+		time.Sleep(pause)
+	}
+	return context.Cause(ctx)
+}
+
+// locate sets Client, or says why berthd has stopped. The token is kept nowhere but in the container.
+func (c *Container) locate(ctx context.Context) error {
+	inspected, err := c.engine.api.ContainerInspect(ctx, c.ID, moby.ContainerInspectOptions{})
+	if err != nil {
+		return err
+	}
+	details := inspected.Container
+	if !details.State.Running {
+		return fmt.Errorf("berthd exited with status %d: %s", details.State.ExitCode, c.lastWords(ctx))
+	}
+	for _, binding := range details.NetworkSettings.Ports[network.MustParsePort(apiPort+"/tcp")] {
+		// It is on this machine: if it does not answer soon, it is gone.
+		c.Client = &client.Client{URL: "http://127.0.0.1:" + binding.HostPort, Patience: 3 * time.Second}
+		for _, variable := range details.Config.Env {
+			if token, found := strings.CutPrefix(variable, "BERTH_TOKEN="); found {
+				c.Client.Token = token
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Container) lastWords(ctx context.Context) string {
+	log, err := c.engine.api.ContainerLogs(ctx, c.ID, moby.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Tail: "5"})
+	if err != nil {
+		return err.Error()
+	}
+	defer log.Close()
+	tail := harness.NewTail(nil)
+	_, _ = stdcopy.StdCopy(tail, tail, log) // what could be read is all there is to say
+	return tail.String()
+}
+
+// Remove destroys the container and all in it, even if ctx has ended.
+func (c *Container) Remove(ctx context.Context) error {
+	_, err := c.engine.api.ContainerRemove(context.WithoutCancel(ctx), c.ID, moby.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	if err != nil && !errdefs.IsNotFound(err) {
+		return fmt.Errorf("the container %s could not be removed: %w", c.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package rig
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/berth-run/berth/internal/archive"
+)
+
+// The images that stand in for the Dockerfile's bases.
+const (
+	BaseImage = "berth-rig:base"
+	goImage   = "berth-rig:go"
+)
+
+// Mirror imports stand-ins for the base images and serves all that the Dockerfile downloads, on
+// the engine's bridge, for the rest of the process's life. It returns the build arguments.
+func Mirror() (args []string, err error) {
+	dir := os.Getenv(mirrorVariable)
+	gateway, err := Docker("network", "inspect", "bridge", "--format", "{{(index .IPAM.Config 0).Gateway}}")
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", gateway+":0")
+	if err != nil {
+		return nil, err
+	}
+	origin := "http://" + listener.Addr().String()
+	modules, modulesErr := inCheckout(nil, "go", "env", "GOMODCACHE")
+	registry, registryErr := loadRegistry(filepath.Join(dir, "npm"), origin)
+	gh, ghErr := ghRelease()
+	if err := errors.Join(modulesErr, registryErr, ghErr, importBases(dir)); err != nil {
+		return nil, err
+	}
+	routes := http.NewServeMux()
+	routes.Handle("/go/", http.StripPrefix("/go", http.FileServer(http.Dir(modules+"/cache/download"))))
+	routes.Handle("/npm/", http.StripPrefix("/npm/", registry))
+	routes.HandleFunc("/gh/", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(gh) })
+	go func() { _ = (&http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}).Serve(listener) }()
+	return []string{
+		"GO_IMAGE=" + goImage, "NODE_IMAGE=" + BaseImage, "SANDBOX_IMAGE=" + sandboxImage, "GOPROXY=" + origin + "/go",
+		"NPM_CONFIG_REGISTRY=" + origin + "/npm", "COREPACK_INTEGRITY_KEYS=0",
+		"GH_RELEASES=" + origin + "/gh", fmt.Sprintf("GH_SHA256_%s=%x", strings.ToUpper(runtime.GOARCH), sha256.Sum256(gh)),
+	}, nil
+}
+
+// sandboxImage is the base with an entry point of its own, as Cloudflare's has.
+const sandboxImage = "berth-rig:sandbox"
+
+func importBases(dir string) error {
+	const script = `set -e
+		path=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+		docker import --change "ENV PATH=$path" "$0/base.tar" "$1"
+		printf 'FROM %s\nENTRYPOINT ["sleep", "infinity"]\n' "$1" | docker build --quiet --tag "$2" -
+		container=$(docker create "$1" true)
+		tar -ch -C "$(go env GOROOT)" --exclude=./test --exclude=./api --exclude=testdata --exclude='*_test.go' --transform='s,^\.,go,' . |
+			docker cp - "$container:/usr/local"
+		docker commit --change "ENV PATH=/usr/local/go/bin:$path" "$container" "$3"
+		docker rm "$container"`
+	_, err := inCheckout([]string{"DOCKER_BUILDKIT=0"}, "sh", "-c", script, dir, BaseImage, sandboxImage, goImage)
+	return err
+}
+
+// ghRelease returns an archive laid out like a release of gh, whose program only names itself.
+func ghRelease() ([]byte, error) {
+	dockerfile, err := os.ReadFile(filepath.Join(Checkout(), "Dockerfile"))
+	if err != nil {
+		return nil, err
+	}
+	version := regexp.MustCompile(`GH_VERSION=(\S+)`).FindSubmatch(dockerfile)[1]
+	var packed bytes.Buffer
+	writer := archive.NewWriter(&packed)
+	err = writer.AddContent(fmt.Sprintf("gh_%s_linux_%s/bin/gh", version, runtime.GOARCH), 0o755, []byte("#!/bin/sh\necho gh stand-in\n"))
+	err = errors.Join(err, writer.Close())
+	return packed.Bytes(), err
+}
+
+// A registry serves npm packages from their tarballs. It maps a path to a document or to a file's name.
+type registry map[string]any
+
+func loadRegistry(dir, origin string) (registry, error) {
+	r := registry{}
+	tarballs, _ := filepath.Glob(filepath.Join(dir, "*.tgz"))
+	for _, tarball := range tarballs {
+		manifest, err := readManifest(tarball)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", tarball, err)
+		}
+		name, version := manifest["name"].(string), manifest["version"].(string)
+		file := fmt.Sprintf("%s/-/%s-%s.tgz", name, filepath.Base(name), version)
+		manifest["dist"] = map[string]string{"tarball": origin + "/npm/" + file}
+		if r[name] == nil {
+			r[name] = map[string]any{"name": name, "versions": map[string]any{}, "dist-tags": map[string]string{"latest": version}}
+		}
+		r[name].(map[string]any)["versions"].(map[string]any)[version] = manifest
+		r[name+"/"+version], r[file] = manifest, tarball
+	}
+	return r, nil
+}
+
+// readManifest keeps what it finds beside the tarball, since it may be at the end of a large one.
+func readManifest(tarball string) (manifest map[string]any, err error) {
+	content, err := os.ReadFile(tarball + ".json")
+	if err != nil {
+		if content, err = extractManifest(tarball); err != nil {
+			return nil, err
+		}
+		_ = os.WriteFile(tarball+".json", content, 0o644)
+	}
+	err = json.Unmarshal(content, &manifest)
+	return manifest, err
+}
+
+func extractManifest(tarball string) ([]byte, error) {
+	file, err := os.Open(tarball)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	unzipped, err := gzip.NewReader(file)
+	if err != nil {
+		return nil, err
+	}
+	for entries := tar.NewReader(unzipped); ; {
+		header, err := entries.Next()
+		if err != nil {
+			return nil, err
+		}
+		if _, name, _ := strings.Cut(header.Name, "/"); name == "package.json" {
+			return io.ReadAll(entries)
+		}
+	}
+}
+
+func (r registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	switch found := r[request.URL.Path].(type) {
+	case nil:
+		http.NotFound(w, request)
+	case string:
+		http.ServeFile(w, request, found)
+	default:
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(found)
+	}
+}

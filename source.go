@@ -1,0 +1,12 @@
+// Package berth holds the source from which the CLI builds images, so that an installed berth
+// needs no checkout and its images always have the berthd that matches it.
+package berth
+
+import "embed"
+
+// Source is the build context of the Dockerfile, with test files that callers leave out.
+//
+//go:embed Dockerfile go.mod go.sum images cmd/berthd container harness toolexec
+//go:embed internal/archive internal/atomicfile internal/httpx internal/idname internal/jsonl
+//go:embed internal/proc internal/redact internal/utf8x internal/version
+var Source embed.FS
