@@ -1,0 +1,180 @@
+package codex
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/internal/jsonl"
+	"github.com/berth-run/berth/toolexec"
+)
+
+// The names in events are those by which the model knows the tools.
+const (
+	shellTool = "exec_command"
+	patchTool = "apply_patch"
+)
+
+var agentTools = map[string]string{
+	"spawnAgent": "spawn_agent", "sendInput": "send_input", "resumeAgent": "resume_agent", "wait": "wait_agent", "closeAgent": "close_agent",
+	"sendMessage": "send_message", "followupTask": "followup_task", "interruptAgent": "interrupt_agent", "listAgents": "list_agents",
+	// The kinds of subAgentActivity that stand for a call.
+	"started": "spawn_agent", "interacted": "send_message", "interrupted": "interrupt_agent",
+}
+
+// A toolCall is an item that is shown as a call.
+type toolCall struct {
+	id, name string
+	agent    *agent
+	// paths are the files that a patch changes.
+	paths []string
+	// asked says that Codex has asked leave for it. Once there is an answer, it is allowed or has a denial.
+	asked, allowed bool
+	denial         string
+	// output is the beginning of what a command has printed.
+	output []byte
+}
+
+func (t *turnState) call(id string) *toolCall {
+	if i := slices.IndexFunc(t.calls, func(call *toolCall) bool { return call.id == id }); i >= 0 {
+		return t.calls[i]
+	}
+	return nil
+}
+
+func mcpToolName(server, tool string) string { return "mcp__" + server + "__" + tool }
+
+// startCall opens a call if the item is one. Codex gives arguments whole.
+func (c *conversation) startCall(turn *harness.Turn, a *agent, line *jsonl.Line, item gjson.Result) {
+	call, args := event.Call{ID: item.Get("id").Str}, event.Whole("{}")
+	switch item.Get("type").Str {
+	case "commandExecution":
+		call.Name, args = shellTool, commandArgs(line, item, c.config.Workdir)
+	case "fileChange":
+		call.Name, args = patchTool, members(line, item, "changes")
+	case "mcpToolCall":
+		server, tool := item.Get("server").Str, item.Get("tool").Str
+		call.Host = server == toolexec.ServerName && slices.ContainsFunc(c.config.Tools, func(t toolexec.Descriptor) bool { return t.Name == tool })
+		if call.Name = tool; !call.Host {
+			call.Name = mcpToolName(server, tool)
+		}
+		if given := item.Get("arguments"); given.IsObject() {
+			args = line.Raw(given)
+		}
+	case "webSearch":
+		call.Name, args = "web_search", nil // the query is known only at the end
+	case "imageView":
+		call.Name, args = "view_image", members(line, item, "path")
+	case "collabAgentToolCall":
+		call.Name, args = cmp.Or(agentTools[item.Get("tool").Str], item.Get("tool").Str), members(line, item, "prompt", "receiverThreadIds")
+	case "subAgentActivity":
+		call.Name, args = agentTools[item.Get("kind").Str], members(line, item, "agentPath")
+	}
+	if call.Name == "" || c.turn.call(call.ID) != nil {
+		return
+	}
+	c.turn.calls = append(c.turn.calls, &toolCall{id: strings.Clone(call.ID), name: strings.Clone(call.Name), agent: a, paths: changedPaths(item)})
+	if span := turn.StartCall(call, c.subagent(turn, a)); args != nil {
+		span.Deltas(args)
+		span.Close()
+	}
+}
+
+// members yields a JSON object with those of the named members that the item has.
+func members(line *jsonl.Line, item gjson.Result, names ...string) iter.Seq[string] {
+	pieces, separator := []iter.Seq[string]{event.Whole("{")}, ""
+	for _, name := range names {
+		if value := item.Get(name); value.Type != gjson.Null {
+			pieces, separator = append(pieces, event.Whole(separator+`"`+name+`":`), line.Raw(value)), ","
+		}
+	}
+	return concat(append(pieces, event.Whole("}"))...)
+}
+
+func concat(texts ...iter.Seq[string]) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, text := range texts {
+			for piece := range text {
+				if !yield(piece) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func changedPaths(item gjson.Result) (paths []string) {
+	for change := range item.Get("changes").Values() {
+		paths = append(paths, strings.Clone(change.Get("path").Str))
+		if moved := change.Get("kind.move_path").Str; moved != "" {
+			paths = append(paths, strings.Clone(moved))
+		}
+	}
+	return paths
+}
+
+// finishCall gives a call its result. That of a command left running by an earlier turn is passed over.
+func (c *conversation) finishCall(turn *harness.Turn, line *jsonl.Line, item gjson.Result) {
+	call := c.turn.call(item.Get("id").Str)
+	if call == nil {
+		return
+	}
+	c.turn.calls = slices.DeleteFunc(c.turn.calls, func(other *toolCall) bool { return other == call })
+	span, status := turn.Call(call.id), cmp.Or(item.Get("status").Str, "completed")
+	content := event.Whole(status)
+	switch kind := item.Get("type").Str; {
+	case call.denial != "":
+		content = event.Whole(call.denial)
+	case kind == "commandExecution":
+		if content = line.Text(item.Get("aggregatedOutput")); item.Get("exitCode").Int() != 0 {
+			content = concat(event.Whole(fmt.Sprintf("Exit code %d\n", item.Get("exitCode").Int())), content)
+		}
+	case kind == "mcpToolCall":
+		content = mcpResult(line, item)
+	case kind == "webSearch":
+		span.Deltas(members(line, item, "query", "action"))
+		content = members(line, item, "results")
+	case kind == "collabAgentToolCall":
+		if content = members(line, item, "agentsStates"); call.name == "spawn_agent" && status == "completed" {
+			c.spawned(turn, item.Get("receiverThreadIds.0").Str, item)
+		}
+	case kind == "subAgentActivity" && call.name == "spawn_agent":
+		c.spawned(turn, item.Get("agentThreadId").Str, item)
+	}
+	span.Close()
+	span.Result(content, status != "completed")
+}
+
+func mcpResult(line *jsonl.Line, item gjson.Result) iter.Seq[string] {
+	result := item.Get("result")
+	switch {
+	case !result.IsObject():
+		return line.Text(item.Get("error.message"))
+	case !result.Get("content.0").Exists() && result.Get("structuredContent").IsObject():
+		return line.Raw(result.Get("structuredContent"))
+	default:
+		return harness.ContentText(line, result.Get("content"))
+	}
+}
+
+// leaveCalls ends the calls that an agent's turn has outlived. After a good end, a command
+// that was allowed to start runs on in the background.
+func (t *turnState) leaveCalls(turn *harness.Turn, a *agent, completed bool) {
+	t.calls = slices.DeleteFunc(t.calls, func(call *toolCall) bool {
+		if call.agent != a {
+			return false
+		}
+		if span := turn.Call(call.id); completed && call.name == shellTool && call.asked == call.allowed {
+			span.Result(stillRunning(call.output), false)
+		} else {
+			span.Interrupt()
+		}
+		return true
+	})
+}

@@ -1,0 +1,81 @@
+// Package codex drives Codex through its app-server, which speaks JSON-RPC on standard
+// input and output.
+package codex
+
+import (
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/harness/rpc"
+)
+
+// Adapter is the harness "codex".
+type Adapter struct{}
+
+// Info implements harness.Adapter.
+func (Adapter) Info() harness.Info {
+	return harness.Info{
+		Name: "codex", Program: program, Install: "npm install -g @openai/codex",
+		DefaultModel: "gpt-6.3-astra", Vendors: []*broker.Vendor{broker.OpenAI},
+		Supports: harness.Supports{Images: true, Steering: true, Policy: true, Skills: true, Plugins: true, Subagents: true},
+	}
+}
+
+const program = "codex"
+
+// Vendor implements harness.Adapter.
+func (Adapter) Vendor(string) *broker.Vendor { return broker.OpenAI }
+
+// Check implements harness.Adapter.
+func (Adapter) Check(request *harness.Request) error {
+	for i, plugin := range request.Workspace.Plugins {
+		if request.Policy != nil {
+			return harness.Refuse(harness.Unsupported, "policy: codex runs a plugin's hooks and MCP servers unasked; leave out the policy or workspace.plugins")
+		}
+		if name, source, _ := strings.Cut(plugin, "@"); name == "" || source == "" {
+			return harness.Refuse(harness.Unsupported, "workspace.plugins[%d]: codex needs NAME@SOURCE, where SOURCE is a marketplace's repository, URL or directory", i)
+		}
+	}
+	return nil
+}
+
+// Launch implements harness.Adapter.
+func (Adapter) Launch(config *harness.SessionConfig, send func(any)) ([]string, harness.Conversation, error) {
+	config.Env["CODEX_HOME"] = config.StateDir
+	if err := prepareHome(config); err != nil {
+		return nil, nil, err
+	}
+	args := []string{"app-server"}
+	if len(config.Plugins) == 0 {
+		args = append(args, "--disable=plugins") // or it fetches the vendor's marketplace as it starts
+	}
+	return args, &conversation{config: config, peer: rpc.NewPeer(send), agents: map[string]*agent{}}, nil
+}
+
+// processSettings are those that apply before there is a thread. The rest go over standard input.
+const processSettings = `check_for_update_on_startup = false
+sandbox_mode = "danger-full-access"
+analytics.enabled = false
+feedback.enabled = false
+otel.metrics_exporter = "none"
+`
+
+// leftovers are settings in CODEX_HOME that an earlier session may have written. They could
+// run or allow a command in this one.
+var leftovers = []string{".env", ".tmp/marketplaces", "agents", "hooks.json", "rules"}
+
+func prepareHome(config *harness.SessionConfig) error {
+	home, err := os.OpenRoot(config.StateDir)
+	if err != nil {
+		return err
+	}
+	defer home.Close()
+	for _, name := range leftovers {
+		err = errors.Join(err, home.RemoveAll(name))
+	}
+	files := config.Files()
+	return errors.Join(err, files.Write("config.toml", []byte(processSettings)), files.LinkAll("skills", config.Skills))
+}
