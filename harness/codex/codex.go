@@ -3,8 +3,6 @@
 package codex
 
 import (
-	"errors"
-	"os"
 	"strings"
 
 	"github.com/berth-run/berth/harness"
@@ -53,29 +51,4 @@ func (Adapter) Launch(config *harness.SessionConfig, send func(any)) ([]string, 
 		args = append(args, "--disable=plugins") // or it fetches the vendor's marketplace as it starts
 	}
 	return args, &conversation{config: config, peer: rpc.NewPeer(send), agents: map[string]*agent{}}, nil
-}
-
-// processSettings are those that apply before there is a thread. The rest go over standard input.
-const processSettings = `check_for_update_on_startup = false
-sandbox_mode = "danger-full-access"
-analytics.enabled = false
-feedback.enabled = false
-otel.metrics_exporter = "none"
-`
-
-// leftovers are settings in CODEX_HOME that an earlier session may have written. They could
-// run or allow a command in this one.
-var leftovers = []string{".env", ".tmp/marketplaces", "agents", "hooks.json", "rules"}
-
-func prepareHome(config *harness.SessionConfig) error {
-	home, err := os.OpenRoot(config.StateDir)
-	if err != nil {
-		return err
-	}
-	defer home.Close()
-	for _, name := range leftovers {
-		err = errors.Join(err, home.RemoveAll(name))
-	}
-	files := config.Files()
-	return errors.Join(err, files.Write("config.toml", []byte(processSettings)), files.LinkAll("skills", config.Skills))
 }

@@ -35,7 +35,7 @@ func (responses) spellings(step *Step, request *Request) []spelling {
 		return delegation(step.Delegate, request)
 	default:
 		server := step.server()
-		all := []spelling{{"mcp__" + server + "." + step.Call, step.Args}, {server + "_" + step.Call, step.Args}, {step.Call, step.Args}}
+		all := []spelling{{"mcp__" + identifier(server) + "." + identifier(step.Call), step.Args}, {server + "_" + step.Call, step.Args}, {step.Call, step.Args}}
 		if slices.ContainsFunc(request.Tools, func(t Tool) bool { return t.Name == "exec" && strings.Contains(t.Description, "### `"+step.Call+"`") }) {
 			all = append(all, inCode("text(await tools."+step.Call+"(%s))", step.Args))
 		}
@@ -43,6 +43,12 @@ func (responses) spellings(step *Step, request *Request) []spelling {
 	}
 }
 
+var notInIdentifier = regexp.MustCompile(`\W`)
+
+// identifier is how Codex spells the name of an MCP server or tool.
+func identifier(name string) string { return notInIdentifier.ReplaceAllString(name, "_") }
+
+// runToEnd runs a command in code mode, however long it takes.
 const runToEnd = `let r = await tools.exec_command(%s), output = r.output;
 while (r.session_id) { r = await tools.write_stdin({session_id: r.session_id, yield_time_ms: 300000}); output += r.output }
 text(output)`
