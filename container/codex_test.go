@@ -269,7 +269,7 @@ turns:
   - {when: trust, steps: [{run: 'cp -r .codex/rules "$CODEX_HOME"'}]}
   - steps:
       - run: cat keep
-      - {call: exec_command, args: {cmd: echo x > outside, workdir: /tmp}}
+      - {call: exec_command, args: {cmd: echo x > outside, workdir: ..}}
       - run: "apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: keep\n*** Move to: .git/hooks/pre-commit\n@@\n-KEPT-PRIVATE\n+x\n*** End Patch\nEOF"`, func(t *testing.T, s *subject) {
 		rig.WriteFile(t, s.dir, "keep", "KEPT-PRIVATE\n")
 		rig.WriteFile(t, s.dir, "AGENTS.md", "HOUSE-STYLE")

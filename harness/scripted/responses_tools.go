@@ -111,11 +111,12 @@ func (r *Request) toolOutput(item gjson.Result) {
 func (r *Request) agentMessage(content gjson.Result) {
 	header, payload, _ := strings.Cut(strings.Join(textsOf(content), ""), "Payload:\n")
 	payload += content.Get(`#(type=="encrypted_content").encrypted_content`).Str
-	if strings.Contains(header, "NEW_TASK") {
+	switch {
+	case strings.Contains(header, "NEW_TASK"):
 		r.user([]string{payload})
-	} else if !spawnResult.MatchString(r.Result) {
-		r.Result = payload
-	} else { // it came so soon that there is nothing to wait for
+	case spawnResult.MatchString(r.Result): // it came so soon that there is nothing to wait for
 		r.Result, r.Replies = payload, r.Replies+1
+	default:
+		r.Result = payload
 	}
 }
