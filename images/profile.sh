@@ -2,7 +2,8 @@
 export LANG="${LANG:-C.UTF-8}"
 export NPM_CONFIG_CACHE="${NPM_CONFIG_CACHE:-$HOME/.cache/npm}"
 export NPM_CONFIG_UPDATE_NOTIFIER="${NPM_CONFIG_UPDATE_NOTIFIER:-false}"
-export npm_config_store_dir="${npm_config_store_dir:-$HOME/.cache/pnpm-store}"
+export PNPM_HOME="${PNPM_HOME:-$HOME/.cache/pnpm}"
+export PATH="$PATH:$PNPM_HOME"
 export COREPACK_HOME="${COREPACK_HOME:-$HOME/.cache/corepack}"
 export COREPACK_ENABLE_DOWNLOAD_PROMPT="${COREPACK_ENABLE_DOWNLOAD_PROMPT:-0}"
 if [ -x /usr/local/go/bin/go ]; then

@@ -23,7 +23,7 @@ type cpCommand struct {
 
 // splitRemote takes THREAD:PATH apart. A local path that has a colon begins with / or a dot.
 func splitRemote(argument string) (thread, name string, remote bool) {
-	if filepath.IsAbs(argument) || strings.HasPrefix(argument, ".") {
+	if filepath.IsAbs(argument) || strings.HasPrefix(argument, ".") || !strings.Contains(argument, ":") {
 		return "", "", false
 	}
 	return strings.Cut(argument, ":")

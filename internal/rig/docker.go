@@ -41,7 +41,8 @@ func prepareDocker() (env []string, usersEngine bool) {
 // startEngine starts dockerd in this network namespace, with its own socket and data.
 func startEngine() (stop func(), err error) {
 	dir := inRig("docker")
-	if err := os.Mkdir(dir, 0o755); err != nil {
+	// An empty config keeps the machine's own from applying.
+	if err := errors.Join(os.Mkdir(dir, 0o755), os.WriteFile(dir+"/daemon.json", []byte("{}"), 0o644)); err != nil {
 		return nil, err
 	}
 	log, err := os.Create(filepath.Join(dir, "log"))
@@ -50,7 +51,7 @@ func startEngine() (stop func(), err error) {
 	}
 	defer log.Close()
 	host := "unix://" + dir + "/socket"
-	dockerd := exec.Command("dockerd", "--host", host, "--bip", "172.17.0.1/16", "--config-file", os.DevNull, "--shutdown-timeout", "2",
+	dockerd := exec.Command("dockerd", "--host", host, "--bip", "172.17.0.1/16", "--config-file", dir+"/daemon.json", "--shutdown-timeout", "2",
 		"--data-root", dir+"/data", "--exec-root", dir+"/exec", "--pidfile", dir+"/pid", "--containerd-namespace", filepath.Base(inRig()))
 	dockerd.Stderr, dockerd.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	if err := errors.Join(os.Setenv("DOCKER_HOST", host), dockerd.Start()); err != nil {
