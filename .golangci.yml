@@ -19,6 +19,8 @@ linters:
       usestdlibvars,
     ]
   settings:
+    errcheck:
+      exclude-functions: ["(*github.com/coder/websocket.Conn).CloseNow"]
     misspell:
       ignore-rules: [cancelled, cancelling]
   exclusions:

@@ -19,10 +19,9 @@ import (
 // maxOperations bounds the commands, transfers, terminals and tunnels in progress.
 const maxOperations = 1024
 
-const (
-	tooManyOperations harness.RefusalCode = "too_many_operations"
-	maxPathBytes                          = 4096
-)
+const tooManyOperations harness.RefusalCode = "too_many_operations"
+
+const maxPathBytes = 4096
 
 // A machine is what the container routes act on.
 type machine struct {

@@ -81,7 +81,8 @@ func extract(input io.Reader, dir string) (err error) {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err == nil && count >= MaxEntries {
+		}
+		if err == nil && count >= MaxEntries {
 			err = fmt.Errorf("it has more than %d entries", MaxEntries)
 		} else if err == nil {
 			err = e.add(header, entries)

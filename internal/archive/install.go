@@ -101,11 +101,12 @@ func moveInto(from, to string, mode Mode, staging string) error {
 		wanted[entry.Name()] = true
 		source, destination := filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())
 		existing, absent := os.Lstat(destination)
-		if absent == nil && existing.IsDir() && entry.IsDir() {
+		switch {
+		case absent == nil && existing.IsDir() && entry.IsDir():
 			err = moveInto(source, destination, mode, staging)
-		} else if absent == nil && existing.IsDir() != entry.IsDir() {
+		case absent == nil && existing.IsDir() != entry.IsDir():
 			err = errors.Join(removeAll(destination), move(source, destination))
-		} else {
+		default:
 			err = move(source, destination)
 		}
 		if err != nil {

@@ -50,10 +50,11 @@ type Checkout struct {
 // Find returns the checkout that holds dir. A directory that its repository ignores is one of its own.
 func Find(ctx context.Context, dir string) (Checkout, error) {
 	top, err := git(ctx, dir, "rev-parse", "--show-toplevel")
-	if err != nil && !strings.Contains(err.Error(), "not a git repository") {
+	outside := err != nil && strings.Contains(err.Error(), "not a git repository")
+	if err != nil && !outside {
 		return Checkout{}, err
 	}
-	if _, notIgnored := git(ctx, dir, "check-ignore", "--quiet", "."); err != nil || notIgnored == nil {
+	if _, notIgnored := git(ctx, dir, "check-ignore", "--quiet", "."); outside || notIgnored == nil {
 		return Checkout{Top: dir}, nil
 	}
 	return Checkout{Top: top, repository: true}, nil
