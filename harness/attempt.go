@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/harness/event"
 )
 
@@ -42,9 +43,6 @@ func (r *run) attempt() error {
 		return r.explain(event.Internal, err)
 	}
 	a := &attempt{run: r, warm: warm, detachModel: func() {}, detachTools: func() {}}
-	if s.config.Broker != nil && !r.warming {
-		a.detachModel = s.config.Broker.Attach(r.secrets.keys)
-	}
 	if s.config.Bridge != nil && !r.warming {
 		a.detachTools = s.config.Bridge.Attach(r.request.target())
 	}
@@ -55,6 +53,9 @@ func (r *run) attempt() error {
 		}
 		a.turn = s.turn
 	})
+	if s.config.Broker != nil && !r.warming {
+		a.detachModel = s.config.Broker.Attach(r.secrets.keys, a.modelObserver(s))
+	}
 	if err = a.converse(); err != nil {
 		err = a.abandon(err)
 	} else {
@@ -69,6 +70,29 @@ func (r *run) attempt() error {
 		}
 	})
 	return r.withKeyAdvice(err)
+}
+
+// A ModelWatcher is a Conversation that needs what the key broker sees of a turn's model calls,
+// because its CLI does not report all of it.
+type ModelWatcher interface {
+	Observe(turn *Turn, seen broker.Observation)
+}
+
+// modelObserver returns nil unless the session's Conversation is a ModelWatcher.
+func (a *attempt) modelObserver(s *session) func(broker.Observation) {
+	watcher, watches := s.conversation.(ModelWatcher)
+	if !watches {
+		return nil
+	}
+	return func(seen broker.Observation) {
+		a.locked(func() {
+			if s.turn == a.turn && !a.turn.over {
+				s.lastOutput = time.Now()
+				watcher.Observe(a.turn, seen)
+				a.turn.Flush()
+			}
+		})
+	}
 }
 
 // converse returns nil once the agent has ended the turn by itself, well or badly.

@@ -56,8 +56,9 @@ type Route struct {
 }
 
 type attachment struct {
-	ctx  context.Context
-	keys map[string]string
+	ctx     context.Context
+	keys    map[string]string
+	observe func(Observation)
 }
 
 // Open adds a Route to the vendor at upstream, with a placeholder for each variable.
@@ -74,12 +75,13 @@ func (b *Broker) Open(vendor *Vendor, upstream *url.URL, variables []string) *Ro
 }
 
 // Attach serves the Route with these keys, by variable, until detach is called.
-// Detach also ends the calls in progress.
-func (r *Route) Attach(keys map[string]string) (detach func()) {
+// Detach also ends the calls in progress. Observe, which may be nil, is called from the
+// goroutine of each model call, and may be called once more after detach.
+func (r *Route) Attach(keys map[string]string, observe func(Observation)) (detach func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.run = &attachment{ctx: ctx, keys: keys}
+	r.run = &attachment{ctx: ctx, keys: keys, observe: observe}
 	run := r.run
 	return func() {
 		cancel()

@@ -64,7 +64,7 @@ func TestTheKeyIsLentOnlyForModelCallsDuringARun(t *testing.T) {
 		}
 	}
 	expect(post(t, r, "/v1/messages", "X-Api-Key", placeholder), "403")
-	detach := r.Attach(map[string]string{variable: "first-key"})
+	detach := r.Attach(map[string]string{variable: "first-key"}, nil)
 	expect(post(t, r, "/v1/messages?beta=true", "X-Api-Key", placeholder), "200 /gateway/v1/messages?beta=true first-key prompt")
 	expect(post(t, r, "/v1/messages", "X-Api-Key", "guess"), "401")
 	for _, path := range []string{"/api/oauth/create_api_key", "/v1/models/../../admin", "/v1/models/%2e%2e", "/v1/models/..%2fadmin", "//elsewhere/v1/messages"} {
@@ -72,7 +72,7 @@ func TestTheKeyIsLentOnlyForModelCallsDuringARun(t *testing.T) {
 	}
 	detach()
 	expect(post(t, r, "/v1/messages", "X-Api-Key", placeholder), "403")
-	defer r.Attach(map[string]string{variable: "second-key"})()
+	defer r.Attach(map[string]string{variable: "second-key"}, nil)()
 	expect(post(t, r, "/v1/messages", "Authorization", "Bearer "+placeholder), "200 /gateway/v1/messages Bearer second-key prompt")
 	r.Close()
 	expect(post(t, r, "/v1/messages", "X-Api-Key", placeholder), "401")
@@ -87,7 +87,7 @@ func TestARefusalNeitherQuotesTheKeyNorRedirects(t *testing.T) {
 		w.WriteHeader(http.StatusTemporaryRedirect)
 		fmt.Fprint(w, "bad key ", r.Header.Get("X-Api-Key"))
 	})
-	defer r.Attach(map[string]string{variable: "real-key"})()
+	defer r.Attach(map[string]string{variable: "real-key"}, nil)()
 	if got := post(t, r, "/v1/messages", "X-Api-Key", r.Placeholders[variable]); got != "307 bad key [redacted]" {
 		t.Errorf("got %q", got)
 	}
@@ -102,7 +102,7 @@ func TestAnAnswerStreamsAndEndsWithEitherSide(t *testing.T) {
 		<-r.Context().Done()
 		released <- struct{}{}
 	})
-	detach := r.Attach(map[string]string{variable: "real-key"})
+	detach := r.Attach(map[string]string{variable: "real-key"}, nil)
 	for _, agentLeaves := range []bool{true, false} {
 		response, err := send(t, r, "/v1/messages", "X-Api-Key", r.Placeholders[variable])
 		rig.Check(t, err)

@@ -54,7 +54,11 @@ func (r *Route) forward(request *fasthttp.RequestCtx, run *attachment, path stri
 	defer cancel()
 	defer httpx.WatchHangup(request.Conn(), cancel)()
 	response, err := r.call(ctx, request, run.keys, path, body)
+	observed := run.observe != nil && request.IsPost()
 	if err != nil {
+		if observed && ctx.Err() == nil {
+			run.observe(Observation{Status: fasthttp.StatusBadGateway})
+		}
 		message := "berthd could not reach the model at " + r.upstream.Host + ": " + err.Error()
 		httpx.WriteJSON(request, fasthttp.StatusBadGateway, map[string]any{
 			"type": "error", "error": map[string]string{"type": "api_error", "message": hide(run.keys).String(message)},
@@ -62,7 +66,13 @@ func (r *Route) forward(request *fasthttp.RequestCtx, run *attachment, path stri
 		return
 	}
 	defer response.Body.Close()
-	relay(request, response, run.keys)
+	var answer *meter
+	if observed && response.StatusCode/100 != 2 {
+		run.observe(Observation{Status: response.StatusCode})
+	} else if observed {
+		answer = &meter{vendor: r.vendor, observe: run.observe, streamed: strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")}
+	}
+	relay(request, response, run.keys, answer)
 }
 
 func hide(keys map[string]string) *redact.Redactor {
@@ -100,9 +110,9 @@ func (r *Route) call(ctx context.Context, request *fasthttp.RequestCtx, keys map
 	return transport.RoundTrip(outgoing)
 }
 
-// relay streams a success to the agent. Anything else may quote the key, so it is
-// redacted first.
-func relay(request *fasthttp.RequestCtx, response *http.Response, keys map[string]string) {
+// relay streams a success to the agent, past the meter if there is one. Anything else may
+// quote the key, so it is redacted first.
+func relay(request *fasthttp.RequestCtx, response *http.Response, keys map[string]string, answer *meter) {
 	var redactor *redact.Redactor
 	succeeded := response.StatusCode/100 == 2
 	if !succeeded {
@@ -123,8 +133,15 @@ func relay(request *fasthttp.RequestCtx, response *http.Response, keys map[strin
 	if _, err := stream.Write(nil); err != nil {
 		return
 	}
-	// Without Close the agent sees a broken response, as it should if the vendor's broke.
-	if _, err := io.Copy(stream, response.Body); err == nil {
-		_ = stream.Close()
+	var body io.Reader = response.Body
+	if answer != nil {
+		body = io.TeeReader(body, answer)
 	}
+	if _, err := io.Copy(stream, body); err != nil {
+		return // without Close the agent sees a broken response, as it should if the vendor's broke
+	}
+	if answer != nil {
+		answer.flush()
+	}
+	_ = stream.Close()
 }
