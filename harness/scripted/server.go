@@ -54,7 +54,7 @@ type dialect interface {
 	begin(w http.ResponseWriter, request *Request) replyWriter
 }
 
-var dialects = []dialect{anthropic{}}
+var dialects = []dialect{anthropic{}, chat{}, gemini{}}
 
 // A replyWriter sends one reply. Text is given whole, and streamed in pieces.
 type replyWriter interface {
