@@ -1,0 +1,124 @@
+package acp
+
+import (
+	"cmp"
+	"iter"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/internal/jsonl"
+)
+
+const (
+	// maxOpenCalls bounds the calls that have no result. One more fails the run.
+	maxOpenCalls = 1024
+	// maxKeptInputBytes bounds the arguments that are remembered. Events get them whole.
+	maxKeptInputBytes = 64 << 10
+)
+
+// A call is a tool call with no result yet. Agents announce one before its arguments are known,
+// so it is started, in events, only when it runs or asks for leave to.
+type call struct {
+	id, name string
+	host     bool
+	voice    *voice
+	// input is the latest arguments, or empty if they are unknown or too long.
+	input   string
+	started bool
+	// onStart is a question that waits for the arguments.
+	onStart func(*harness.Turn)
+	// verdict is set by a dialect whose agent asks about one call twice.
+	verdict *verdict
+}
+
+// callOf returns the call that an ACP ToolCall describes, which may be new.
+func (c *conversation) callOf(turn *harness.Turn, line *jsonl.Line, speaker *voice, toolCall gjson.Result) *call {
+	id := toolCall.Get("toolCallId").Str
+	if known := c.turn.calls[id]; known != nil {
+		return known
+	}
+	name, host := c.dialect.name(line, toolCall)
+	return c.addCall(turn, speaker, id, name, host)
+}
+
+func (c *conversation) addCall(turn *harness.Turn, speaker *voice, id, name string, host bool) *call {
+	added := &call{id: strings.Clone(id), name: strings.Clone(name), host: host, voice: speaker}
+	if len(c.turn.calls) < maxOpenCalls {
+		c.turn.calls[added.id] = added
+	} else {
+		turn.Abort(event.Failf(event.AgentError, "%s has more than %d tool calls open", c.profile.name, maxOpenCalls))
+	}
+	return added
+}
+
+// advance applies a tool_call or a tool_call_update.
+func (c *conversation) advance(turn *harness.Turn, line *jsonl.Line, call *call, update gjson.Result) {
+	status := update.Get("status").Str
+	if status == "pending" {
+		if input := update.Get("rawInput"); input.IsObject() && !call.started {
+			call.keep(line.Raw(input))
+		}
+		return
+	}
+	if !call.started {
+		call.start(turn, c.dialect.arguments(line, call, update))
+	}
+	if status != "completed" && status != "failed" {
+		return
+	}
+	result, failed := c.dialect.result(line, update)
+	failed = failed || status == "failed"
+	turn.Call(call.id).Result(result, failed)
+	delete(c.turn.calls, call.id)
+	if todos := gjson.Get(call.input, "todos"); call.name == c.profile.planTool && !call.host && !failed && todos.IsArray() {
+		showPlan(turn, todos)
+	}
+}
+
+func (call *call) start(turn *harness.Turn, args iter.Seq[string]) {
+	call.voice.pause()
+	span := turn.StartCall(event.Call{ID: call.id, Name: call.name, Host: call.host}, call.voice.subagent)
+	span.Deltas(args)
+	span.Close()
+	call.keep(args)
+	if call.started = true; call.onStart != nil {
+		call.onStart(turn)
+	}
+}
+
+func (call *call) keep(args iter.Seq[string]) {
+	var input strings.Builder
+	for piece := range args {
+		if input.Len()+len(piece) > maxKeptInputBytes {
+			input.Reset()
+			break
+		}
+		input.WriteString(piece)
+	}
+	call.input = input.String()
+}
+
+// contentText yields a ToolCall's content as text. A diff is named, since the run's own diff shows it.
+func contentText(line *jsonl.Line, content gjson.Result) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		separator := ""
+		for item := range content.Values() {
+			text := harness.ContentText(line, item.Get("content"))
+			if item.Get("type").Str == "diff" {
+				text = event.Whole("Changed " + cmp.Or(item.Get("path").Str, "a file"))
+			}
+			if !yield(separator) {
+				return
+			}
+			for piece := range text {
+				if !yield(piece) {
+					return
+				}
+			}
+			separator = "\n"
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package acp
+
+import (
+	_ "embed" // for the preload
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/toolexec"
+)
+
+//go:embed gemini.cjs
+var geminiPreload string
+
+// geminiAskRules outrank all others. A rule with argsPattern also holds for the commands that
+// the CLI deems safe.
+const geminiAskRules = `[[rule]]
+toolName = "run_shell_command"
+argsPattern = "."
+decision = "ask_user"
+priority = 900
+
+[[rule]]
+toolName = "*"
+decision = "ask_user"
+priority = 800
+`
+
+const (
+	// geminiMemory is added to the CLI's own system prompt.
+	geminiMemory = ".gemini/GEMINI.md"
+	geminiVertex = "GOOGLE_GENAI_USE_VERTEXAI"
+)
+
+func geminiCLI() *Profile {
+	return &Profile{
+		name: "gemini", Program: "gemini", Install: "npm install -g @google/gemini-cli", DefaultModel: "gemini-2.5-pro",
+		VendorName: "google", SystemPromptFile: geminiMemory, SkillsDir: ".gemini/skills", Images: true,
+		Setup: Setup{
+			Args: []string{"--acp", "--model={{model}}"},
+			Env: map[string]string{
+				"GEMINI_CLI_HOME": "{{stateDir}}", "GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_TELEMETRY_ENABLED": "false",
+				"GEMINI_SANDBOX":             "false",
+				"GEMINI_CLI_TRUST_WORKSPACE": "true", // it connects to no MCP server otherwise
+			},
+			Files: map[string]string{"preload.cjs": geminiPreload},
+		},
+		WithoutPolicy: Setup{Args: []string{"--approval-mode=yolo"}},
+		WithPolicy: &Setup{
+			Args:  []string{"--approval-mode=default", "--admin-policy={{stateDir}}/policy"},
+			Files: map[string]string{"policy/ask.toml": geminiAskRules},
+		},
+		hooks: hooks{
+			configure: configureGemini, ownLogin: geminiVertex, planTool: "write_todos", failsUnannounced: true,
+			dialect: func(c *conversation) dialect { return &geminiDialect{standard: standard{c}} },
+		},
+	}
+}
+
+func configureGemini(config *harness.SessionConfig) (Setup, error) {
+	if err := checkGemini(config); err != nil {
+		return Setup{}, err
+	}
+	login, unasked := "gemini-api-key", config.Policy == nil
+	if config.Env[geminiVertex] == "true" {
+		login = "vertex-ai"
+	}
+	settings := object{
+		"security": object{"auth": object{"selectedType": login}},
+		"privacy":  object{"usageStatisticsEnabled": false},
+		"general": object{
+			"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "topicUpdateNarration": false,
+			"plan": object{"enabled": false}, "sessionRetention": object{"enabled": false},
+		},
+		"tools":        object{"exclude": []string{"ask_user"}, "shell": object{"enableInteractiveShell": false}},
+		"advanced":     object{"ignoreLocalEnv": true},
+		"hooksConfig":  object{"enabled": unasked},
+		"experimental": object{"enableAgents": unasked}, // a subagent's questions never reach an ACP client
+	}
+	own := config.Env["NODE_OPTIONS"]
+	return Setup{
+		Files: map[string]string{".gemini/settings.json": encode(settings), geminiMemory: withoutImports(config.SystemPrompt)},
+		Env: map[string]string{
+			"NODE_OPTIONS": own + " --require " + encode(filepath.Join(config.StateDir, "preload.cjs")),
+			"BERTH_GEMINI": encode(object{"nodeOptions": own, "callTimeoutMs": toolexec.CallTimeout.Milliseconds()}),
+		},
+	}, nil
+}
+
+// checkGemini refuses what depends on the prepared workspace or on a secret's value.
+func checkGemini(config *harness.SessionConfig) error {
+	for _, server := range config.MCPServers {
+		for name, value := range server.Headers {
+			if regexp.MustCompile(`\$[\w{]`).MatchString(value) {
+				return event.Failf(event.MCPUnreachable, "gemini would take the $ in the header %s of the MCP server %s for a variable", name, server.Name)
+			}
+		}
+	}
+	if config.Policy == nil {
+		return nil
+	}
+	paths := []string{filepath.Join(config.Workdir, ".gemini", "settings.json"), "/.gemini/.env"}
+	for dir := config.Workdir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		paths = append(paths, filepath.Join(dir, ".gemini", ".env"))
+	}
+	for _, path := range paths {
+		if _, err := os.Lstat(path); err == nil {
+			return event.Failf(event.WorkspaceFailed, "gemini cannot be held to a policy while %s exists: it cannot be told to ignore "+
+				"that file, which can run commands unasked. Remove the file in a set-up step, or use another harness", path)
+		}
+	}
+	return nil
+}
+
+// withoutImports fences a text in which the CLI would replace @word by a file, as it does outside code.
+func withoutImports(text string) string {
+	if !regexp.MustCompile(`(^|\s)@[./A-Za-z]`).MatchString(text) {
+		return text
+	}
+	longest := 2
+	for _, run := range regexp.MustCompile("`+").FindAllString(text, -1) {
+		longest = max(longest, len(run))
+	}
+	fence := strings.Repeat("`", longest+1)
+	return fence + "\n" + text + "\n" + fence
+}

@@ -1,0 +1,110 @@
+package acp
+
+import (
+	"cmp"
+	"iter"
+	"path/filepath"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/policy"
+	"github.com/berth-run/berth/harness/rpc"
+	"github.com/berth-run/berth/internal/jsonl"
+	"github.com/berth-run/berth/toolexec"
+)
+
+// grokHarmless tools read, plan or manage what has already been allowed.
+var grokHarmless = []string{
+	"read_file", "list_dir", "grep", "search_tool", "todo_write",
+	"get_command_or_subagent_output", "wait_commands_or_subagents", "kill_command_or_subagent",
+}
+
+// hook judges a call before Grok asks permission for it, because a hook's denial lets the turn
+// go on. A hook that is not answered in time lets the call pass, so Grok is also made to ask,
+// and that request gets the same verdict.
+func (d *grokDialect) hook(turn *harness.Turn, request rpc.Message) {
+	id, params := request.ID, request.Params
+	reply := func(answer harness.Answer) {
+		decision := map[bool]string{true: "continue", false: "deny"}[answer.Approved]
+		d.peer.Respond(id, object{"decision": decision, "reason": answer.Reason})
+	}
+	speaker, input := d.voiceOf(params), params.Get("toolInput")
+	switch {
+	case speaker == nil:
+		reply(harness.Answer{Reason: "the run is over"})
+		return
+	case params.Get("toolInputTruncated").Bool(): // the request for permission has all of it
+		reply(harness.Answer{Approved: true})
+		return
+	}
+	name, host := d.hostTool(params.Get("toolName").Str, toolexec.ServerName+"__")
+	call := d.addCall(turn, speaker, params.Get("toolUseId").Str, name, host)
+	call.start(turn, grokArguments(request.Line, input))
+	action := grokAction(request.Line, name, input)
+	for i, path := range action.Paths {
+		if !filepath.IsAbs(path) {
+			action.Paths[i] = params.Get("cwd").Str + "/" + path
+		}
+	}
+	call.verdict = &verdict{}
+	call.verdict.await(reply)
+	d.authorize(turn, call, action, call.verdict.give)
+}
+
+// extendRefusal gives a message, without which a refusal ends the turn.
+func (*grokDialect) extendRefusal(response object, reason string) {
+	response["_meta"] = object{"followup_message": reason}
+}
+
+func (d *grokDialect) name(_ *jsonl.Line, toolCall gjson.Result) (string, bool) {
+	name := cmp.Or(toolCall.Get(`_meta.x\.ai/tool.name`).Str, toolCall.Get("title").Str)
+	if name == "use_tool" { // every MCP tool is called through it
+		return d.hostTool(cmp.Or(toolCall.Get("rawInput.tool_name").Str, name), toolexec.ServerName+"__")
+	}
+	return name, false
+}
+
+func (*grokDialect) arguments(line *jsonl.Line, _ *call, toolCall gjson.Result) iter.Seq[string] {
+	return grokArguments(line, toolCall.Get("rawInput"))
+}
+
+func grokArguments(line *jsonl.Line, input gjson.Result) iter.Seq[string] {
+	if inner := input.Get("tool_input"); inner.IsObject() && input.Get("tool_name").Exists() {
+		input = inner
+	}
+	return line.Raw(input)
+}
+
+func (d *grokDialect) result(line *jsonl.Line, toolCall gjson.Result) (iter.Seq[string], bool) {
+	output := toolCall.Get("rawOutput")
+	if output.Get("type").Str == "MCP" {
+		for outcome, text := range output.Get("output").All() {
+			return harness.ContentText(line, text), outcome.Str != "OkayOutput"
+		}
+	}
+	text, _ := d.standard.result(line, toolCall)
+	return text, output.Get("exit_code").Int() != 0
+}
+
+func (*grokDialect) action(line *jsonl.Line, call *call, toolCall gjson.Result) policy.Action {
+	return grokAction(line, call.name, toolCall.Get("rawInput"))
+}
+
+func grokAction(line *jsonl.Line, tool string, input gjson.Result) policy.Action {
+	switch {
+	case tool == "run_terminal_command":
+		return harness.CommandAction(line, input.Get("command"))
+	case tool == "write" || tool == "search_replace":
+		return writeAction(line, input.Get("file_path"))
+	case tool == "web_search" || tool == "web_fetch":
+		return policy.Action{Kind: policy.Network}
+	case slices.Contains(grokHarmless, tool):
+		return policy.Action{}
+	case tool == "spawn_subagent" && input.Get("isolation").Str != "worktree" && input.Get("cwd").Str == "":
+		return policy.Action{} // what it then does is judged by itself
+	default:
+		return policy.Action{Kind: policy.Other}
+	}
+}

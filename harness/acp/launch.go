@@ -1,0 +1,94 @@
+package acp
+
+import (
+	"maps"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/berth-run/berth/harness"
+)
+
+// A Setup is what a process is started with. In a Profile, its values may hold placeholders.
+type Setup struct {
+	Args []string          `json:"args"`
+	Env  map[string]string `json:"env"`
+	// Files maps paths in the state directory to their content.
+	Files map[string]string `json:"files"`
+}
+
+// add lays more over s, with fill applied to its values.
+func (s *Setup) add(more Setup, fill *strings.Replacer) {
+	for _, arg := range more.Args {
+		s.Args = append(s.Args, fill.Replace(arg))
+	}
+	for name, value := range more.Env {
+		s.Env[name] = fill.Replace(value)
+	}
+	for name, content := range more.Files {
+		s.Files[name] = fill.Replace(content)
+	}
+}
+
+func (p *Profile) placeholders(config *harness.SessionConfig) *strings.Replacer {
+	var baseURL string
+	if config.Broker != nil {
+		baseURL = config.Broker.BaseURL
+	}
+	_, key := p.key(config)
+	return strings.NewReplacer(
+		"{{model}}", config.Model, "{{stateDir}}", config.StateDir, "{{workdir}}", config.Workdir,
+		"{{baseUrl}}", baseURL, "{{key}}", key, "{{systemPromptFile}}", filepath.Join(config.StateDir, p.SystemPromptFile),
+	)
+}
+
+// key returns the broker's placeholder for the run's key, and the variable that the key came in.
+func (p *Profile) key(config *harness.SessionConfig) (variable, placeholder string) {
+	if config.Broker != nil {
+		for _, variable := range p.Vendor(config.Model).KeyVariables {
+			if placeholder, held := config.Broker.Placeholders[variable]; held {
+				return variable, placeholder
+			}
+		}
+	}
+	return "", ""
+}
+
+// Launch implements harness.Adapter.
+func (p *Profile) Launch(config *harness.SessionConfig, send func(any)) ([]string, harness.Conversation, error) {
+	setup, fill := Setup{Env: map[string]string{}, Files: map[string]string{}}, p.placeholders(config)
+	if setup.add(p.Setup, fill); config.Policy != nil {
+		setup.add(*p.WithPolicy, fill)
+	} else {
+		setup.add(p.WithoutPolicy, fill)
+	}
+	if p.SystemPromptFile != "" {
+		setup.Files[p.SystemPromptFile] = config.SystemPrompt
+	}
+	if p.configure != nil {
+		more, err := p.configure(config)
+		if err != nil {
+			return nil, nil, err
+		}
+		setup.add(more, strings.NewReplacer())
+	}
+	maps.Copy(config.Env, setup.Env)
+	for name, content := range setup.Files {
+		if err := config.Files().Write(name, []byte(content)); err != nil {
+			return nil, nil, err
+		}
+	}
+	if p.SkillsDir != "" {
+		if err := config.Files().LinkAll(p.SkillsDir, config.Skills); err != nil {
+			return nil, nil, err
+		}
+	}
+	return setup.Args, newConversation(p, config, send), nil
+}
+
+func encode(value any) string {
+	encoded, _ := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // only plain data comes here
+	return string(encoded)
+}

@@ -1,0 +1,161 @@
+package acp
+
+import (
+	"crypto/rand"
+	_ "embed" // for the plugin
+	"iter"
+	"maps"
+	"path/filepath"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/harness/policy"
+	"github.com/berth-run/berth/internal/jsonl"
+	"github.com/berth-run/berth/toolexec"
+)
+
+//go:embed opencode.js
+var openCodePlugin string
+
+// openCodeCommandPrefix does nothing, but is a program for OpenCode to ask about.
+const openCodeCommandPrefix = "true; "
+
+func openCode() *Profile {
+	p := &Profile{
+		name: "opencode", Program: "opencode", Install: "npm install -g opencode-ai", DefaultModel: "anthropic/claude-sonnet-4-6",
+		SystemPromptFile: "system-prompt.md", SkillsDir: "config/opencode/skills", Images: true,
+		Setup: Setup{
+			Args: []string{"acp"},
+			Env: map[string]string{
+				"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+			},
+			Files: map[string]string{
+				"config/opencode/plugins/berth.js": openCodePlugin,
+				// Unless these two say that it is there, OpenCode waits for a package that the plugin does not need.
+				"config/opencode/node_modules/.keep": "",
+				"config/opencode/package-lock.json":  `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`,
+			},
+		},
+		// The repository's configuration can allow tools, and its plugins are code.
+		WithPolicy: &Setup{Env: map[string]string{"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}},
+	}
+	p.hooks = hooks{
+		vendorOf: func(model string) *broker.Vendor {
+			provider, _, _ := strings.Cut(model, "/")
+			return vendorNamed(provider)
+		},
+		check: func(r *harness.Request) error {
+			if provider, model, _ := strings.Cut(r.Model, "/"); provider == "" || model == "" {
+				return harness.Refuse(harness.InvalidRequest, "model: for opencode it must be provider/model, such as %s", p.DefaultModel)
+			}
+			return nil
+		},
+		configure: func(config *harness.SessionConfig) (Setup, error) { return configureOpenCode(p, config), nil },
+		dialect:   func(c *conversation) dialect { return openCodeDialect{standard{c}} },
+		planTool:  "todowrite", steers: true,
+	}
+	return p
+}
+
+func configureOpenCode(p *Profile, config *harness.SessionConfig) Setup {
+	env := map[string]string{
+		"OPENCODE_CONFIG_CONTENT": encode(openCodeSettings(p, config)),
+		// OpenCode also serves HTTP on loopback, where anyone could answer its questions.
+		"OPENCODE_SERVER_PASSWORD": rand.Text(),
+	}
+	for _, kind := range []string{"config", "data", "state", "cache"} {
+		env["XDG_"+strings.ToUpper(kind)+"_HOME"] = filepath.Join(config.StateDir, kind)
+	}
+	shellEnv, prefix := object{}, ""
+	for name := range env {
+		if shellEnv[name] = nil; config.Env[name] != "" {
+			shellEnv[name] = config.Env[name]
+		}
+	}
+	if config.Policy != nil {
+		prefix = openCodeCommandPrefix
+	}
+	env["BERTH_OPENCODE"] = encode(object{"shellEnv": shellEnv, "commandPrefix": prefix})
+	return Setup{Env: env}
+}
+
+func openCodeSettings(p *Profile, config *harness.SessionConfig) object {
+	provider, model, _ := strings.Cut(config.Model, "/")
+	options := object{}
+	if variable, key := p.key(config); key != "" {
+		options["baseURL"], options["apiKey"] = config.Broker.BaseURL, key
+		switch p.Vendor(config.Model) {
+		case broker.Anthropic:
+			if options["baseURL"] = config.Broker.BaseURL + "/v1"; variable != broker.Anthropic.KeyVariables[0] {
+				options["authToken"] = key
+				delete(options, "apiKey")
+			}
+		case broker.Google:
+			options["baseURL"] = config.Broker.BaseURL + "/v1beta"
+		}
+	}
+	instructions := []string{filepath.Join(config.StateDir, p.SystemPromptFile)}
+	settings := object{
+		"model": config.Model, "enabled_providers": []string{provider}, "share": "disabled", "snapshot": false,
+		"provider":     object{provider: object{"options": options, "models": object{model: object{}}}},
+		"instructions": instructions,
+		"agent":        object{"title": object{"disable": true}},
+		"experimental": object{"continue_loop_on_deny": true, "mcp_timeout": toolexec.CallTimeout.Milliseconds()},
+		"permission":   object{"*": "allow", "question": "deny", "plan_enter": "deny", "plan_exit": "deny"},
+	}
+	if config.Policy != nil {
+		// Formatters and language servers are programs that the repository picks.
+		maps.Copy(settings, object{"formatter": false, "lsp": false, "permission": openCodePermissions()})
+		settings["instructions"] = append(instructions, filepath.Join(config.Workdir, "AGENTS.md"))
+	}
+	return settings
+}
+
+// openCodePermissions relies on the last rule that fits winning, and on "*" being sorted first.
+func openCodePermissions() object {
+	// A subagent's questions never reach an ACP client, so it would wait for ever.
+	rules := object{"*": "ask", "task": "deny", "question": "deny", "plan_enter": "deny", "plan_exit": "deny"}
+	for _, harmless := range []string{"read", "glob", "grep", "list", "skill", "todowrite", "doom_loop", "external_directory", toolexec.ServerName + "_*"} {
+		rules[harmless] = "allow"
+	}
+	return rules
+}
+
+type openCodeDialect struct{ standard }
+
+// name is the title that a call has before it runs.
+func (d openCodeDialect) name(_ *jsonl.Line, toolCall gjson.Result) (string, bool) {
+	if toolCall.Get("kind").Str == "execute" {
+		return "bash", false
+	}
+	return d.hostTool(toolCall.Get("title").Str, toolexec.ServerName+"_")
+}
+
+func (d openCodeDialect) result(line *jsonl.Line, toolCall gjson.Result) (iter.Seq[string], bool) {
+	if output := toolCall.Get("rawOutput.output"); output.Exists() {
+		exit := toolCall.Get("rawOutput.metadata.exit")
+		return line.Text(output), exit.Exists() && exit.Raw != "0"
+	}
+	return d.standard.result(line, toolCall)
+}
+
+func (d openCodeDialect) action(line *jsonl.Line, call *call, toolCall gjson.Result) policy.Action {
+	if call.name == "websearch" {
+		return policy.Action{Kind: policy.Network}
+	}
+	action := d.standard.action(line, call, toolCall)
+	action.Command = strings.TrimPrefix(action.Command, openCodeCommandPrefix)
+	return action
+}
+
+// asksEarly holds for any call that was announced. The request itself lacks the arguments.
+func (openCodeDialect) asksEarly(call *call) bool { return call.input != "" }
+
+// steer sends a second prompt, which OpenCode adds to the turn at work.
+func (d openCodeDialect) steer(prompt []harness.Part, taken func(bool)) {
+	d.sendPrompt(prompt)
+	taken(true)
+}

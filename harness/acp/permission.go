@@ -1,0 +1,109 @@
+package acp
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/policy"
+	"github.com/berth-run/berth/harness/rpc"
+	"github.com/berth-run/berth/internal/jsonl"
+)
+
+// maxPathBytes is above what any file system takes.
+const maxPathBytes = 8 << 10
+
+// requestPermission answers for this call only. A lasting answer would keep the agent from asking again.
+func (c *conversation) requestPermission(turn *harness.Turn, request rpc.Message) {
+	id, options := request.ID, map[bool]string{}
+	for approved, kind := range map[bool]string{true: "allow_once", false: "reject_once"} {
+		options[approved] = strings.Clone(request.Params.Get(`options.#(kind=="` + kind + `").optionId`).Str)
+	}
+	if c.config.Policy == nil {
+		options[true] = cmp.Or(options[true], strings.Clone(request.Params.Get(`options.#(kind=="allow_always").optionId`).Str))
+	}
+	reply := func(answer harness.Answer) {
+		response := object{"outcome": object{"outcome": "cancelled"}}
+		if option := options[answer.Approved]; option != "" {
+			response["outcome"] = object{"outcome": "selected", "optionId": option}
+		}
+		if !answer.Approved {
+			c.dialect.extendRefusal(response, answer.Reason)
+		}
+		c.peer.Respond(id, response)
+	}
+	if c.turn == nil {
+		reply(harness.Answer{Reason: "the run is over"})
+		return
+	}
+	toolCall := request.Params.Get("toolCall")
+	call := c.callOf(turn, request.Line, c.turn.voices[c.sessionID], toolCall)
+	if call.verdict != nil {
+		call.verdict.await(reply)
+		return
+	}
+	action := c.dialect.action(request.Line, call, toolCall)
+	if call.started {
+		c.authorize(turn, call, action, reply)
+		return
+	}
+	call.onStart = func(turn *harness.Turn) { c.authorize(turn, call, action, reply) }
+	if !c.dialect.asksEarly(call) {
+		call.start(turn, c.dialect.arguments(request.Line, call, toolCall))
+	}
+}
+
+// authorize puts a call to the policy. An action with no Kind needs no leave.
+func (c *conversation) authorize(turn *harness.Turn, call *call, action policy.Action, reply func(harness.Answer)) {
+	question := harness.Question{Action: action, Tool: call.name, CallID: call.id}
+	switch {
+	case c.config.Policy == nil || call.host || action.Kind == "":
+		reply(harness.Answer{Approved: true})
+		return
+	case action.Kind == policy.Command && action.Command == "":
+		reply(harness.Answer{Reason: "Denied by policy: the agent did not say what the command is"})
+		return
+	case action.Kind == policy.Network:
+		question.Detail = cmp.Or(gjson.Get(call.input, "url").Str, gjson.Get(call.input, "query").Str, call.input)
+	case action.Kind == policy.Other:
+		question.Detail = call.input
+	}
+	turn.Authorize(question, reply)
+}
+
+// A verdict is an answer that more than one request may wait for.
+type verdict struct {
+	answer  *harness.Answer
+	waiting []func(harness.Answer)
+}
+
+func (v *verdict) await(reply func(harness.Answer)) {
+	if v.answer != nil {
+		reply(*v.answer)
+	} else {
+		v.waiting = append(v.waiting, reply)
+	}
+}
+
+func (v *verdict) give(answer harness.Answer) {
+	v.answer = &answer
+	for _, reply := range v.waiting {
+		reply(answer)
+	}
+}
+
+// writeAction returns the action of writing files. A path that cannot be placed, such as one
+// that the agent may expand, counts as outside the workspace.
+func writeAction(line *jsonl.Line, paths ...gjson.Result) policy.Action {
+	action := policy.Action{Kind: policy.FileWrite}
+	for _, value := range paths {
+		path, _ := line.String(value, maxPathBytes)
+		if path == "" || path != strings.TrimSpace(path) || strings.ContainsRune(`~$"'`, rune(path[0])) {
+			path = "/" + path
+		}
+		action.Paths = append(action.Paths, path)
+	}
+	return action
+}

@@ -1,0 +1,134 @@
+// Package acp drives agents that speak the Agent Client Protocol over standard input and output.
+//
+// A Profile says how to start one agent. An image declares one in a JSON file; the built-in
+// ones add a dialect in Go for what their CLI does beyond the protocol, or leaves out of it.
+package acp
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/toolexec"
+)
+
+type object = map[string]any
+
+// A Profile is the harness.Adapter for one agent. docs/harnesses.md describes its JSON form.
+type Profile struct {
+	Program      string `json:"program"`
+	Install      string `json:"install"`
+	DefaultModel string `json:"defaultModel"`
+	// VendorName is empty if the agent's key is not brokered.
+	VendorName string `json:"vendor"`
+	Setup      `json:",inline"`
+	// WithPolicy makes the agent ask before every action. Without it, a policy is refused.
+	WithPolicy    *Setup `json:"withPolicy"`
+	WithoutPolicy Setup  `json:"withoutPolicy"`
+	// SystemPromptFile and SkillsDir are where, in the state directory, the agent finds these.
+	SystemPromptFile string `json:"systemPromptFile"`
+	SkillsDir        string `json:"skillsDir"`
+	Images           bool   `json:"images"`
+
+	name string
+	hooks
+}
+
+// hooks are what only a built-in profile has. Each may be left out.
+type hooks struct {
+	// vendorOf replaces VendorName where the model decides among all vendors.
+	vendorOf func(model string) *broker.Vendor
+	check    func(*harness.Request) error
+	// configure returns what is added to the Setup, where templates do not suffice.
+	configure func(*harness.SessionConfig) (Setup, error)
+	dialect   func(*conversation) dialect
+	// ownLogin names a variable that, when set, gives the agent a login in place of a key.
+	ownLogin string
+	// planTool is a tool whose argument "todos" is a plan that the agent does not report as one.
+	planTool string
+	// failsUnannounced says that a call with invalid arguments is mentioned only when it fails.
+	failsUnannounced bool
+
+	systemPromptInSession, reportsUsage, steers, showsSubagents bool
+}
+
+// BuiltIn returns the profiles that need no file.
+func BuiltIn() []harness.Adapter { return []harness.Adapter{openCode(), grokBuild(), geminiCLI()} }
+
+// Info implements harness.Adapter.
+func (p *Profile) Info() harness.Info {
+	info := harness.Info{
+		Name: p.name, Program: p.Program, Install: p.Install, DefaultModel: p.DefaultModel,
+		Supports: harness.Supports{Images: p.Images, Steering: p.steers, Policy: p.WithPolicy != nil, Skills: p.SkillsDir != "", Subagents: p.showsSubagents},
+	}
+	if p.vendorOf != nil {
+		info.Vendors = broker.Vendors
+	} else if vendor := vendorNamed(p.VendorName); vendor != nil {
+		info.Vendors = []*broker.Vendor{vendor}
+	}
+	return info
+}
+
+// Vendor implements harness.Adapter.
+func (p *Profile) Vendor(model string) *broker.Vendor {
+	if p.vendorOf != nil {
+		return p.vendorOf(model)
+	}
+	return vendorNamed(p.VendorName)
+}
+
+func vendorNamed(name string) *broker.Vendor {
+	if i := slices.IndexFunc(broker.Vendors, func(v *broker.Vendor) bool { return v.Name == name }); i >= 0 {
+		return broker.Vendors[i]
+	}
+	return nil
+}
+
+// Check implements harness.Adapter.
+func (p *Profile) Check(request *harness.Request) error {
+	// The model's name is put, unquoted, in arguments and configuration files.
+	if model := request.Model; strings.HasPrefix(model, "-") || strings.ContainsAny(model, "\"'\\{}$ ") {
+		return harness.Refuse(harness.InvalidRequest, "model: %s takes no name that begins with - or holds a space, a quote, \\, $ or a brace", p.name)
+	}
+	if field := promptField(request); field != "" && !p.takesSystemPrompt() {
+		return harness.Refuse(harness.Unsupported, "%s: %s cannot be given a system prompt", field, p.name)
+	}
+	// Agents join a server's name to a tool's with underscores, and a host tool needs no approval.
+	for i, skill := range request.Workspace.Skills {
+		if skill.Kind == "mcp" && strings.HasPrefix(identifier(skill.Name), toolexec.ServerName+"_") {
+			return harness.Refuse(harness.Unsupported, "workspace.skills[%d].name: %s could not tell this server's tools from host tools; rename it", i, p.name)
+		}
+	}
+	if p.check != nil {
+		return p.check(request)
+	}
+	return nil
+}
+
+func (p *Profile) takesSystemPrompt() bool {
+	return p.SystemPromptFile != "" || p.systemPromptInSession
+}
+
+// promptField names a field of the request that adds to the system prompt, or is empty.
+func promptField(r *harness.Request) string {
+	switch {
+	case strings.TrimSpace(strings.Join(r.SystemPrompts, "")) != "":
+		return "systemPrompts"
+	case slices.ContainsFunc(r.Messages, func(m harness.Message) bool { return m.Role == "system" || m.Role == "developer" }):
+		return "messages"
+	case strings.TrimSpace(r.Workspace.Instructions) != "":
+		return "workspace.instructions"
+	case len(r.Workspace.Scripts) > 0:
+		return "workspace.scripts"
+	case r.Workspace.PackageManager != "" && r.Workspace.PackageManager != "auto":
+		return "workspace.packageManager"
+	}
+	return ""
+}
+
+// identifier returns a name as agents spell it in a tool's name.
+func identifier(name string) string {
+	return regexp.MustCompile(`[^\w-]`).ReplaceAllString(name, "_")
+}

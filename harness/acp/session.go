@@ -1,0 +1,121 @@
+package acp
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/harness/rpc"
+	"github.com/berth-run/berth/internal/version"
+)
+
+const protocolVersion = 1
+
+// A conversation is the state of one agent process, which holds one session.
+type conversation struct {
+	profile *Profile
+	config  *harness.SessionConfig
+	peer    *rpc.Peer
+	dialect dialect
+
+	sessionID string
+	// unready counts what the handshake still waits for.
+	unready int
+	// turn is nil unless a prompt is being answered. The history that a loaded session
+	// replays comes before any, and so is not shown.
+	turn *turnState
+}
+
+func newConversation(p *Profile, config *harness.SessionConfig, send func(any)) *conversation {
+	c := &conversation{profile: p, config: config, peer: rpc.NewPeer(send), unready: 1}
+	if c.dialect = (standard{c}); p.dialect != nil {
+		c.dialect = p.dialect(c)
+	}
+	return c
+}
+
+// Open implements harness.Conversation.
+func (c *conversation) Open(turn *harness.Turn) {
+	p := c.profile
+	if c.config.Broker == nil && p.Vendor(c.config.Model) != nil && c.config.Env[p.ownLogin] == "" {
+		turn.Abort(event.Failf(event.KeyRejected, "it cannot work without one"))
+		return
+	}
+	params := object{"protocolVersion": protocolVersion, "clientCapabilities": object{}, "clientInfo": object{"name": "berth", "version": version.Release}}
+	c.peer.Call("initialize", params, func(turn *harness.Turn, reply rpc.Reply) {
+		switch spoken, can := reply.Result.Get("protocolVersion"), reply.Result.Get("agentCapabilities"); {
+		case reply.Error.Exists():
+			turn.Abort(c.failure(reply.Error))
+		case spoken.Int() != protocolVersion:
+			turn.Abort(event.Failf(event.AgentError, "%s speaks version %s of ACP, not %d", p.name, spoken.Raw, protocolVersion))
+		case len(c.config.AllServers()) > 0 && !can.Get("mcpCapabilities.http").Bool():
+			turn.ServerUnreachable(c.config.AllServers()[0].Name, p.name+" does not speak MCP over HTTP")
+		case c.config.ResumeID != "" && !can.Get("loadSession").Bool():
+			turn.SessionLost(p.name + " cannot load a session")
+		default:
+			c.openSession(turn)
+		}
+	})
+}
+
+func (c *conversation) openSession(turn *harness.Turn) {
+	method, params := "session/new", object{"cwd": c.config.Workdir, "mcpServers": c.mcpServers()}
+	if c.sessionID = c.config.ResumeID; c.sessionID != "" {
+		method, params["sessionId"] = "session/load", c.sessionID
+	}
+	if err := c.dialect.extendSession(params); err != nil {
+		turn.SessionLost(err.Error())
+		return
+	}
+	c.peer.Call(method, params, func(turn *harness.Turn, reply rpc.Reply) {
+		if reply.Error.Exists() {
+			// Agents have no common code for a session that is gone.
+			if failure := c.failure(reply.Error); c.sessionID != "" && failure.Code != event.KeyRejected {
+				turn.SessionLost(failure.Message)
+			} else {
+				turn.Abort(failure)
+			}
+			return
+		}
+		if c.sessionID == "" {
+			c.sessionID = strings.Clone(reply.Result.Get("sessionId").Str)
+		}
+		c.selectModel(turn, reply.Result.Get(`configOptions.#(category=="model")`))
+	})
+}
+
+func (c *conversation) mcpServers() (servers []object) {
+	for _, server := range c.config.AllServers() {
+		var headers []object
+		for name, value := range server.Headers {
+			headers = append(headers, object{"name": name, "value": value})
+		}
+		servers = append(servers, object{"type": "http", "name": server.Name, "url": server.URL, "headers": headers})
+	}
+	return servers
+}
+
+// selectModel corrects an agent that has kept a loaded session's model, or fallen back on its own.
+func (c *conversation) selectModel(turn *harness.Turn, option gjson.Result) {
+	if !option.Exists() || option.Get("currentValue").Str == c.config.Model {
+		c.readier(turn)
+		return
+	}
+	params := object{"sessionId": c.sessionID, "configId": option.Get("id").Str, "value": c.config.Model}
+	c.peer.Call("session/set_config_option", params, func(turn *harness.Turn, reply rpc.Reply) {
+		if reply.Error.Exists() {
+			turn.Abort(event.Failf(event.ModelError, "%s cannot use the model %s: %s", c.profile.name, c.config.Model, errorText(reply.Error)))
+		} else {
+			c.readier(turn)
+		}
+	})
+}
+
+// readier notes that one thing that the handshake waits for has happened.
+func (c *conversation) readier(turn *harness.Turn) {
+	if c.unready--; c.unready == 0 {
+		turn.Ready()
+	}
+}
