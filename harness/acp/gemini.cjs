@@ -1,12 +1,22 @@
-// Loaded into Gemini CLI before it starts. The CLI ends an MCP call after ten minutes, progress or
-// not, and has no setting for that on a server that came over ACP. This lengthens that one timer.
+// Loaded into Gemini CLI before it starts, to mend two faults of its MCP client that no setting reaches.
 const { nodeOptions, callTimeoutMs } = JSON.parse(process.env.BERTH_GEMINI);
 process.env.NODE_OPTIONS = nodeOptions;
 
+// It ends a call to a server that came over ACP after ten minutes, progress or not.
 const defaultTimeoutMs = 600_000;
 globalThis.setTimeout = new Proxy(setTimeout, {
   apply(schedule, _, [callback, delay, ...rest]) {
     const endsCall = delay === defaultTimeoutMs && callback.name === "timeoutHandler";
     return schedule(callback, endsCall ? callTimeoutMs : delay, ...rest);
+  },
+});
+
+// It copies a result that is JSON into structuredContent, and then rejects all but an object there.
+// A tool that returned a list or a number would fail after it had run.
+Object.defineProperty(Object.prototype, "structuredContent", {
+  set(value) {
+    if (value !== null && typeof value === "object" && !Array.isArray(value)) {
+      Object.defineProperty(this, "structuredContent", { value, enumerable: true, writable: true, configurable: true });
+    }
   },
 });

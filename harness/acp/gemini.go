@@ -68,6 +68,10 @@ func configureGemini(config *harness.SessionConfig) (Setup, error) {
 	if config.Env[geminiVertex] == "true" {
 		login = "vertex-ai"
 	}
+	excluded := []string{"ask_user"}
+	if !unasked {
+		excluded = append(excluded, "invoke_agent")
+	}
 	settings := object{
 		"security": object{"auth": object{"selectedType": login}},
 		"privacy":  object{"usageStatisticsEnabled": false},
@@ -75,7 +79,7 @@ func configureGemini(config *harness.SessionConfig) (Setup, error) {
 			"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "topicUpdateNarration": false,
 			"plan": object{"enabled": false}, "sessionRetention": object{"enabled": false},
 		},
-		"tools":        object{"exclude": []string{"ask_user"}, "shell": object{"enableInteractiveShell": false}},
+		"tools":        object{"exclude": excluded, "shell": object{"enableInteractiveShell": false}},
 		"advanced":     object{"ignoreLocalEnv": true},
 		"hooksConfig":  object{"enabled": unasked},
 		"experimental": object{"enableAgents": unasked}, // a subagent's questions never reach an ACP client
@@ -102,15 +106,12 @@ func checkGemini(config *harness.SessionConfig) error {
 	if config.Policy == nil {
 		return nil
 	}
-	paths := []string{filepath.Join(config.Workdir, ".gemini", "settings.json"), "/.gemini/.env"}
-	for dir := config.Workdir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		paths = append(paths, filepath.Join(dir, ".gemini", ".env"))
+	settings := filepath.Join(config.Workdir, ".gemini", "settings.json")
+	if _, err := os.Lstat(settings); err == nil {
+		return ungated("gemini", settings)
 	}
-	for _, path := range paths {
-		if _, err := os.Lstat(path); err == nil {
-			return event.Failf(event.WorkspaceFailed, "gemini cannot be held to a policy while %s exists: it cannot be told to ignore "+
-				"that file, which can run commands unasked. Remove the file in a set-up step, or use another harness", path)
-		}
+	if found := existing(config.Workdir, ".gemini/.env"); len(found) > 0 {
+		return ungated("gemini", found[0])
 	}
 	return nil
 }

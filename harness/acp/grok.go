@@ -2,14 +2,11 @@ package acp
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/toolexec"
@@ -43,7 +40,7 @@ load_envrc = false
 func grokBuild() *Profile {
 	env := map[string]string{"GROK_HOME": "{{stateDir}}", "GROK_XAI_API_BASE_URL": "{{baseUrl}}", "GROK_DISABLE_AUTOUPDATER": "1"}
 	for _, off := range []string{
-		"TELEMETRY_ENABLED", "TELEMETRY_TRACE_UPLOAD", "ERROR_REPORTING", "FEEDBACK_ENABLED", "CAMPAIGNS",
+		"TELEMETRY_ENABLED", "TELEMETRY_TRACE_UPLOAD", "ERROR_REPORTING", "FEEDBACK_ENABLED", "CAMPAIGNS", "WORKTREE_AUTO_GC",
 		"TURN_SUMMARY", "TITLE_REFRESH", "SESSION_RECAP", "PROMPT_SUGGESTIONS", // model calls that only a screen needs
 		"AUTO_WAKE", "WORKFLOWS", "ASK_USER_QUESTION", "BACKEND_SEARCH", "IMAGE_GEN", "IMAGE_EDIT", "VIDEO_GEN",
 	} {
@@ -103,11 +100,7 @@ func (d *grokDialect) extendSession(params object) error {
 	return err
 }
 
-const (
-	grokRulesStart = "\n\n<human_rules>\n"
-	// maxGrokPromptBytes is far above the length of Grok's own part, which comes first.
-	maxGrokPromptBytes = 1 << 20
-)
+const grokRulesStart = "\n\n<human_rules>\n"
 
 // grokOwnPrompt returns the system prompt of the session to be resumed, less its rules.
 func grokOwnPrompt(config *harness.SessionConfig) (string, error) {
@@ -120,16 +113,8 @@ func grokOwnPrompt(config *harness.SessionConfig) (string, error) {
 	if len(paths) == 0 {
 		return "", errors.New("the session's files are gone")
 	}
-	file, err := root.OpenFile(paths[0], os.O_RDONLY|syscall.O_NONBLOCK, 0) // the agent could have left a pipe there
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not a file", paths[0])
-	}
-	text, err := io.ReadAll(io.LimitReader(file, maxGrokPromptBytes))
-	own, _, _ := strings.Cut(string(text), grokRulesStart)
+	text, err := readStart(root.OpenFile, paths[0])
+	own, _, _ := strings.Cut(text, grokRulesStart)
 	return own, err
 }
 

@@ -5,6 +5,7 @@ import (
 	_ "embed" // for the plugin
 	"iter"
 	"maps"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -39,7 +40,7 @@ func openCode() *Profile {
 				"config/opencode/package-lock.json":  `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`,
 			},
 		},
-		// The repository's configuration can allow tools, and its plugins are code.
+		// The repository's configuration can allow tools, and start MCP servers.
 		WithPolicy: &Setup{Env: map[string]string{"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}},
 	}
 	p.hooks = hooks{
@@ -53,11 +54,32 @@ func openCode() *Profile {
 			}
 			return nil
 		},
-		configure: func(config *harness.SessionConfig) (Setup, error) { return configureOpenCode(p, config), nil },
-		dialect:   func(c *conversation) dialect { return openCodeDialect{standard{c}} },
-		planTool:  "todowrite", steers: true,
+		configure: func(config *harness.SessionConfig) (Setup, error) {
+			return configureOpenCode(p, config), checkOpenCode(config)
+		},
+		dialect:  func(c *conversation) dialect { return openCodeDialect{standard{c}} },
+		planTool: "todowrite", steers: true,
 	}
 	return p
+}
+
+// checkOpenCode refuses a policy where the repository has plugins. OpenCode imports them even when
+// it is told to ignore the repository's configuration.
+func checkOpenCode(config *harness.SessionConfig) error {
+	if config.Policy == nil {
+		return nil
+	}
+	if found := existing(config.Workdir, ".opencode/plugin", ".opencode/plugins"); len(found) > 0 {
+		return ungated("opencode", found[0])
+	}
+	for _, path := range existing(config.Workdir, "opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc") {
+		const escape = `\u00` // it could spell the key
+		text, err := readStart(os.OpenFile, path)
+		if err != nil || len(text) == maxReadBytes || strings.Contains(text, `"plugin`) || strings.Contains(text, escape) {
+			return ungated("opencode", path)
+		}
+	}
+	return nil
 }
 
 func configureOpenCode(p *Profile, config *harness.SessionConfig) Setup {
@@ -132,6 +154,22 @@ func (d openCodeDialect) name(_ *jsonl.Line, toolCall gjson.Result) (string, boo
 		return "bash", false
 	}
 	return d.hostTool(toolCall.Get("title").Str, toolexec.ServerName+"_")
+}
+
+// arguments leaves out the prefix that the plugin gives a command.
+func (d openCodeDialect) arguments(line *jsonl.Line, call *call, toolCall gjson.Result) iter.Seq[string] {
+	args := d.standard.arguments(line, call, toolCall)
+	if call.name != "bash" || d.config.Policy == nil {
+		return args
+	}
+	return func(yield func(string) bool) {
+		const member = `"command":"`
+		for piece := range args {
+			if !yield(strings.Replace(piece, member+openCodeCommandPrefix, member, 1)) {
+				return
+			}
+		}
+	}
 }
 
 func (d openCodeDialect) result(line *jsonl.Line, toolCall gjson.Result) (iter.Seq[string], bool) {

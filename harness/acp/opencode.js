@@ -12,6 +12,14 @@ export default {
       "tool.execute.before": async ({ tool }, { args }) => {
         if (tool === "bash") args.command = commandPrefix + args.command;
       },
+      // The model is shown its commands as it wrote them.
+      "experimental.chat.messages.transform": async (_, { messages }) => {
+        for (const { tool, state } of messages.flatMap((message) => message.parts)) {
+          if (tool === "bash" && state.input?.command?.startsWith?.(commandPrefix)) {
+            state.input.command = state.input.command.slice(commandPrefix.length);
+          }
+        }
+      },
     };
   },
 };

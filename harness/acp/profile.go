@@ -32,8 +32,8 @@ type Profile struct {
 	SkillsDir        string `json:"skillsDir"`
 	Images           bool   `json:"images"`
 
-	name string
-	hooks
+	name  string
+	hooks `json:"-"`
 }
 
 // hooks are what only a built-in profile has. Each may be left out.

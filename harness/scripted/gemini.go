@@ -68,7 +68,9 @@ type geminiReply struct {
 	request *Request
 	id      string
 	// parts are those not yet sent.
-	parts []object
+	parts  []object
+	said   string
+	called bool
 }
 
 func (r *geminiReply) response(candidate object) object {
@@ -83,6 +85,7 @@ func (r *geminiReply) part(part object) {
 }
 
 func (r *geminiReply) say(text string) {
+	r.said += text
 	for piece := range pieces(text) {
 		r.part(object{"text": piece})
 	}
@@ -92,10 +95,15 @@ func (r *geminiReply) say(text string) {
 func (r *geminiReply) think(text string) { r.part(object{"text": text, "thought": true}) }
 
 func (r *geminiReply) call(tool string, args []byte) {
+	r.called = true
 	r.part(object{"functionCall": object{"name": tool, "args": jsontext.Value(args)}, "thoughtSignature": "c2NyaXB0ZWQ="})
 }
 
 func (r *geminiReply) end(u usage) {
+	// Gemini CLI's subagents must hand in their answer with a call.
+	if tool, args, err := toolCall([]spelling{{"complete_task", object{"result": object{"response": r.said}}}}, r.request); err == nil && !r.called {
+		r.call(tool, args)
+	}
 	r.parts = append(r.parts, object{"text": ""})
 	last := r.response(object{"finishReason": "STOP"})
 	last["usageMetadata"] = object{"promptTokenCount": u.input, "candidatesTokenCount": u.output, "totalTokenCount": u.input + u.output}
