@@ -40,8 +40,11 @@ func (d *grokDialect) hook(turn *harness.Turn, request rpc.Message) {
 		return
 	}
 	name, host := d.hostTool(params.Get("toolName").Str, toolexec.ServerName+"__")
-	call := d.addCall(turn, speaker, params.Get("toolUseId").Str, name, host)
-	call.start(turn, grokArguments(request.Line, input))
+	call := d.turn.calls[params.Get("toolUseId").Str]
+	if call == nil { // the hook can overtake the call's announcement
+		call = d.addCall(turn, speaker, params.Get("toolUseId").Str, name, host)
+		call.start(turn, grokArguments(request.Line, input))
+	}
 	action := grokAction(request.Line, name, input)
 	for i, path := range action.Paths {
 		if !filepath.IsAbs(path) {
