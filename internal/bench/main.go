@@ -22,16 +22,18 @@ type measure struct {
 	higherWins bool
 	// goal is how many times better than the peer Berth should be.
 	goal float64
-	// agents is the PATH on which the runner finds its CLI.
+	// agents is the PATH on which the runner finds its CLI. The default has the stand-in.
 	agents func() string
 	// take returns one sample from a runner that has just been started.
 	take func(r *runner) float64
+	// peer, if set, gives the other side's sample, in place of take on TanStack's runner.
+	peer func(w *world) float64
 }
 
 func main() {
 	rounds := flag.Int("rounds", 5, "samples of each measure, for each side")
 	flag.Parse()
-	rig.Isolated(rig.Needs{Agents: []string{"claude"}, Programs: []string{"./cmd/berthd"}}, func() int {
+	rig.Isolated(rig.Needs{Agents: []string{"claude", "codex", "opencode", "grok", "gemini"}, Programs: []string{"./cmd/berthd"}}, func() int {
 		world := newWorld()
 		table := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)
 		fmt.Fprintln(table, "| Measure\t| Berth\t| Peer\t| Ratio\t| Goal\t|\n|---\t|---\t|---\t|---\t|---\t|")
@@ -48,8 +50,14 @@ func main() {
 
 func (w *world) row(m measure, rounds int) string {
 	var ours, theirs []float64
+	if m.agents == nil {
+		m.agents = rig.StandInAgent
+	}
+	if m.peer == nil {
+		m.peer = func(w *world) float64 { return w.sample(m, tanstack) }
+	}
 	for range rounds {
-		ours, theirs = append(ours, w.sample(m, berthd)), append(theirs, w.sample(m, tanstack))
+		ours, theirs = append(ours, w.sample(m, berthd)), append(theirs, m.peer(w))
 	}
 	ratio := median(theirs) / median(ours)
 	if m.higherWins {
@@ -98,6 +106,6 @@ func check(err error) {
 
 func expect[T comparable](what string, got, want T) {
 	if got != want {
-		panic(fmt.Sprintf("%s is %.300v, not %.300v", what, got, want))
+		panic(fmt.Sprintf("%s is %.300s, not %.300s", what, fmt.Sprint(got), fmt.Sprint(want)))
 	}
 }

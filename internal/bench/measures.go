@@ -20,32 +20,39 @@ import (
 	"github.com/berth-run/berth/toolexec"
 )
 
-var measures = []measure{
-	{"Follow-up run, real Claude Code: POST to first text", " ms", false, 5, rig.RealAgents, followUp},
-	{"Start to healthy", " ms", false, 19, rig.StandInAgent, func(r *runner) float64 { return milliseconds(r.startup) }},
-	{"Idle memory", " MiB", false, 4.7, rig.StandInAgent, idleMemory},
-	{"Peak memory, 32 runs at once", " MiB", false, 5.5, rig.StandInAgent, concurrentMemory},
-	{"Peak memory, three runs of 200,000 deltas", " MiB", false, 36, rig.StandInAgent, floodMemory},
-	{"Trivial run in a new thread", " ms", false, 3, rig.StandInAgent, trivialRun},
-	{"Text deltas a second", "", true, 12, rig.StandInAgent, func(r *runner) float64 { return floodDeltas / flood(r).Seconds() }},
-	{"1 MiB tool results", " MiB/s", true, 2, rig.StandInAgent, bigResults},
-	{"Delay from the CLI's write to the client's read, p99", " ms", false, 2, rig.StandInAgent, delay},
-	{"Host tool call, p50", " ms", false, 4.3, rig.StandInAgent, func(r *runner) float64 {
+var measures = append([]measure{
+	{name: "Follow-up run, real Claude Code: POST to first text", unit: " ms", goal: 5, agents: rig.RealAgents, take: followUp("claude-code", "claude-sonnet-4-5")},
+	{name: "Start to healthy", unit: " ms", goal: 19, take: func(r *runner) float64 { return milliseconds(r.startup) }},
+	{name: "Idle memory", unit: " MiB", goal: 4.7, take: idleMemory},
+	{name: "Peak memory, 32 runs at once", unit: " MiB", goal: 5.5, take: concurrentMemory},
+	{name: "Peak memory, three runs of 200,000 deltas", unit: " MiB", goal: 36, take: floodMemory},
+	{name: "Trivial run in a new thread", unit: " ms", goal: 3, take: trivialRun},
+	{name: "Text deltas a second", higherWins: true, goal: 12, take: func(r *runner) float64 { return floodDeltas / flood(r).Seconds() }},
+	{name: "1 MiB tool results", unit: " MiB/s", higherWins: true, goal: 2, take: bigResults},
+	{name: "Delay from the CLI's write to the client's read, p99", unit: " ms", goal: 2, take: delay},
+	{name: "Host tool call, p50", unit: " ms", goal: 4.3, take: func(r *runner) float64 {
 		return milliseconds(time.Duration(timeCalls(r, 2000, 1).Median))
 	}},
-	{"Host tool calls a second, 16 at once", "", true, 10, rig.StandInAgent, func(r *runner) float64 {
+	{name: "Host tool calls a second, 16 at once", higherWins: true, goal: 10, take: func(r *runner) float64 {
 		const calls = 4000
 		return calls / time.Duration(timeCalls(r, calls, 16).Total).Seconds()
 	}},
-}
+}, warmMeasures()...)
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 // roomy is touched beforehand, so that a large response costs the client no page faults.
 var roomy = sync.OnceValue(func() []byte { return bytes.Repeat([]byte{1}, 256<<20) })
 
-func followUp(r *runner) float64 {
-	request := r.request("hello")
+func followUp(harnessName, model string) func(*runner) float64 {
+	return func(r *runner) float64 {
+		request := r.request("hello")
+		request.Harness, request.Model = harnessName, model
+		return timeFollowUps(r, request)
+	}
+}
+
+func timeFollowUps(r *runner, request *harness.Request) float64 {
 	request.Tools = []toolexec.Descriptor{rig.Echo().Descriptor}
 	var samples []float64
 	for range 8 {
