@@ -91,6 +91,7 @@ func TestABadConfigurationStartsNothing(t *testing.T) {
 	refusing := httptest.NewServer(http.NotFoundHandler())
 	defer refusing.Close()
 	for config, want := range map[string]string{
+		"env:\n\tA: b":                                 `line 2: .*a tab where YAML needs spaces`,
 		"tool: []":                                     `berth.yaml: line 1: unknown key "tool"`,
 		"tools: yes":                                   `line 1: .*does not belong here`,
 		"model: a\n---\nmodel: b":                      `more than one`,
