@@ -361,3 +361,11 @@ func TestAHugeInstallIsBounded(t *testing.T) {
 	equal(t, "files in the whole diff", strings.Count(whole, "diff --git"), 20001)
 	expectBoundedMemory(t, b)
 }
+
+func TestEditsInASubmoduleAreChangesAndCheckingOneOutIsNot(t *testing.T) {
+	b, dir := withStandIn(t), rig.Dir(t)
+	rig.Sh(t, dir, `git init -q; for s in full empty; do git init -q $s; echo a > $s/a; git -C $s add a; git -C $s commit -qm one; git submodule -q add ./$s $s; done
+		git commit -qm one; git submodule -q absorbgitdirs; git submodule -q deinit empty`)
+	log := b.Run(works(dir, "echo b >> full/a; git submodule -q update --init empty; cat empty/a")).Succeeded().Said("a")
+	rig.Expect(t, log.Custom(event.FileChanged)[0].Get("diff").Str, `^diff --git a/full/a b/full/a\n(.*\n){5}\+b\n$`)
+}

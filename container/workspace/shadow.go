@@ -69,12 +69,30 @@ func (s *shadow) first(ctx context.Context) (string, error) {
 	if err := s.open(ctx, true); err != nil {
 		return "", err
 	}
-	tree, err := s.snapshot(ctx)
+	tree, err := "", s.enterSubmodules(ctx)
+	if err == nil {
+		tree, err = s.snapshot(ctx)
+	}
 	if failedByItself(err) { // the copied index is of a kind that cannot stand alone
 		_ = os.Remove(filepath.Join(s.dir, "index"))
 		return s.snapshot(ctx)
 	}
 	return tree, err
+}
+
+// enterSubmodules drops the index's links to submodules that have files, since git looks at
+// nothing behind a link. An empty one stays a link, so that checking it out is no change.
+func (s *shadow) enterSubmodules(ctx context.Context) error {
+	var links strings.Builder
+	err := s.git(ctx, nil, &fields{each: func(entry string) {
+		if _, path, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "160000 ") && !isEmpty(filepath.Join(s.job.Dir, path)) {
+			links.WriteString(path + "\x00")
+		}
+	}}, "ls-files", "-z", "--stage")
+	if err != nil || links.Len() == 0 {
+		return err
+	}
+	return s.git(ctx, strings.NewReader(links.String()), nil, "update-index", "-z", "--force-remove", "--stdin")
 }
 
 // snapshot returns the id of a tree that holds the workspace, less what is ignored.

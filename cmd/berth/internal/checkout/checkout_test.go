@@ -1,0 +1,66 @@
+package checkout_test
+
+import (
+	"bytes"
+	"io"
+	"path/filepath"
+	"testing"
+
+	"github.com/berth-run/berth/cmd/berth/internal/checkout"
+	"github.com/berth-run/berth/container/client"
+	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/rig/standin"
+)
+
+func TestMain(m *testing.M) {
+	rig.Isolated(rig.Needs{Programs: []string{"./cmd/berthd"}}, m.Run)
+}
+
+// repository begins a project. Its function commit commits everything.
+const repository = `commit() { git add -A; git commit -qm commit; }; git init -qb main; echo a > a; commit; `
+
+// roundTrip makes a project, lets an agent run a script in a copy of it, and applies the patch.
+// The project must then be as if the script had run in it. It returns what the script printed.
+func roundTrip(t *testing.T, project, script string) string {
+	t.Helper()
+	t.Parallel()
+	dir, twin := rig.Dir(t), rig.Dir(t)
+	rig.Sh(t, dir, project)
+	rig.Sh(t, twin, `cp -a "$0/." .; `+script, dir)
+	found, err := checkout.Find(t.Context(), dir)
+	rig.Check(t, err)
+	copied, err := found.Copy(t.Context())
+	rig.Check(t, err)
+	defer copied.Close()
+	var packed bytes.Buffer
+	rig.Check(t, copied.Write(&packed, nil))
+
+	b := rig.StartBerthd(t, map[string]string{"PATH": rig.StandInAgent()})
+	request := rig.Request("thread", standin.Script(standin.Step{Do: standin.OpenTool}, standin.Step{Do: standin.Shell, Text: script}, standin.Step{Do: standin.CloseTool}))
+	request.Workdir = filepath.Join(b.Dir, "workspaces/project")
+	rig.Check(t, b.Client.Unpack(t.Context(), client.File{Path: request.Workdir, User: "agent"}, &packed, client.UnpackOptions{}))
+	printed := b.Run(request).Succeeded().Text()
+	patch, err := b.Client.Patch(t.Context(), request.RunID, "")
+	rig.Check(t, err)
+	defer patch.Close()
+	content, err := io.ReadAll(patch)
+	rig.Check(t, err)
+	if len(content) > 0 {
+		rig.Check(t, found.Apply(t.Context(), rig.WriteFile(t, rig.Dir(t), "patch", string(content))))
+	}
+	rig.Sh(t, dir, `diff -r --no-dereference -x .git . "$0"`, twin)
+	return printed
+}
+
+func TestChangesComeBackFromEachKindOfProject(t *testing.T) {
+	for name, c := range map[string]struct{ project, script string }{
+		"no commit":     {`git init -q; echo a > a; git add a`, `echo b >> a; echo c > c`},
+		"autocrlf":      {repository + `git config core.autocrlf true; rm a; git checkout -q a`, `printf 'b\r\n' >> a`},
+		"eol attribute": {repository + `echo '* text eol=crlf' > .gitattributes; commit; rm a; git checkout -q a`, `printf 'b\r\n' >> a`},
+		"odd names":     {repository + `echo a > "$(printf 'new\nline\377')"; echo a > ./-x; echo a > ':(top)*'; commit`, `for f in ./*; do echo b >> "$f"; done`},
+		"changed kinds": {repository + `mkdir d; echo f > d/f; ln -s a l; commit`, `rm -r a d l; mkdir a; echo x > a/x; ln -s a d; echo l > l`},
+		"submodule":     {repository + `git init -q s; (cd s; echo s > s; commit); git submodule -q add ./s s; commit; git submodule -q absorbgitdirs`, `echo b >> s/s; echo n > s/n`},
+	} {
+		t.Run(name, func(t *testing.T) { roundTrip(t, c.project, c.script) })
+	}
+}
