@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -17,6 +18,9 @@ var shadowScript string
 
 // emptyTree is git's id for a tree with nothing in it.
 const emptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+// maxAdoptedBytes bounds the names that adoptIgnored holds. With more, there is no diff.
+const maxAdoptedBytes = 16 << 20
 
 // A shadow is a git repository of Berth's own, outside the workspace, that takes snapshots of
 // it. They do not depend on the agent's commits, and touch nothing of the user's repository.
@@ -75,6 +79,9 @@ func (s *shadow) first(ctx context.Context) (string, error) {
 	}
 	if failedByItself(err) { // the copied index is of a kind that cannot stand alone
 		_ = os.Remove(filepath.Join(s.dir, "index"))
+		if err := s.adoptIgnored(ctx); err != nil {
+			return "", err
+		}
 		return s.snapshot(ctx)
 	}
 	return tree, err
@@ -93,6 +100,32 @@ func (s *shadow) enterSubmodules(ctx context.Context) error {
 		return err
 	}
 	return s.git(ctx, strings.NewReader(links.String()), nil, "update-index", "-z", "--force-remove", "--stdin")
+}
+
+// adoptIgnored adds the files that the workspace's own repository tracks although they are ignored.
+func (s *shadow) adoptIgnored(ctx context.Context) error {
+	var paths strings.Builder
+	err := command{job: s.job}.run(ctx, nil, &fields{each: func(path string) {
+		if info, err := os.Lstat(filepath.Join(s.job.Dir, path)); err == nil && !info.IsDir() && paths.Len() < maxAdoptedBytes {
+			paths.WriteString(path + "\x00")
+		}
+	}}, "git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+	if paths.Len() == 0 { // there may be no repository
+		return nil
+	}
+	if err == nil && paths.Len() >= maxAdoptedBytes {
+		err = fmt.Errorf("the names of the ignored files that git tracks take more than %d MiB", maxAdoptedBytes>>20)
+	} else if err == nil && !s.opened {
+		err = s.open(ctx, false)
+	}
+	if err != nil {
+		return err
+	}
+	s.tree = ""
+	if err := s.git(ctx, strings.NewReader(paths.String()), nil, "update-index", "-z", "--add", "--replace", "--stdin"); !failedByItself(err) {
+		return err
+	}
+	return nil // one that cannot be read must not cost the whole diff
 }
 
 // snapshot returns the id of a tree that holds the workspace, less what is ignored.

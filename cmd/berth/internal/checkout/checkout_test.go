@@ -54,12 +54,13 @@ func roundTrip(t *testing.T, project, script string) string {
 
 func TestChangesComeBackFromEachKindOfProject(t *testing.T) {
 	for name, c := range map[string]struct{ project, script string }{
-		"no commit":     {`git init -q; echo a > a; git add a`, `echo b >> a; echo c > c`},
-		"autocrlf":      {repository + `git config core.autocrlf true; rm a; git checkout -q a`, `printf 'b\r\n' >> a`},
-		"eol attribute": {repository + `echo '* text eol=crlf' > .gitattributes; commit; rm a; git checkout -q a`, `printf 'b\r\n' >> a`},
-		"odd names":     {repository + `echo a > "$(printf 'new\nline\377')"; echo a > ./-x; echo a > ':(top)*'; commit`, `for f in ./*; do echo b >> "$f"; done`},
-		"changed kinds": {repository + `mkdir d; echo f > d/f; ln -s a l; commit`, `rm -r a d l; mkdir a; echo x > a/x; ln -s a d; echo l > l`},
-		"submodule":     {repository + `git init -q s; (cd s; echo s > s; commit); git submodule -q add ./s s; commit; git submodule -q absorbgitdirs`, `echo b >> s/s; echo n > s/n`},
+		"no commit":                       {`git init -q; echo a > a; git add a`, `echo b >> a; echo c > c`},
+		"autocrlf":                        {repository + `git config core.autocrlf true; rm a; git checkout -q a`, `printf 'b\r\n' >> a`},
+		"eol attribute":                   {repository + `echo '* text eol=crlf' > .gitattributes; commit; rm a; git checkout -q a`, `printf 'b\r\n' >> a`},
+		"odd names":                       {repository + `echo a > "$(printf 'new\nline\377')"; echo a > ./-x; echo a > ':(top)*'; commit`, `for f in ./*; do echo b >> "$f"; done`},
+		"changed kinds":                   {repository + `mkdir d; echo f > d/f; ln -s a l; commit`, `rm -r a d l; mkdir a; echo x > a/x; ln -s a d; echo l > l`},
+		"submodule":                       {repository + `git init -q s; (cd s; echo s > s; commit); git submodule -q add ./s s; commit; git submodule -q absorbgitdirs`, `echo b >> s/s; echo n > s/n`},
+		"ignored, and added by the agent": {repository + `echo '*.log' > .gitignore`, `echo x > x.log; git add -f x.log`},
 	} {
 		t.Run(name, func(t *testing.T) { roundTrip(t, c.project, c.script) })
 	}
