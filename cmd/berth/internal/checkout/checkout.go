@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"os/exec"
 	"path"
@@ -136,7 +137,40 @@ func (c *Copy) makeRepository(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return c.markStaged(ctx, ask("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"))
+}
+
+// markStaged tells the new repository of files that the user has staged although they are
+// ignored. Otherwise it would ignore them, and the agent's edits to them.
+func (c *Copy) markStaged(ctx context.Context, listed string) error {
+	if listed == "" {
+		return nil
+	}
+	known, err := git(ctx, c.scratch, "ls-files", "-z")
+	if err != nil {
+		return err
+	}
+	committed := map[string]bool{}
+	for name := range names(known) {
+		committed[name] = true
+	}
+	var staged []byte
+	for name := range names(listed) {
+		if info, err := os.Lstat(filepath.Join(c.checkout.Top, name)); err == nil && !info.IsDir() && !committed[name] {
+			staged = append(staged, name+"\x00"...)
+		}
+	}
+	list := filepath.Join(c.scratch, "staged")
+	if err := os.WriteFile(list, staged, 0o600); err != nil || staged == nil {
+		return err
+	}
+	_, err = git(ctx, c.checkout.Top, "--git-dir="+filepath.Join(c.scratch, ".git"), "--work-tree=.", "--literal-pathspecs", "-c", "core.splitIndex=false",
+		"add", "--intent-to-add", "--force", "--pathspec-file-nul", "--pathspec-from-file="+list)
+	return err
+}
+
+func names(listed string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(listed, func(r rune) bool { return r == 0 })
 }
 
 // list adds the files of the repository in a subdirectory, and of those nested in it.
@@ -145,7 +179,7 @@ func (c *Copy) list(ctx context.Context, below string, options ...string) error 
 	if err != nil {
 		return err
 	}
-	for name := range strings.FieldsFuncSeq(listed, func(r rune) bool { return r == 0 }) {
+	for name := range names(listed) {
 		name = path.Join(below, name)
 		info, err := os.Lstat(filepath.Join(c.checkout.Top, name))
 		if err != nil {

@@ -61,6 +61,7 @@ func TestChangesComeBackFromEachKindOfProject(t *testing.T) {
 		"changed kinds":                   {repository + `mkdir d; echo f > d/f; ln -s a l; commit`, `rm -r a d l; mkdir a; echo x > a/x; ln -s a d; echo l > l`},
 		"submodule":                       {repository + `git init -q s; (cd s; echo s > s; commit); git submodule -q add ./s s; commit; git submodule -q absorbgitdirs`, `echo b >> s/s; echo n > s/n`},
 		"ignored, and added by the agent": {repository + `echo '*.log' > .gitignore`, `echo x > x.log; git add -f x.log`},
+		"ignored, and staged by the user": {repository + `echo '*.log' > .gitignore; echo x | tee x.log y.log; git add -f x.log; commit; git add -f y.log`, `echo b | tee -a x.log y.log`},
 	} {
 		t.Run(name, func(t *testing.T) { roundTrip(t, c.project, c.script) })
 	}
