@@ -179,11 +179,15 @@ func (c *Copy) list(ctx context.Context, below string, options ...string) error 
 	if err != nil {
 		return err
 	}
+	links := map[string]bool{} // git lists an untracked link before the tracked files that it has replaced
 	for name := range names(listed) {
 		name = path.Join(below, name)
 		info, err := os.Lstat(filepath.Join(c.checkout.Top, name))
-		if err != nil {
+		if err != nil || isBelow(name, links) {
 			continue // tracked, and deleted
+		}
+		if info.Mode().Type() == os.ModeSymlink {
+			links[name] = true
 		}
 		if c.files = append(c.files, name); info.Mode().IsRegular() {
 			c.Bytes += info.Size()
@@ -201,6 +205,10 @@ func (c *Copy) list(ctx context.Context, below string, options ...string) error 
 		}
 	}
 	return nil
+}
+
+func isBelow(name string, dirs map[string]bool) bool {
+	return name != "." && (dirs[path.Dir(name)] || isBelow(path.Dir(name), dirs))
 }
 
 // Write writes the copy as an archive, and tells progress of each file's size.

@@ -62,6 +62,7 @@ func TestChangesComeBackFromEachKindOfProject(t *testing.T) {
 		"submodule":                       {repository + `git init -q s; (cd s; echo s > s; commit); git submodule -q add ./s s; commit; git submodule -q absorbgitdirs`, `echo b >> s/s; echo n > s/n`},
 		"ignored, and added by the agent": {repository + `echo '*.log' > .gitignore`, `echo x > x.log; git add -f x.log`},
 		"ignored, and staged by the user": {repository + `echo '*.log' > .gitignore; echo x | tee x.log y.log; git add -f x.log; commit; git add -f y.log`, `echo b | tee -a x.log y.log`},
+		"a link in place of a directory":  {repository + `mkdir -p d/e; echo f > d/e/f; commit; mv d moved; ln -s "$PWD/moved" d`, `echo b >> a`},
 	} {
 		t.Run(name, func(t *testing.T) { roundTrip(t, c.project, c.script) })
 	}
