@@ -25,6 +25,10 @@ if [ ! -e "$shadow/HEAD" ]; then
 		for key in core.autocrlf core.filemode core.symlinks; do
 			if value=$(git config --local "$key"); then git --git-dir="$shadow" config "$key" "$value"; fi
 		done
+	elif [ -z "$exclude" ]; then
+		# Outside a repository, git apply converts nothing, so snapshots must not either.
+		mkdir -p "$shadow/info"
+		echo '* -text -ident -filter -working-tree-encoding' >"$shadow/info/attributes"
 	fi
 fi
 
