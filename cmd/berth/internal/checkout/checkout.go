@@ -234,6 +234,11 @@ func (c Checkout) Apply(ctx context.Context, patch string) error {
 	if !c.repository { // an enclosing repository would make git pass over the patch's paths
 		options = []string{"--git-dir=" + os.DevNull}
 	}
+	// The patch is of the files as they are on disk, not as LFS or git-crypt would store them.
+	filters, _ := git(ctx, c.Top, "config", "-z", "--name-only", "--get-regexp", `^filter\.`) // there may be none
+	for setting := range names(filters) {
+		options = append(options, "-c", setting+"=")
+	}
 	_, err := git(ctx, c.Top, append(options, "apply", "--whitespace=nowarn", "--", patch)...)
 	if err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "git: "))

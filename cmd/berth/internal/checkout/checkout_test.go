@@ -64,6 +64,7 @@ func TestChangesComeBackFromEachKindOfProject(t *testing.T) {
 		"ignored, and staged by the user": {repository + `echo '*.log' > .gitignore; echo x | tee x.log y.log; git add -f x.log; commit; git add -f y.log`, `echo b | tee -a x.log y.log`},
 		"a link in place of a directory":  {repository + `mkdir -p d/e; echo f > d/e/f; commit; mv d moved; ln -s "$PWD/moved" d`, `echo b >> a`},
 		"attributes with no repository":   {`echo '*.bat text eol=crlf' > .gitattributes; printf 'a\r\n' > a.bat`, `printf 'b\r\n' >> a.bat`},
+		"filter":                          {repository + `for way in clean smudge; do git config filter.x.$way 'tr a-z n-za-m'; done; git config filter.x.required true; echo 'b filter=x' > .gitattributes; echo b > b; commit`, `echo c >> b`},
 	} {
 		t.Run(name, func(t *testing.T) { roundTrip(t, c.project, c.script) })
 	}
