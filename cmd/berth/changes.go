@@ -40,9 +40,8 @@ func (c *containerRun) takeChanges(ctx context.Context, completed bool) error {
 	if !c.JSON {
 		render.Diff(os.Stderr, file)
 	}
-	saved := fmt.Sprintf("The changes are saved. Apply them with: git -C %s apply %s", render.ShellWord(c.project.Top), render.ShellWord(path))
 	if !c.Apply || !completed {
-		say(saved)
+		say("The changes are saved. Apply them with: git " + render.ShellWords(append(c.project.ApplyOptions(), "apply", path)))
 		return nil
 	}
 	if err := c.project.Apply(ctx, path); err != nil {

@@ -55,11 +55,7 @@ func (c *execCommand) Run() error {
 	}
 	script := strings.Join(words, " ")
 	if len(words) > 1 {
-		quoted := make([]string, len(words))
-		for i, word := range words {
-			quoted[i] = render.ShellWord(word)
-		}
-		script = strings.Join(quoted, " ")
+		script = render.ShellWords(words)
 	}
 	return interruptibly(func(ctx context.Context) error {
 		container, err := reachContainer(ctx, c.Thread)

@@ -228,12 +228,17 @@ func (c *Copy) Write(output io.Writer, progress func(bytes int64)) error {
 	return writer.Close()
 }
 
+// ApplyOptions returns the options that git needs before "apply", from any directory.
+func (c Checkout) ApplyOptions() []string {
+	if !c.repository { // an enclosing repository would make git pass over the patch's paths
+		return []string{"-C", c.Top, "--git-dir", os.DevNull}
+	}
+	return []string{"-C", c.Top}
+}
+
 // Apply applies a patch file to the working tree, wholly or not at all. The index is not touched.
 func (c Checkout) Apply(ctx context.Context, patch string) error {
-	var options []string
-	if !c.repository { // an enclosing repository would make git pass over the patch's paths
-		options = []string{"--git-dir=" + os.DevNull}
-	}
+	options := c.ApplyOptions()
 	// The patch is of the files as they are on disk, not as LFS or git-crypt would store them.
 	filters, _ := git(ctx, c.Top, "config", "-z", "--name-only", "--get-regexp", `^filter\.`) // there may be none
 	for setting := range names(filters) {

@@ -69,3 +69,14 @@ func TestChangesComeBackFromEachKindOfProject(t *testing.T) {
 		t.Run(name, func(t *testing.T) { roundTrip(t, c.project, c.script) })
 	}
 }
+
+const addsALine = "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1,2 @@\n a\n+b\n"
+
+func TestApplyingByHandInADirectoryThatARepositoryIgnores(t *testing.T) {
+	dir := rig.Dir(t)
+	rig.Sh(t, dir, repository+`echo ignored > .gitignore; mkdir ignored; cp a ignored`)
+	found, err := checkout.Find(t.Context(), dir+"/ignored")
+	rig.Check(t, err)
+	rig.Sh(t, "/", `git "$@" apply "$0"`, append([]string{rig.WriteFile(t, rig.Dir(t), "patch", addsALine)}, found.ApplyOptions()...)...)
+	rig.Expect(t, rig.Sh(t, dir, "cat ignored/a"), "^a\nb\n$")
+}

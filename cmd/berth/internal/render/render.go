@@ -64,3 +64,12 @@ func ShellWord(text string) string {
 	}
 	return proc.ShellQuote(text)
 }
+
+// ShellWords joins arguments into a command line.
+func ShellWords(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = ShellWord(word)
+	}
+	return strings.Join(quoted, " ")
+}
