@@ -97,7 +97,7 @@ func (c *containerRun) provide(ctx context.Context, engine *docker.Engine) (err 
 	if err := c.copyIn(ctx); err != nil {
 		return err
 	}
-	c.thread.ContainerID, c.thread.AppliedRunID = c.container.ID, ""
+	c.thread.ContainerID, c.thread.AppliedRunID, c.thread.SavedRunID = c.container.ID, "", ""
 	c.keep = c.Keep || c.Thread != ""
 	return c.thread.Save()
 }

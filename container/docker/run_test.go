@@ -64,6 +64,15 @@ func TestAThreadKeepsItsContainerAndAppliesWhatIsNew(t *testing.T) {
 	rig.Expect(t, notes, "container is gone", "edited by the user")
 }
 
+func TestAPatchAppliedByHandIsNotOfferedAgain(t *testing.T) {
+	u := newUser(t)
+	thread := "--thread=" + filepath.Base(u.Project)
+	_, notes := u.Berth(0, running(u, "echo 1 >> notes", thread)...)
+	rig.Sh(t, "/", regexp.MustCompile(`Apply them with: (.*)`).FindStringSubmatch(notes)[1])
+	u.Berth(0, running(u, "echo 2 >> notes", thread, "--apply")...)
+	rig.Expect(t, rig.Sh(t, u.Project, "cat notes"), "^1\n2\n$")
+}
+
 func TestExecShellAndCp(t *testing.T) {
 	u := newUser(t)
 	u.Berth(0, running(u, "true", "--keep")...)

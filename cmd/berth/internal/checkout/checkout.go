@@ -237,14 +237,21 @@ func (c Checkout) ApplyOptions() []string {
 }
 
 // Apply applies a patch file to the working tree, wholly or not at all. The index is not touched.
-func (c Checkout) Apply(ctx context.Context, patch string) error {
+func (c Checkout) Apply(ctx context.Context, patch string) error { return c.apply(ctx, patch) }
+
+// Has reports whether the working tree already holds a patch file's changes.
+func (c Checkout) Has(ctx context.Context, patch string) bool {
+	return c.apply(ctx, patch, "--check", "--reverse") == nil && c.apply(ctx, patch, "--check") != nil
+}
+
+func (c Checkout) apply(ctx context.Context, patch string, flags ...string) error {
 	options := c.ApplyOptions()
 	// The patch is of the files as they are on disk, not as LFS or git-crypt would store them.
 	filters, _ := git(ctx, c.Top, "config", "-z", "--name-only", "--get-regexp", `^filter\.`) // there may be none
 	for setting := range names(filters) {
 		options = append(options, "-c", setting+"=")
 	}
-	_, err := git(ctx, c.Top, append(options, "apply", "--whitespace=nowarn", "--", patch)...)
+	_, err := git(ctx, c.Top, slices.Concat(options, []string{"apply", "--whitespace=nowarn"}, flags, []string{"--", patch})...)
 	if err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "git: "))
 	}

@@ -44,6 +44,8 @@ type Thread struct {
 	// in it whose changes are in the project.
 	ContainerID  string `json:"containerId,omitempty"`
 	AppliedRunID string `json:"appliedRunId,omitempty"`
+	// SavedRunID is the last run since then whose changes were left as a patch.
+	SavedRunID string `json:"savedRunId,omitempty"`
 
 	// Dir holds the record and all else that is kept for the thread.
 	Dir string `json:"-"`
