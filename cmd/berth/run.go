@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/berth-run/berth/cmd/berth/internal/checkout"
 	"github.com/berth-run/berth/cmd/berth/internal/config"
 	"github.com/berth-run/berth/cmd/berth/internal/hostd"
 	"github.com/berth-run/berth/cmd/berth/internal/hosttools"
@@ -59,7 +60,7 @@ func (c *runCommand) Run() (err error) {
 	if r.thread, err = records.Open(c.Thread, c.Dir); err != nil {
 		return err
 	}
-	if r.settings, err = config.Load(c.Config, r.thread.Workdir); err != nil {
+	if err := r.loadSettings(); err != nil {
 		return err
 	}
 	if c.Script != "" {
@@ -82,6 +83,18 @@ func (c *runCommand) Run() (err error) {
 	}
 	defer unlock()
 	return interruptibly(r.start)
+}
+
+// loadSettings also looks at the top of the checkout, since all of that goes into a container.
+func (r *localRun) loadSettings() (err error) {
+	if r.settings, err = config.Load(r.Config, r.thread.Workdir); err != nil || r.settings.Path != "" || r.Host {
+		return err
+	}
+	project, err := checkout.Find(context.Background(), r.thread.Workdir)
+	if err == nil {
+		r.settings, err = config.Load("", project.Top)
+	}
+	return err
 }
 
 // interruptibly runs work that has things to clean up, so that a signal ends its context and

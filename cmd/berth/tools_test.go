@@ -111,3 +111,10 @@ func TestABadConfigurationStartsNothing(t *testing.T) {
 		rig.Expect(t, notes, want)
 	}
 }
+
+func TestTheProjectsSettingsHoldInASubdirectory(t *testing.T) {
+	u := newUser(t)
+	rig.Sh(t, u.Project, `git init -q; mkdir src; echo 'policy: {default: never}' > berth.yaml`)
+	_, notes := u.Berth(2, "run", "--dir", "src", "go")
+	rig.Expect(t, notes, `berth.yaml: policy.default`)
+}
