@@ -117,14 +117,23 @@ func (s secrets) values(r *Request) []string {
 
 // SplitCredentials takes the credentials out of an HTTP URL. A lone user name is a token.
 func SplitCredentials(address string) (string, GitAuth) {
-	u, err := url.Parse(address)
-	if err != nil || u.User == nil || u.Scheme != "http" && u.Scheme != "https" {
+	// Not url.Parse, which refuses passwords that git accepts.
+	scheme, rest, _ := strings.Cut(address, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	at := strings.LastIndexByte(authority, '@')
+	if at < 0 || !strings.EqualFold(scheme, "http") && !strings.EqualFold(scheme, "https") {
 		return address, GitAuth{}
 	}
-	auth := GitAuth{Token: u.User.Username()}
-	if password, set := u.User.Password(); set {
-		auth = GitAuth{Username: auth.Token, Token: password}
+	auth := GitAuth{Token: unescape(authority[:at])}
+	if name, password, set := strings.Cut(authority[:at], ":"); set {
+		auth = GitAuth{Username: unescape(name), Token: unescape(password)}
 	}
-	u.User = nil
-	return u.String(), auth
+	return scheme + "://" + rest[at+1:], auth
+}
+
+func unescape(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text
 }

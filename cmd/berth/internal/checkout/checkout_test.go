@@ -80,3 +80,8 @@ func TestApplyingByHandInADirectoryThatARepositoryIgnores(t *testing.T) {
 	rig.Sh(t, "/", `git "$@" apply "$0"`, append([]string{rig.WriteFile(t, rig.Dir(t), "patch", addsALine)}, found.ApplyOptions()...)...)
 	rig.Expect(t, rig.Sh(t, dir, "cat ignored/a"), "^a\nb\n$")
 }
+
+func TestAnUnescapedPasswordStaysBehind(t *testing.T) {
+	origin := roundTrip(t, repository+`git remote add origin 'https://me:p^ss%w@rd@example.com/a@b.git'`, "git remote get-url origin")
+	rig.Expect(t, origin, `^https://example.com/a@b.git\n$`)
+}
