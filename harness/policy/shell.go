@@ -14,6 +14,8 @@ const (
 	// the parser recurses on.
 	maxShellDepth = 8
 	maxNesting    = 50_000
+	// maxReadBytes bounds the text of all those shells together. Launchers multiply it.
+	maxReadBytes = 2 * MaxCommandBytes
 )
 
 var (
@@ -44,6 +46,8 @@ type script struct {
 	pipelines []string
 	// opaque is set if it runs text that cannot be read beforehand.
 	opaque bool
+	// bytesRead counts towards maxReadBytes.
+	bytesRead int
 }
 
 // A call is one simple command. Assignments are its first words.
@@ -53,7 +57,7 @@ type call struct {
 }
 
 func (s *script) read(source string, depth int) error {
-	if depth > maxShellDepth || nesting(source) > maxNesting {
+	if s.bytesRead += len(source); s.bytesRead > maxReadBytes || depth > maxShellDepth || nesting(source) > maxNesting {
 		return errors.New("it is nested too deeply")
 	}
 	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(source), "")
