@@ -59,8 +59,8 @@ func copyIn(ctx context.Context, berthd *client.Client, source string, to client
 	if err != nil {
 		return err
 	}
-	if intoDir || isRemoteDir(ctx, berthd, to) {
-		to.Path = path.Join(to.Path, filepath.Base(source))
+	if name := filepath.Base(source); name != ".." && (intoDir || isRemoteDir(ctx, berthd, to)) {
+		to.Path = path.Join(to.Path, name)
 	}
 	if info.IsDir() {
 		return sendArchive(ctx, berthd, to, client.UnpackOptions{Merge: true}, func(output io.Writer) error { return files.Pack(source, output) })

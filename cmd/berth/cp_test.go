@@ -1,0 +1,15 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/berth-run/berth/container/client"
+	"github.com/berth-run/berth/internal/rig"
+)
+
+func TestCopyingTheParentDirectoryStaysInTheDestination(t *testing.T) {
+	b, local, remote := rig.StartBerthd(t, nil), rig.Dir(t), rig.Dir(t)
+	rig.Sh(t, local, `mkdir sub "$0/into"; touch file`, remote)
+	rig.Check(t, copyIn(t.Context(), b.Client, local+"/sub/..", client.File{Path: remote + "/into"}, false))
+	rig.Expect(t, rig.Sh(t, remote, "echo * into/*"), "^into into/file into/sub\n$")
+}
