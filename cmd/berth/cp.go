@@ -91,10 +91,12 @@ func sendArchive(ctx context.Context, berthd *client.Client, to client.File, opt
 }
 
 func copyOut(ctx context.Context, berthd *client.Client, from client.File, destination string) error {
+	dir := isRemoteDir(ctx, berthd, from)
 	if info, err := os.Stat(destination); err == nil && info.IsDir() || strings.HasSuffix(destination, "/") {
 		destination = filepath.Join(destination, path.Base(from.Path))
+	} else if info, err := os.Lstat(destination); err == nil && !dir && !info.Mode().IsRegular() {
+		return writeThrough(ctx, berthd, from, destination)
 	}
-	dir := isRemoteDir(ctx, berthd, from)
 	packed, err := berthd.Pack(ctx, from)
 	if err != nil {
 		return err
@@ -116,4 +118,19 @@ func copyOut(ctx context.Context, berthd *client.Client, from client.File, desti
 		return err
 	}
 	return os.Rename(filepath.Join(scratch, path.Base(from.Path)), destination)
+}
+
+// writeThrough copies a file to a link, a pipe or a device such as /dev/stdout, and does not replace it.
+func writeThrough(ctx context.Context, berthd *client.Client, from client.File, destination string) error {
+	content, err := berthd.Download(ctx, from)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	file, err := os.OpenFile(destination, os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
 }

@@ -13,3 +13,10 @@ func TestCopyingTheParentDirectoryStaysInTheDestination(t *testing.T) {
 	rig.Check(t, copyIn(t.Context(), b.Client, local+"/sub/..", client.File{Path: remote + "/into"}, false))
 	rig.Expect(t, rig.Sh(t, remote, "echo * into/*"), "^into into/file into/sub\n$")
 }
+
+func TestCopyingOutToALinkWritesThroughIt(t *testing.T) {
+	b, local := rig.StartBerthd(t, nil), rig.Dir(t)
+	rig.Sh(t, local, `echo older > target; ln -s target link`)
+	rig.Check(t, copyOut(t.Context(), b.Client, client.File{Path: rig.WriteFile(t, rig.Dir(t), "file", "new")}, local+"/link"))
+	rig.Expect(t, rig.Sh(t, local, "test -L link; cat target"), "^new$")
+}
