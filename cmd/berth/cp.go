@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -103,7 +104,10 @@ func copyOut(ctx context.Context, berthd *client.Client, from client.File, desti
 	}
 	defer packed.Close()
 	if dir {
-		return archive.Install(packed, destination, archive.Merge)
+		if err = archive.Install(packed, destination, archive.Merge); errors.Is(err, archive.ErrInvalid) {
+			return fmt.Errorf("%s came only in part, so nothing was copied (%w): a file in it may have changed meanwhile, or need --user root to be read", from.Path, err)
+		}
+		return err
 	}
 	// A file comes as an archive too, which keeps its mode and time.
 	if err := os.MkdirAll(filepath.Dir(destination), 0o755); err != nil {

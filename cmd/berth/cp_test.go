@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/berth-run/berth/container/client"
@@ -19,4 +20,11 @@ func TestCopyingOutToALinkWritesThroughIt(t *testing.T) {
 	rig.Sh(t, local, `echo older > target; ln -s target link`)
 	rig.Check(t, copyOut(t.Context(), b.Client, client.File{Path: rig.WriteFile(t, rig.Dir(t), "file", "new")}, local+"/link"))
 	rig.Expect(t, rig.Sh(t, local, "test -L link; cat target"), "^new$")
+}
+
+func TestCopyingOutAnUnreadableFileSaysWhatToDo(t *testing.T) {
+	rig.NeedRoot(t)
+	b, remote := rig.StartBerthd(t, nil), rig.Dir(t)
+	rig.Sh(t, remote, `touch a b; chmod 600 b`)
+	rig.Expect(t, fmt.Sprint(copyOut(t.Context(), b.Client, client.File{Path: remote, User: "agent"}, rig.Dir(t))), "--user root")
 }
