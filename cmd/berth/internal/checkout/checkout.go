@@ -133,7 +133,9 @@ func (c *Copy) makeRepository(ctx context.Context) error {
 		commands = append(commands, []string{"config", "--", name, value})
 	}
 	for _, args := range commands {
-		if _, err := git(ctx, c.scratch, args...); err != nil {
+		if _, err := git(ctx, c.scratch, args...); err != nil && strings.Contains(err.Error(), "lazy fetching disabled") {
+			return errors.New("it is a partial clone that lacks files of HEAD; set GIT_NO_LAZY_FETCH=0 to let git download them")
+		} else if err != nil {
 			return err
 		}
 	}

@@ -85,3 +85,18 @@ func TestAnUnescapedPasswordStaysBehind(t *testing.T) {
 	origin := roundTrip(t, repository+`git remote add origin 'https://me:p^ss%w@rd@example.com/a@b.git'`, "git remote get-url origin")
 	rig.Expect(t, origin, `^https://example.com/a@b.git\n$`)
 }
+
+func TestASparsePartialCloneIsCopiedOrSaysWhatToDo(t *testing.T) {
+	dir := rig.Dir(t)
+	rig.Sh(t, dir, repository+`mkdir d; echo f > d/f; commit; git config uploadpack.allowFilter true; git clone -q --filter=blob:none --sparse "file://$PWD" clone`)
+	found, err := checkout.Find(t.Context(), dir+"/clone")
+	rig.Check(t, err)
+	copied, err := found.Copy(t.Context())
+	if err != nil { // older releases of git download without leave
+		rig.Expect(t, err.Error(), "set GIT_NO_LAZY_FETCH=0")
+		t.Setenv("GIT_NO_LAZY_FETCH", "0")
+		copied, err = found.Copy(t.Context())
+	}
+	rig.Check(t, err)
+	copied.Close()
+}
