@@ -48,17 +48,24 @@ type Checkout struct {
 	repository bool
 }
 
-// Find returns the checkout that holds dir. A directory that its repository ignores is one of its own.
+// Find returns the checkout that holds dir. A directory that its repository ignores is one of its
+// own, and so is one below a repository of the whole home directory.
 func Find(ctx context.Context, dir string) (Checkout, error) {
 	top, err := git(ctx, dir, "rev-parse", "--show-toplevel")
 	outside := err != nil && strings.Contains(err.Error(), "not a git repository")
 	if err != nil && !outside {
 		return Checkout{}, err
 	}
-	if _, notIgnored := git(ctx, dir, "check-ignore", "--quiet", "."); outside || notIgnored == nil {
+	if _, notIgnored := git(ctx, dir, "check-ignore", "--quiet", "."); outside || notIgnored == nil || isHome(top) && !isHome(dir) {
 		return Checkout{Top: dir}, nil
 	}
 	return Checkout{Top: top, repository: true}, nil
+}
+
+func isHome(dir string) bool {
+	home, homeErr := os.Stat(os.Getenv("HOME"))
+	info, err := os.Stat(dir)
+	return homeErr == nil && err == nil && os.SameFile(home, info)
 }
 
 // A Copy is what goes into a container: the tracked and untracked files, without the ignored
@@ -73,6 +80,9 @@ type Copy struct {
 
 // Copy prepares a copy. The caller closes it.
 func (c Checkout) Copy(ctx context.Context) (*Copy, error) {
+	if !c.repository && isHome(c.Top) {
+		return nil, fmt.Errorf("%s is your home directory, and its keys and passwords would go to the agent; choose a project with --dir", c.Top)
+	}
 	scratch, err := os.MkdirTemp("", "berth-copy-")
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package checkout_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"path/filepath"
 	"testing"
@@ -99,4 +100,18 @@ func TestASparsePartialCloneIsCopiedOrSaysWhatToDo(t *testing.T) {
 	}
 	rig.Check(t, err)
 	copied.Close()
+}
+
+func TestTheHomeDirectoryIsNotCopiedByAccident(t *testing.T) {
+	home := rig.Dir(t)
+	t.Setenv("HOME", home)
+	found, err := checkout.Find(t.Context(), home)
+	rig.Check(t, err)
+	_, err = found.Copy(t.Context())
+	rig.Expect(t, fmt.Sprint(err), "your home directory")
+
+	rig.Sh(t, home, repository+"mkdir project")
+	if found, err = checkout.Find(t.Context(), home+"/project"); err != nil || found.Top != home+"/project" {
+		t.Errorf("got %+v and %v", found, err)
+	}
 }
