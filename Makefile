@@ -16,13 +16,17 @@ demo: build
 test: lint
 	go test -race -count=1 -timeout=14m ./...
 
-# Tests that wait out real timeouts.
+# Tests that wait out real timeouts, and builds for the platforms that cannot be run here.
 test-slow:
+	GOOS=darwin GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/berth
+	GOOS=linux GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/berthd
 	go test -race -count=1 -timeout=30m -parallel=16 -tags=slow -run=Slow ./...
 
+# With the release's flags, the linters and the release share compiled packages.
+lint: export CGO_ENABLED := 0
+lint: export GOFLAGS += -trimpath
 lint:
 	go vet -tags=slow ./...
-	GOOS=darwin go build -o /dev/null ./cmd/berth
 	lint=$$(.ci/install golangci-lint) && "$$lint" run
 	tools=$$(.ci/install node) && "$$tools/node_modules/.bin/biome" ci . && "$$tools/node_modules/.bin/tsc" -p "$$tools"
 

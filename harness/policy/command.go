@@ -86,17 +86,17 @@ func (c call) spellings() []word {
 	all := []word{join(c.words)}
 	all[0].known = len(all[0].text)
 	arguments := c.words[c.assignments:]
-	for i := range min(len(arguments), maxLauncherWords) {
-		if i > 0 && !arguments[i].fixed() {
+	if len(arguments) == 0 {
+		return all
+	}
+	for i, command := range append([][]word{arguments}, launched(arguments)...) {
+		if i > 0 && !command[0].fixed() {
 			continue
 		}
-		spelling := join(arguments[i:])
+		spelling := join(command)
 		all = append(all, spelling)
-		if dir, _ := path.Split(arguments[i].text); dir != "" && arguments[i].fixed() {
+		if dir, _ := path.Split(command[0].text); dir != "" && command[0].fixed() {
 			all = append(all, word{spelling.text[len(dir):], spelling.known - len(dir)})
-		}
-		if !slices.Contains(launchers, path.Base(arguments[0].text)) {
-			break
 		}
 	}
 	return all

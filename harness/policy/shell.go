@@ -125,17 +125,35 @@ func (s *script) add(c call, depth int) error {
 		s.calls = append(s.calls, c)
 	}
 	err := s.addInner(inner, runsText, depth)
-	if s.opaque = s.opaque || !arguments[0].fixed(); slices.Contains(launchers, path.Base(arguments[0].text)) {
-		for i := 1; i < min(len(arguments), maxLauncherWords); i++ {
-			inner, runsText := innerText(arguments[i:])
-			err = errors.Join(err, s.addInner(inner, runsText, depth))
-		}
+	s.opaque = s.opaque || !arguments[0].fixed()
+	for _, command := range launched(arguments) {
+		inner, runsText := innerText(command)
+		err = errors.Join(err, s.addInner(inner, runsText, depth))
 	}
 	return err
 }
 
 // maxLauncherWords bounds the search for a launcher's command among its arguments.
 const maxLauncherWords = 64
+
+// launched returns each end of a launcher's arguments that could be the command that it runs.
+func launched(arguments []word) (commands [][]word) {
+	program, first := path.Base(arguments[0].text), 1
+	switch {
+	case !slices.Contains(launchers, program):
+		return nil
+	case program == "command" && len(arguments) > 1 && strings.EqualFold(arguments[1].text, "-v"):
+		return nil
+	case program == "find":
+		first = slices.IndexFunc(arguments, func(w word) bool {
+			return !w.fixed() || strings.HasPrefix(w.text, "-exec") || strings.HasPrefix(w.text, "-ok")
+		})
+	}
+	for i := first; i > 0 && i < min(len(arguments), first+maxLauncherWords); i++ {
+		commands = append(commands, arguments[i:])
+	}
+	return commands
+}
 
 func (s *script) addInner(inner word, runsText bool, depth int) error {
 	if !runsText {
@@ -148,7 +166,7 @@ func (s *script) addInner(inner word, runsText bool, depth int) error {
 	return s.read(inner.text, depth+1)
 }
 
-// innerText returns the shell text that a command runs, if it is eval, trap or a shell. Text
+// innerText returns the shell text that a command runs, if it is eval, trap, source or a shell. Text
 // that comes from standard input is not known.
 func innerText(arguments []word) (text word, runsText bool) {
 	unknown := word{text: "?"}
@@ -157,6 +175,9 @@ func innerText(arguments []word) (text word, runsText bool) {
 		return join(arguments[1:]), true
 	case program == "trap" && len(arguments) > 2:
 		return arguments[1], true
+	case (program == "source" || program == ".") && len(arguments) > 1:
+		file := arguments[1].text
+		return unknown, strings.HasPrefix(file, "/dev/") || strings.HasPrefix(file, "/proc/") || strings.HasPrefix(file, "<(")
 	case !slices.Contains(shells, program):
 		return word{}, false
 	}
