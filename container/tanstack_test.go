@@ -37,11 +37,11 @@ func TestWithoutAuthOnlyRunIsServedAndNotToTheAgent(t *testing.T) {
 	rig.NeedRoot(t)
 	b := withStandIn(t, noAuth, vars{"BERTH_HOST": ""})
 	port := b.Client.URL[strings.LastIndexByte(b.Client.URL, ':')+1:]
-	var probes string
+	var probes strings.Builder
 	for _, host := range []string{"127.0.0.1", "127.0.0.2", "::1"} {
-		probes += fmt.Sprintf(`bash -c 'exec 3<>/dev/tcp/%s/%s; printf "POST /run HTTP/1.0\r\n\r\n" >&3; head -1 <&3'; `, host, port)
+		fmt.Fprintf(&probes, `bash -c 'exec 3<>/dev/tcp/%s/%s; printf "POST /run HTTP/1.0\r\n\r\n" >&3; head -1 <&3'; `, host, port)
 	}
-	request := does(step{Do: standin.Shell, Text: probes})
+	request := does(step{Do: standin.Shell, Text: probes.String()})
 	equal(t, "the agent's answers", strings.Count(b.Run(request).Succeeded().Text(), " 403 "), 3)
 	expectRefusal(t, b, "GET", "/runs/"+request.RunID, nil, 404, "not_found", "route")
 	expectRefusal(t, b, "POST", "/runs/"+request.RunID+"/cancel", nil, 404, "not_found", "route")

@@ -62,11 +62,12 @@ func TestAnySplitGivesTheSameText(t *testing.T) {
 	for range 5000 {
 		shortest := 4 + random.IntN(16)
 		secrets := []string{word(shortest), word(shortest + random.IntN(6)), word(shortest + random.IntN(12))}
-		var text string
+		var pieces []string
 		for range 8 {
 			secret := secrets[random.IntN(len(secrets))]
-			text += []string{secret, secret[:random.IntN(len(secret))], word(random.IntN(9))}[random.IntN(3)]
+			pieces = append(pieces, []string{secret, secret[:random.IntN(len(secret))], word(random.IntN(9))}[random.IntN(3)])
 		}
+		text := strings.Join(pieces, "")
 		r, want := redact.New(secrets...), slowly(text, secrets)
 		if got := r.String(text); got != want {
 			t.Fatalf("secrets %q, text %q: whole gives %q, want %q", secrets, text, got, want)
