@@ -221,6 +221,15 @@ func TestACPAResumedSessionTakesTheNewModelAndPrompt(t *testing.T) {
 	})
 }
 
+func TestACPOpenCodeSpeaksToEachVendor(t *testing.T) {
+	b, _ := withModel(t, `turns: [{steps: [{run: "echo $((6 * 7))"}, {say: "{{result}}"}]}]`)
+	for _, model := range []string{"openai/gpt-5.5", "xai/grok-4.6", "google/gemini-2.5-pro"} {
+		request := rig.Request("thread", "go")
+		request.Harness, request.Model = "opencode", model
+		contains(t, model, b.Run(request).Succeeded().Text(), "42")
+	}
+}
+
 func TestACPGrokReportsAServerThatItCannotReach(t *testing.T) {
 	b, _ := withModel(t, parrot)
 	gone := httptest.NewServer(nil)

@@ -18,19 +18,13 @@ func (anthropic) serves(path string) bool { return path == "/v1/messages" }
 func (anthropic) spellings(step *Step, _ *Request) []spelling {
 	switch {
 	case step.Run != "":
-		return []spelling{{"Bash", object{"command": step.Run}}, {"bash", object{"command": step.Run, "description": "Scripted command"}}}
+		return []spelling{{"Bash", object{"command": step.Run}}, inOpenCode(step)}
 	case step.Write != nil:
-		return []spelling{
-			{"Write", object{"file_path": step.Write.Path, "content": step.Write.Content}},
-			{"write", object{"filePath": step.Write.Path, "content": step.Write.Content}},
-		}
+		return []spelling{{"Write", object{"file_path": step.Write.Path, "content": step.Write.Content}}, inOpenCode(step)}
 	case step.Delegate != "":
-		return []spelling{
-			{"Agent", object{"description": "Scripted task", "prompt": step.Delegate}},
-			{"task", object{"description": "Scripted task", "prompt": step.Delegate, "subagent_type": "general"}},
-		}
+		return []spelling{{"Agent", object{"description": "Scripted task", "prompt": step.Delegate}}, inOpenCode(step)}
 	default:
-		return []spelling{{"mcp__" + step.server() + "__" + step.Call, step.Args}, {step.server() + "_" + step.Call, step.Args}, {step.Call, step.Args}}
+		return []spelling{{"mcp__" + step.server() + "__" + step.Call, step.Args}, inOpenCode(step), {step.Call, step.Args}}
 	}
 }
 

@@ -20,13 +20,13 @@ func (gemini) serves(path string) bool {
 func (gemini) spellings(step *Step, _ *Request) []spelling {
 	switch {
 	case step.Run != "":
-		return []spelling{{"run_shell_command", object{"command": step.Run}}}
+		return []spelling{inOpenCode(step), {"run_shell_command", object{"command": step.Run}}}
 	case step.Write != nil:
-		return []spelling{{"write_file", object{"file_path": step.Write.Path, "content": step.Write.Content}}}
+		return []spelling{inOpenCode(step), {"write_file", object{"file_path": step.Write.Path, "content": step.Write.Content}}}
 	case step.Delegate != "":
-		return []spelling{{"invoke_agent", object{"agent_name": "generalist", "prompt": step.Delegate}}}
+		return []spelling{inOpenCode(step), {"invoke_agent", object{"agent_name": "generalist", "prompt": step.Delegate}}}
 	default:
-		return []spelling{{"mcp_" + step.server() + "_" + step.Call, step.Args}, {step.Call, step.Args}}
+		return []spelling{{"mcp_" + step.server() + "_" + step.Call, step.Args}, inOpenCode(step), {step.Call, step.Args}}
 	}
 }
 

@@ -20,7 +20,7 @@ func (responses) spellings(step *Step, request *Request) []spelling {
 	switch {
 	case step.Run != "":
 		args := object{"cmd": step.Run, "yield_time_ms": longWait}
-		return []spelling{{"exec_command", args}, inCode(runToEnd, args), {"bash", object{"command": step.Run, "description": "Scripted command"}}}
+		return []spelling{{"exec_command", args}, inCode(runToEnd, args), inOpenCode(step)}
 	case step.Write != nil:
 		patch := addFile(step.Write)
 		patchArgs := object{"input": patch}
@@ -29,7 +29,7 @@ func (responses) spellings(step *Step, request *Request) []spelling {
 		}
 		return []spelling{
 			{"apply_patch", patchArgs}, inCode("text(await tools.apply_patch(%s))", patch),
-			{"write", object{"filePath": step.Write.Path, "content": step.Write.Content}},
+			inOpenCode(step),
 		}
 	case step.Delegate != "":
 		return delegation(step.Delegate, request)

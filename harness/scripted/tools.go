@@ -17,6 +17,20 @@ type spelling struct {
 	args object
 }
 
+// inOpenCode is a step as OpenCode spells it, whichever vendor's API it speaks.
+func inOpenCode(step *Step) spelling {
+	switch {
+	case step.Run != "":
+		return spelling{"bash", object{"command": step.Run, "description": "Scripted command"}}
+	case step.Write != nil:
+		return spelling{"write", object{"filePath": step.Write.Path, "content": step.Write.Content}}
+	case step.Delegate != "":
+		return spelling{"task", object{"description": "Scripted task", "prompt": step.Delegate, "subagent_type": "general"}}
+	default:
+		return spelling{step.server() + "_" + step.Call, step.Args}
+	}
+}
+
 // filled returns a copy of the step with fill applied to the texts of its call.
 func (s Step) filled(fill func(string) string) *Step {
 	s.Run, s.Delegate = fill(s.Run), fill(s.Delegate)
