@@ -1,0 +1,32 @@
+import type { App, BerthEnv } from "./app.ts";
+import { gateway } from "./gateway.ts";
+import { LeaseObject } from "./object.ts";
+
+export type * from "./app.ts";
+export { secret } from "./app.ts";
+export type { Timings } from "./limits.ts";
+export { Refusal } from "./refusal.ts";
+export type { RunRecord } from "./run-log.ts";
+export { type HostTool, type ToolContext, tool } from "./tool.ts";
+
+export interface Berth<Env extends BerthEnv> {
+  /** The Worker's default export. Its `fetch` can also be called from the app's own. */
+  worker: { fetch(request: Request, env: Env): Response | Promise<Response> };
+  /** The Durable Object class, to export under the name that wrangler.jsonc gives it. */
+  BerthLease: new (
+    state: DurableObjectState,
+    env: Env,
+  ) => LeaseObject<Env>;
+}
+
+export function createBerth<Env extends BerthEnv>(app: App<Env>): Berth<Env> {
+  const routes = gateway(app);
+  return {
+    worker: { fetch: (request, env) => routes.fetch(request, env) },
+    BerthLease: class extends LeaseObject<Env> {
+      constructor(state: DurableObjectState, env: Env) {
+        super(state, env, app);
+      }
+    },
+  };
+}

@@ -1,0 +1,44 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** Sizes in bytes. A request past one is refused with 413. */
+export const limits = {
+  leaseRequest: 64 * KiB,
+  /** A run request, a command, a tool's arguments or result, or a file of unknown length. */
+  body: 16 * MiB,
+  /** A run's `metadata` and `caller` together. */
+  runContext: 64 * KiB,
+  /** berthd's limit on an event's line. */
+  line: 1.5 * MiB,
+} as const;
+
+/** How long the Durable Object waits for things, in milliseconds. */
+export interface Timings {
+  /** For a container to answer, over all attempts to start it. */
+  readyMs: number;
+  /** For one readiness probe, which can hang while a container starts. */
+  probeMs: number;
+  /** Between starts from a snapshot, which may not be restorable yet. */
+  snapshotRetryMs: number;
+  /** Before a failed destroy is tried again. */
+  destroyRetryMs: number;
+  /** Between alarms while there is work. It bounds how long a reset goes unnoticed. */
+  watchdogMs: number;
+  /** For berthd to confirm a cancel, before its container is destroyed. */
+  cancelMs: number;
+  /** For a byte from berthd during a run, before its container is destroyed. It sends one every 15 s. */
+  silenceMs: number;
+  /** Between renewals of the container's inactivity timeout. */
+  renewMs: number;
+}
+
+export const defaultTimings: Timings = {
+  readyMs: 300_000,
+  probeMs: 5_000,
+  snapshotRetryMs: 3_000,
+  destroyRetryMs: 15_000,
+  watchdogMs: 5_000,
+  cancelMs: 30_000,
+  silenceMs: 90_000,
+  renewMs: 3_600_000,
+};

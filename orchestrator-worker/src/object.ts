@@ -1,0 +1,64 @@
+import { DurableObject } from "cloudflare:workers";
+import { Hono } from "hono";
+import type { App } from "./app.ts";
+import { Lease } from "./lease.ts";
+import { defaultTimings } from "./limits.ts";
+import { Machine } from "./machine.ts";
+import { leaseRoutes, threadRoutes } from "./object-routes.ts";
+import { errorResponse, messageOf, Refusal } from "./refusal.ts";
+import { RunLog } from "./run-log.ts";
+import { isBlank, migrate, Scratch } from "./storage.ts";
+import { Thread } from "./thread.ts";
+import { Viewers } from "./viewers.ts";
+
+const baseUrlVariables = ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "XAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"];
+
+/** The Durable Object of one lease and its thread. Being constructed is what makes it carry on after a reset. */
+export class LeaseObject<Env extends object> extends DurableObject<Env> {
+  readonly #routes = new Hono();
+  #lease: Lease | undefined;
+
+  constructor(state: DurableObjectState, env: Env, app: App<Env>) {
+    super(state, env);
+    try {
+      this.#assemble(app);
+    } catch (error) {
+      this.#routes.all("*", () => errorResponse(new Refusal(500, "misconfigured", messageOf(error))));
+    }
+  }
+
+  #assemble(app: App<Env>): void {
+    const { env, ctx: state } = this;
+    const { storage, container } = state;
+    if (!container)
+      throw new Error("the Durable Object has no container: name its class under containers in wrangler.jsonc");
+    if (!isBlank(storage)) migrate(storage);
+    const timings = { ...defaultTimings, ...app.timings };
+    const baseUrls = Object.fromEntries(Object.entries(env).filter(([name]) => baseUrlVariables.includes(name)));
+    const machine = new Machine(container, timings, () => ({ ...baseUrls, ...app.containerEnv?.(env) }));
+    const lease = new Lease(storage, machine, timings);
+    const log = new RunLog(storage);
+    const viewers = new Viewers(state, log);
+    const scratch = new Scratch(storage.sql);
+    const thread = new Thread({ app, env, storage, timings, lease, log, scratch, announce: () => viewers.catchUp() });
+    lease.resume();
+    thread.resume();
+    viewers.catchUp();
+    this.#lease = lease;
+    this.#routes.route("/", leaseRoutes(lease)).route("/", threadRoutes(thread, lease, log, viewers));
+  }
+
+  override async fetch(request: Request): Promise<Response> {
+    return this.#routes.fetch(request);
+  }
+
+  override async alarm(): Promise<void> {
+    if (!this.#lease) throw new Error("the Durable Object is misconfigured; any request to it says how");
+    await this.#lease.alarm();
+  }
+
+  /** Viewers only listen. */
+  override webSocketMessage(): void {}
+
+  override webSocketClose(): void {}
+}

@@ -1,0 +1,38 @@
+/** An error for the caller. The app's resolver and `authorize` hook may throw one too. */
+export class Refusal extends Error {
+  constructor(
+    readonly status: number,
+    readonly code: string,
+    message: string,
+    readonly details: object = {},
+  ) {
+    super(message);
+  }
+}
+
+export function invalid(message: string): Refusal {
+  return new Refusal(400, "invalid_request", message);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Only a Refusal's message reaches the caller. Any other may quote the app's data, and goes to the log. */
+export function asRefusal(error: unknown): Refusal {
+  if (error instanceof Refusal) return error;
+  console.error(error);
+  return new Refusal(500, "internal", "the Worker failed; its log has the cause");
+}
+
+export function errorResponse(error: unknown): Response {
+  const { status, code, message, details } = asRefusal(error);
+  const headers: HeadersInit = status === 401 ? { "WWW-Authenticate": "Bearer" } : {};
+  return Response.json({ ...details, error: message, code }, { status, headers });
+}
+
+/** Reads an error response of berthd or of the Durable Object. */
+export async function refusalFrom(response: Response): Promise<Refusal> {
+  const body = await response.json<{ error?: string; code?: string }>().catch(() => undefined);
+  return new Refusal(response.status, body?.code ?? "internal", body?.error ?? `HTTP ${response.status}`);
+}
