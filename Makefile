@@ -1,6 +1,13 @@
 BIN := bin
 GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
 
+# In a recipe, this moves to the Worker's folder with its packages installed and a Node that can run them.
+IN_WORKER = node=$$(.ci/install worker) && cd orchestrator-worker && export PATH="$$node:$$PATH" WRANGLER_SEND_METRICS=false
+WITH_ENGINE = go run ../internal/rig/worker
+WORKER_TESTS = node --test --test-concurrency=1 --test-timeout=300000 --test-reporter=spec
+PORT ?= 8787
+
+.PHONY: dev test-worker bench-worker
 .PHONY: build demo test test-slow lint bench
 
 build:
@@ -15,16 +22,30 @@ demo: build
 
 test: lint
 	go test -race -count=1 -timeout=14m ./...
+	$(MAKE) test-worker
+
+test-worker:
+	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.test.ts
 
 # Tests that wait out real timeouts.
 test-slow:
 	go test -race -count=1 -timeout=30m -parallel=16 -tags=slow -run=Slow ./...
+	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.slow.ts
 
 lint:
 	go vet -tags=slow ./...
 	GOOS=darwin go build -o /dev/null ./cmd/berth
 	lint=$$(.ci/install golangci-lint) && "$$lint" run
 	tools=$$(.ci/install node) && "$$tools/node_modules/.bin/biome" ci . && "$$tools/node_modules/.bin/tsc" -p "$$tools"
+	tsc=$$(.ci/install node)/node_modules/.bin/tsc && $(IN_WORKER) && "$$tsc" -p . && "$$tsc" -p tsconfig.node.json
 
 bench:
 	go run ./internal/bench $(BENCH)
+
+bench-worker:
+	$(IN_WORKER) && $(WITH_ENGINE) node scripts/bench.ts
+
+# With no Docker engine to use, it starts one that has no network, as the tests do.
+dev: build
+	@$(IN_WORKER) && export PORT=$(PORT) && if docker version >/dev/null 2>&1; then node scripts/dev.ts; \
+	else $(WITH_ENGINE) -publish $(PORT) node scripts/dev.ts; fi

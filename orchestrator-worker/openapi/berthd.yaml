@@ -1,0 +1,349 @@
+openapi: 3.1.0
+info:
+  title: berthd
+  version: "1"
+  description: The server inside a Berth container. Ids in paths are percent-encoded. Unknown fields are ignored.
+security: [{ token: [] }]
+paths:
+  /health:
+    get:
+      summary: Says "ok".
+      security: []
+      responses:
+        "200": { description: The server is up., content: { text/plain: { schema: { const: ok } } } }
+  /run:
+    post:
+      summary: Starts a run and streams its events. A known runId starts nothing and replays.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/RunRequest", required: [runId, messages] }
+      responses:
+        "200": { $ref: "#/components/responses/Events" }
+        default: { $ref: "#/components/responses/Error" }
+  /warm:
+    post:
+      summary: Prepares a thread's workspace and session.
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/RunRequest" } } } }
+      responses:
+        "200": { $ref: "#/components/responses/Record" }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{runId}:
+    parameters: [{ $ref: "#/components/parameters/runId" }]
+    get:
+      summary: The run record.
+      responses:
+        "200": { $ref: "#/components/responses/Record" }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{runId}/events:
+    parameters: [{ $ref: "#/components/parameters/runId" }, { $ref: "#/components/parameters/lastSeq" }]
+    get:
+      summary: The events after lastSeq, then live ones.
+      responses:
+        "200": { $ref: "#/components/responses/Events" }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{runId}/content/{number}:
+    parameters: [{ $ref: "#/components/parameters/runId" }, { $ref: "#/components/parameters/number" }]
+    get:
+      summary: The whole of something that was cut from an event.
+      responses:
+        "200": { $ref: "#/components/responses/Text" }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{runId}/patch:
+    parameters: [{ $ref: "#/components/parameters/runId" }, { $ref: "#/components/parameters/since" }]
+    get:
+      summary: The workspace's changes, for git apply.
+      responses:
+        "200": { $ref: "#/components/responses/Patch" }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{runId}/cancel:
+    parameters: [{ $ref: "#/components/parameters/runId" }]
+    post:
+      summary: Stops the run. Idempotent.
+      responses:
+        "200": { $ref: "#/components/responses/Record" }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{runId}/messages:
+    parameters: [{ $ref: "#/components/parameters/runId" }]
+    post:
+      summary: Steers the turn in progress, or queues the message.
+      requestBody: { $ref: "#/components/requestBodies/Steering" }
+      responses:
+        "200": { $ref: "#/components/responses/Delivery" }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{runId}/approvals/{approvalId}:
+    parameters: [{ $ref: "#/components/parameters/runId" }, { $ref: "#/components/parameters/approvalId" }]
+    post:
+      summary: Answers an approval-requested event.
+      requestBody: { $ref: "#/components/requestBodies/Approval" }
+      responses:
+        "200": { $ref: "#/components/responses/Approval" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/exec-stream:
+    post:
+      summary: Runs a script with bash -l.
+      requestBody: { $ref: "#/components/requestBodies/Exec" }
+      responses:
+        "200": { $ref: "#/components/responses/ExecLines" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/files:
+    get:
+      summary: Downloads a file.
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/user"
+      responses:
+        "200": { $ref: "#/components/responses/File" }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      summary: Replaces a file once all of the body has arrived, and makes its folders.
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/user"
+        - $ref: "#/components/parameters/mode"
+        - $ref: "#/components/parameters/bytes"
+      requestBody: { $ref: "#/components/requestBodies/File" }
+      responses:
+        "200": { $ref: "#/components/responses/Written" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/list:
+    get:
+      summary: One page of a directory.
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/user"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200": { $ref: "#/components/responses/Listing" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/archive:
+    get:
+      summary: Packs a directory or a file.
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/user"
+      responses:
+        "200": { $ref: "#/components/responses/Archive" }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      summary: Replaces a directory with an archive's content, or merges into it.
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/user"
+        - $ref: "#/components/parameters/merge"
+        - $ref: "#/components/parameters/bytes"
+      requestBody: { $ref: "#/components/requestBodies/Archive" }
+      responses:
+        "200": { $ref: "#/components/responses/Written" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/terminal:
+    get:
+      summary: A terminal. Binary frames are its input and output; text frames are resize and exit.
+      parameters:
+        - $ref: "#/components/parameters/command"
+        - $ref: "#/components/parameters/cwd"
+        - $ref: "#/components/parameters/user"
+        - $ref: "#/components/parameters/term"
+        - $ref: "#/components/parameters/cols"
+        - $ref: "#/components/parameters/rows"
+      responses:
+        "101": { $ref: "#/components/responses/WebSocket" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/tunnels:
+    get:
+      summary: Listens on the container's loopback. Text frames name the port, then each connection.
+      parameters:
+        - $ref: "#/components/parameters/port"
+      responses:
+        "101": { $ref: "#/components/responses/WebSocket" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/tunnels/{connection}:
+    get:
+      summary: Carries one connection of a tunnel.
+      parameters:
+        - $ref: "#/components/parameters/connection"
+      responses:
+        "101": { $ref: "#/components/responses/WebSocket" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/harnesses:
+    get:
+      summary: The installed harnesses, with versions and what each supports.
+      responses:
+        "200": { $ref: "#/components/responses/Harnesses" }
+        default: { $ref: "#/components/responses/Error" }
+components:
+  securitySchemes:
+    token: { type: http, scheme: bearer, description: BERTH_TOKEN }
+  parameters:
+    runId: { name: runId, in: path, required: true, schema: { type: string } }
+    approvalId: { name: approvalId, in: path, required: true, schema: { type: string } }
+    number: { name: number, in: path, required: true, schema: { type: integer, minimum: 1 } }
+    connection: { name: connection, in: path, required: true, schema: { type: string } }
+    lastSeq: { name: lastSeq, in: query, schema: { type: integer, minimum: -1, default: -1 } }
+    since: { name: since, in: query, schema: { type: string } }
+    path: { name: path, in: query, required: true, description: An absolute path., schema: { type: string } }
+    user: { name: user, in: query, description: Who to act as., schema: { type: string } }
+    mode: { name: mode, in: query, description: Permissions in octal., schema: { type: string } }
+    bytes: { name: bytes, in: query, description: Room that the disk must have., schema: { type: integer } }
+    after: { name: after, in: query, description: The last page's next., schema: { type: string } }
+    merge: { name: merge, in: query, schema: { type: boolean, default: false } }
+    command: { name: command, in: query, schema: { type: string, default: exec bash -i } }
+    cwd: { name: cwd, in: query, schema: { type: string } }
+    term: { name: term, in: query, schema: { type: string, default: xterm-256color } }
+    cols: { name: cols, in: query, schema: { type: integer, default: 80 } }
+    rows: { name: rows, in: query, schema: { type: integer, default: 24 } }
+    port: { name: port, in: query, schema: { type: integer } }
+  requestBodies:
+    File: { required: true, content: { application/octet-stream: {} } }
+    Archive: { required: true, description: A gzipped tar archive., content: { application/gzip: {} } }
+    Exec:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [command]
+            properties:
+              command: { type: string }
+              cwd: { type: string }
+              env: { $ref: "#/components/schemas/Texts" }
+              timeoutMs: { type: integer }
+              user: { type: string }
+    Steering:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [id, content]
+            properties: { id: { type: string }, content: { $ref: "#/components/schemas/Content" } }
+    Approval:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [approved]
+            properties: { approved: { type: boolean }, reason: { type: string } }
+  responses:
+    Text: { description: The content., content: { text/plain: {} } }
+    Patch: { description: The patch., content: { text/x-diff: {} } }
+    File: { description: The file's bytes., content: { application/octet-stream: {} } }
+    Archive: { description: A gzipped tar archive., content: { application/gzip: {} } }
+    WebSocket: { description: The connection is now a WebSocket. }
+    Harnesses: { description: The inventory., content: { application/json: {} } }
+    Events:
+      description: One AG-UI 1.0 event a line. Blank lines are keep-alives.
+      content: { application/x-ndjson: {} }
+    Record:
+      description: The run record.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Record" } } }
+    Error:
+      description: What is wrong, and a stable code.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error, code]
+            properties: { error: { type: string }, code: { type: string } }
+    Delivery:
+      description: How the message reaches the agent.
+      content:
+        application/json:
+          schema: { type: object, properties: { id: { type: string }, delivery: { enum: [steered, queued] } } }
+    Approval:
+      description: The answer was taken.
+      content:
+        application/json:
+          schema: { type: object, properties: { approvalId: { type: string }, approved: { type: boolean } } }
+    Written:
+      description: It is in place.
+      content:
+        application/json:
+          schema: { type: object, properties: { ok: { const: true }, path: { type: string } } }
+    ExecLines:
+      description: One object a line, the last of type complete or error.
+      content:
+        application/x-ndjson:
+          schema:
+            type: object
+            required: [type]
+            properties:
+              type: { enum: [start, stdout, stderr, heartbeat, complete, error] }
+              data: { type: string }
+              base64: { type: string, description: The exact bytes where they are not UTF-8. }
+              exitCode: { type: integer }
+              error: { type: string }
+    Listing:
+      description: Entries in order of name.
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              path: { type: string }
+              next: { type: string }
+              entries:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name: { type: string }
+                    type: { enum: [file, directory, symlink, other] }
+                    size: { type: integer }
+                    mode: { type: string }
+                    modifiedAt: { type: string, format: date-time }
+                    target: { type: string }
+  schemas:
+    Id: { type: string, minLength: 1, description: Up to 256 bytes. }
+    Texts: { type: object, additionalProperties: { type: string } }
+    Content: { type: [string, "null", array], items: { type: object }, description: Text or parts of text and images. }
+    Messages:
+      type: array
+      minItems: 1
+      description: The whole history. The last is from the user.
+      items:
+        type: object
+        required: [role]
+        properties: { role: { type: string }, content: { $ref: "#/components/schemas/Content" } }
+    RunRequest:
+      type: object
+      required: [threadId, harness, model, workspace]
+      properties:
+        runId: { $ref: "#/components/schemas/Id" }
+        threadId: { $ref: "#/components/schemas/Id" }
+        harness: { type: string }
+        model: { type: string }
+        messages: { $ref: "#/components/schemas/Messages" }
+        workspace: { type: object, description: See docs/protocol.md. }
+        toolDescriptors:
+          type: array
+          items:
+            type: object
+            required: [name, inputSchema]
+            properties: { name: { type: string }, description: { type: string }, inputSchema: { type: object } }
+        toolExecUrl: { type: string }
+        toolExecToken: { type: string }
+        toolExecIdempotent: { type: boolean }
+        secretValues: { $ref: "#/components/schemas/Texts" }
+        systemPrompts: { type: array, items: { type: string } }
+        env: { $ref: "#/components/schemas/Texts" }
+        workdir: { type: string }
+        timeoutMs: { type: integer }
+        policy: { type: object }
+        approvalTimeoutMs: { type: integer }
+    Record:
+      type: object
+      description: Times are epoch milliseconds.
+      required: [runId, threadId, status, lastSeq, startedAt, updatedAt]
+      properties:
+        runId: { type: string }
+        threadId: { type: string }
+        status: { enum: [running, completed, failed, aborted] }
+        lastSeq: { type: integer }
+        startedAt: { type: integer }
+        updatedAt: { type: integer }
+        finishedAt: { type: integer }
+        error: { type: object, properties: { message: { type: string }, code: { type: string } } }
+        usage: { type: array, items: { type: object } }

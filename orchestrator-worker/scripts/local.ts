@@ -1,0 +1,123 @@
+// Runs a Worker on workerd, with its containers on the local Docker engine.
+import { execFile, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { connect, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { pipeline } from "node:stream";
+import { promisify } from "node:util";
+import { build } from "esbuild";
+import { convertV4MiniflareOptions, Miniflare } from "miniflare";
+import { unstable_readConfig } from "wrangler";
+
+export const root = join(import.meta.dirname, "..");
+
+/** The proxy that workerd starts beside each container, as this version of Miniflare pins it. */
+export const pinnedSidecarImage =
+  "cloudflare/proxy-everything:3cb1195@sha256:0ef6716c52430096900b150d84a3302057d6cd2319dae7987128c85d0733e3c8";
+export const sidecarImage = process.env.MINIFLARE_CONTAINER_EGRESS_IMAGE ?? pinnedSidecarImage;
+
+export async function docker(...args: string[]): Promise<string> {
+  return (await promisify(execFile)("docker", args, { maxBuffer: 64 << 20 })).stdout.trim();
+}
+
+/** Where a server must listen for containers to find it at host.docker.internal. Docker Desktop relays to loopback. */
+async function addressForContainers(): Promise<string> {
+  const gateway = await docker("network", "inspect", "bridge", "--format", "{{(index .IPAM.Config 0).Gateway}}");
+  const probe = createServer().listen(0, gateway);
+  const local = await once(probe, "listening").catch(() => undefined);
+  probe.close();
+  return local ? gateway : "127.0.0.1";
+}
+
+/** Serves the scripted model, and returns the Worker variables that lead to it. */
+export async function startModel(berth: string, script: string) {
+  const address = await addressForContainers();
+  const model = spawn(berth, ["model", script, "--listen", `${address}:0`], { env: {} });
+  let complaints = "";
+  model.stderr.on("data", (text) => {
+    complaints += text;
+  });
+  const variables: Record<string, string> = {};
+  // It prints them in order of name, and then stays.
+  for await (const line of createInterface({ input: model.stdout })) {
+    const [name = "", value = ""] = line.split("=");
+    variables[name] = value.replace(address, "host.docker.internal");
+    if (name === "XAI_BASE_URL") return { variables, stop: () => void model.kill() };
+  }
+  throw new Error(`the scripted model did not start: ${complaints}`);
+}
+
+export interface LocalOptions {
+  /** The Worker's entry. By default, wrangler.jsonc's. */
+  entry?: string;
+  /** Docker images, by the name that leases use. */
+  images: Record<string, string>;
+  variables: Record<string, string>;
+  port?: number;
+  /** Takes the Worker's log in place of the terminal. */
+  log?: (line: string) => void;
+}
+
+export async function startWorker({ entry, images, variables, port = 0, log }: LocalOptions) {
+  const config = unstable_readConfig({ config: join(root, "wrangler.jsonc") }, { hideWarnings: true });
+  const bundle = await build({
+    entryPoints: [entry ?? String(config.main)],
+    bundle: true,
+    write: false,
+    format: "esm",
+    target: "es2024",
+    external: ["cloudflare:*"],
+  });
+  const name = `berth-${randomBytes(4).toString("hex")}`;
+  const storage = await mkdtemp(join(tmpdir(), "berth-storage-"));
+  const container = { images: Object.entries(images).map(([name, image]) => ({ name, image })) };
+  const workerd = new Miniflare(
+    convertV4MiniflareOptions({
+      name,
+      host: "127.0.0.1",
+      // Clients reach the Worker itself, with none of Miniflare's own routes in front.
+      unsafeDirectSockets: [{ host: "127.0.0.1", port }],
+      cf: false,
+      modules: true,
+      script: bundle.outputFiles[0]?.text ?? "",
+      compatibilityDate: config.compatibility_date,
+      compatibilityFlags: config.compatibility_flags,
+      bindings: { ...config.vars, ...variables },
+      durableObjects: { BERTH_LEASES: { className: "BerthLease", useSQLite: true, container } },
+      resourcePersistencePath: storage,
+      containerEngine: {
+        localDocker: { socketPath: await docker("context", "inspect", "--format", "{{.Endpoints.docker.Host}}") },
+      },
+      handleStructuredLogs: log && (({ message }) => log(message)),
+    }),
+  );
+  const url = await workerd.unsafeGetDirectURL();
+  const relay = await relayForContainers(Number(url.port));
+  /** The ids of this Worker's containers whose names contain `part`, sidecars included. */
+  const containers = async (part = "") =>
+    (await docker("ps", "--all", "--quiet", "--filter", `name=${name}-.*${part}`)).split("\n").filter(Boolean);
+  const stop = async () => {
+    relay?.close();
+    await workerd.dispose();
+    // workerd leaves its containers running.
+    const left = await containers();
+    if (left.length > 0) await docker("rm", "--force", ...left);
+    await rm(storage, { recursive: true, force: true });
+  };
+  return { url: url.origin, storage, containers, stop };
+}
+
+/** Lets containers call the Worker without opening it to the network. */
+async function relayForContainers(port: number) {
+  const address = await addressForContainers();
+  if (address === "127.0.0.1") return undefined;
+  const relay = createServer({ noDelay: true }, (near) => {
+    pipeline(near, connect({ port, host: "127.0.0.1", noDelay: true }), near, () => {});
+  });
+  await once(relay.listen(port, address), "listening");
+  return relay.unref();
+}

@@ -1,0 +1,43 @@
+key: marker-model-key
+turns:
+  - when: order
+    steps:
+      - think: The application knows.
+      - call: look_up_order
+        args: { id: "1042" }
+      - say: "Order: {{result}}"
+  - when: count
+    steps:
+      - think: Counting.
+      - { call: count, args: { by: 1 } }
+      - say: "Got {{result}}"
+  - when: idempotent gate
+    steps:
+      - call: idempotent_gate
+      - say: "{{result}}"
+  - when: gate
+    steps:
+      - call: gate
+      - say: "{{result}}"
+  - when: look around
+    steps:
+      - run: echo "$PWD $(id -un) key=$DEPLOY_KEY"; cat note; env | grep -c marker-model; true
+      - say: "{{result}}"
+  - when: reveal
+    steps:
+      - run: echo "deploy=${DEPLOY_KEY:-unset} in $PWD"
+      - say: "{{result}}"
+  - when: touch
+    steps:
+      - run: touch made && echo touched
+      - say: "{{result}}"
+  - when: stall
+    steps:
+      - say: Wait for it
+      - wait: 300s
+      - say: Too late
+  - when: large file
+    steps:
+      - run: for i in $(seq 10); do yes 한글한글한글한글한글한글한글한글 | head -n 11000 > part$i; done
+  - steps:
+      - say: "You said: {{prompt}}"

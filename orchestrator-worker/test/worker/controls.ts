@@ -1,0 +1,26 @@
+// What the tests and the Worker under test say to each other.
+
+/** Counts say how many more times a fault happens. They are stored, so they outlive a reset. */
+export interface Faults {
+  /** Probes hang until this is unset. */
+  slowStart?: boolean;
+  failedDestroys?: number;
+  failedRestores?: number;
+  /** The Durable Object is reset at the named moment, once. */
+  resetAt?: "before-start" | "after-start" | "before-destroy" | "after-destroy" | "before-post" | "after-post";
+  /** What happens to the link after each event. */
+  afterEachEvent?: "reset" | "close" | "break";
+  /** With afterEachEvent: after this event, the Durable Object is out of service for 30 s. */
+  outageAfter?: number;
+  /** berthd cannot be reached until this is unset. */
+  unreachable?: boolean;
+  ignoreCancel?: boolean;
+}
+
+/** What the platform was asked, and how often the Durable Object was constructed. */
+export interface Observed {
+  lives: number;
+  starts: { instance?: unknown; token?: string; fromSnapshot: boolean }[];
+  destroys: number;
+  inactivityTimeouts: number[];
+}

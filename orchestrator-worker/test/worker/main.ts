@@ -1,0 +1,132 @@
+// The Worker under test: an app with host tools, and routes under /test that cause faults.
+import * as z from "zod";
+import { type BerthEnv, createBerth, Refusal, type RunConfig, secret, tool } from "../../src/index.ts";
+import { isBlank } from "../../src/storage.ts";
+import { isOut, observe, reset, standIn, toolTokens } from "./faults.ts";
+
+interface Env extends BerthEnv {
+  ORDER_STATUS: string;
+  TIMINGS: string;
+}
+
+/** By thread. It is kept outside the Durable Object, as a tool's effects are. */
+const effects = new Map<string, string[]>();
+
+function note(threadId: string, effect: string): number {
+  effects.set(threadId, [...(effects.get(threadId) ?? []), effect]);
+  return effects.get(threadId)?.length ?? 0;
+}
+
+const released = new Set<string>();
+
+function gate(name: string, idempotent: boolean) {
+  return tool<Env>({
+    name,
+    idempotent,
+    input: { type: "object" },
+    async execute(_args, { run, signal }) {
+      note(run.threadId, name);
+      while (!released.has(run.threadId) && !signal.aborted) await scheduler.wait(20);
+      if (signal.aborted) note(run.threadId, "aborted");
+      return "released";
+    },
+  });
+}
+
+const tools = [
+  tool({
+    name: "look_up_order",
+    input: z.object({ id: z.string() }),
+    idempotent: true,
+    execute: ({ id }, { env, run }: { env: Env; run: { caller?: object } }) => ({
+      id,
+      status: env.ORDER_STATUS,
+      ...run.caller,
+    }),
+  }),
+  tool<Env>({
+    name: "count",
+    input: { type: "object", properties: { by: { type: "integer" } }, required: ["by"] },
+    execute: (_args, { run }) => `count ${note(run.threadId, "count")}`,
+  }),
+  tool<Env, { copies: number }>({
+    name: "large",
+    input: { type: "object" },
+    execute: ({ copies }) => "한".repeat(copies),
+  }),
+  tool<Env>({
+    name: "broken",
+    input: { type: "object" },
+    execute: () => Promise.reject(new Error("the database is down")),
+  }),
+  gate("gate", false),
+  gate("idempotent_gate", true),
+];
+
+const timings = {};
+
+const berth = createBerth<Env>({
+  timings,
+  // This app lets its callers configure runs, so that each test can.
+  run({ metadata }) {
+    if (metadata.refuse) throw new Refusal(402, "no_credit", "buy more runs");
+    return {
+      harness: "claude-code",
+      model: "sonnet",
+      modelKeys: ["ANTHROPIC_API_KEY"],
+      workspace: { secrets: { DEPLOY_KEY: secret("DEPLOY_KEY") } },
+      tools,
+      ...(metadata as Partial<RunConfig<Env>>),
+    };
+  },
+  authorize: ({ token, threadId, action }) =>
+    token === `user-of-${threadId}` && action !== "delete" ? { user: "ada" } : undefined,
+});
+
+export class BerthLease extends berth.BerthLease {
+  constructor(state: DurableObjectState, env: Env) {
+    Object.assign(timings, JSON.parse(env.TIMINGS));
+    if (state.container)
+      Object.defineProperty(state, "container", { value: standIn(state, state.container), configurable: true });
+    observe(state, (observed) => observed.lives++);
+    super(state, env);
+  }
+
+  override async fetch(request: Request): Promise<Response> {
+    const { kv } = this.ctx.storage;
+    switch (new URL(request.url).pathname) {
+      case "/test/faults":
+        kv.put("test faults", await request.json());
+        return Response.json({});
+      case "/test/observed":
+        return Response.json(observe(this.ctx));
+      case "/test/tool-token":
+        return Response.json(toolTokens.get(this.ctx.id.toString()));
+      case "/test/blank":
+        return Response.json(isBlank(this.ctx.storage));
+      case "/test/version":
+        kv.put("version", await request.json());
+        return reset(this.ctx);
+      case "/test/reset":
+        return reset(this.ctx);
+      default:
+        if (isOut(this.ctx)) throw new Error("out of service");
+        return super.fetch(request);
+    }
+  }
+}
+
+export default {
+  async fetch(request: Request, env: Env): Promise<Response> {
+    const { pathname, searchParams } = new URL(request.url);
+    const id = searchParams.get("id") ?? "";
+    if (!pathname.startsWith("/test/")) return berth.worker.fetch(request, env);
+    // These three do not wake the Durable Object.
+    if (pathname === "/test/object-id") return Response.json(env.BERTH_LEASES.idFromName(id).toString());
+    if (pathname === "/test/effects") return Response.json(effects.get(id) ?? []);
+    if (pathname === "/test/release") return Response.json(released.add(id).size);
+    return env.BERTH_LEASES.getByName(id)
+      .fetch(request)
+      .catch((error) => Response.json(String(error)));
+  },
+};
