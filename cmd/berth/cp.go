@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -59,8 +60,8 @@ func copyIn(ctx context.Context, berthd *client.Client, source string, to client
 	if err != nil {
 		return err
 	}
-	if intoDir || isRemoteDir(ctx, berthd, to) {
-		to.Path = path.Join(to.Path, filepath.Base(source))
+	if name := filepath.Base(source); name != ".." && (intoDir || isRemoteDir(ctx, berthd, to)) {
+		to.Path = path.Join(to.Path, name)
 	}
 	if info.IsDir() {
 		return sendArchive(ctx, berthd, to, client.UnpackOptions{Merge: true}, func(output io.Writer) error { return files.Pack(source, output) })
@@ -91,17 +92,22 @@ func sendArchive(ctx context.Context, berthd *client.Client, to client.File, opt
 }
 
 func copyOut(ctx context.Context, berthd *client.Client, from client.File, destination string) error {
+	dir := isRemoteDir(ctx, berthd, from)
 	if info, err := os.Stat(destination); err == nil && info.IsDir() || strings.HasSuffix(destination, "/") {
 		destination = filepath.Join(destination, path.Base(from.Path))
+	} else if info, err := os.Lstat(destination); err == nil && !dir && !info.Mode().IsRegular() {
+		return writeThrough(ctx, berthd, from, destination)
 	}
-	dir := isRemoteDir(ctx, berthd, from)
 	packed, err := berthd.Pack(ctx, from)
 	if err != nil {
 		return err
 	}
 	defer packed.Close()
 	if dir {
-		return archive.Install(packed, destination, archive.Merge)
+		if err = archive.Install(packed, destination, archive.Merge); errors.Is(err, archive.ErrInvalid) {
+			return fmt.Errorf("%s came only in part, so nothing was copied (%w): a file in it may have changed meanwhile, or need --user root to be read", from.Path, err)
+		}
+		return err
 	}
 	// A file comes as an archive too, which keeps its mode and time.
 	if err := os.MkdirAll(filepath.Dir(destination), 0o755); err != nil {
@@ -116,4 +122,19 @@ func copyOut(ctx context.Context, berthd *client.Client, from client.File, desti
 		return err
 	}
 	return os.Rename(filepath.Join(scratch, path.Base(from.Path)), destination)
+}
+
+// writeThrough copies a file to a link, a pipe or a device such as /dev/stdout, and does not replace it.
+func writeThrough(ctx context.Context, berthd *client.Client, from client.File, destination string) error {
+	content, err := berthd.Download(ctx, from)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	file, err := os.OpenFile(destination, os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
 }

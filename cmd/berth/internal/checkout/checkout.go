@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"os/exec"
 	"path"
@@ -47,17 +48,24 @@ type Checkout struct {
 	repository bool
 }
 
-// Find returns the checkout that holds dir. A directory that its repository ignores is one of its own.
+// Find returns the checkout that holds dir. A directory that its repository ignores is one of its
+// own, and so is one below a repository of the whole home directory.
 func Find(ctx context.Context, dir string) (Checkout, error) {
 	top, err := git(ctx, dir, "rev-parse", "--show-toplevel")
 	outside := err != nil && strings.Contains(err.Error(), "not a git repository")
 	if err != nil && !outside {
 		return Checkout{}, err
 	}
-	if _, notIgnored := git(ctx, dir, "check-ignore", "--quiet", "."); outside || notIgnored == nil {
+	if _, notIgnored := git(ctx, dir, "check-ignore", "--quiet", "."); outside || notIgnored == nil || isHome(top) && !isHome(dir) {
 		return Checkout{Top: dir}, nil
 	}
 	return Checkout{Top: top, repository: true}, nil
+}
+
+func isHome(dir string) bool {
+	home, homeErr := os.Stat(os.Getenv("HOME"))
+	info, err := os.Stat(dir)
+	return homeErr == nil && err == nil && os.SameFile(home, info)
 }
 
 // A Copy is what goes into a container: the tracked and untracked files, without the ignored
@@ -72,6 +80,9 @@ type Copy struct {
 
 // Copy prepares a copy. The caller closes it.
 func (c Checkout) Copy(ctx context.Context) (*Copy, error) {
+	if !c.repository && isHome(c.Top) {
+		return nil, fmt.Errorf("%s is your home directory, and its keys and passwords would go to the agent; choose a project with --dir", c.Top)
+	}
 	scratch, err := os.MkdirTemp("", "berth-copy-")
 	if err != nil {
 		return nil, err
@@ -132,11 +143,46 @@ func (c *Copy) makeRepository(ctx context.Context) error {
 		commands = append(commands, []string{"config", "--", name, value})
 	}
 	for _, args := range commands {
-		if _, err := git(ctx, c.scratch, args...); err != nil {
+		if _, err := git(ctx, c.scratch, args...); err != nil && strings.Contains(err.Error(), "lazy fetching disabled") {
+			return errors.New("it is a partial clone that lacks files of HEAD; set GIT_NO_LAZY_FETCH=0 to let git download them")
+		} else if err != nil {
 			return err
 		}
 	}
-	return nil
+	return c.markStaged(ctx, ask("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"))
+}
+
+// markStaged tells the new repository of files that the user has staged although they are
+// ignored. Otherwise it would ignore them, and the agent's edits to them.
+func (c *Copy) markStaged(ctx context.Context, listed string) error {
+	if listed == "" {
+		return nil
+	}
+	known, err := git(ctx, c.scratch, "ls-files", "-z")
+	if err != nil {
+		return err
+	}
+	committed := map[string]bool{}
+	for name := range names(known) {
+		committed[name] = true
+	}
+	var staged []byte
+	for name := range names(listed) {
+		if info, err := os.Lstat(filepath.Join(c.checkout.Top, name)); err == nil && !info.IsDir() && !committed[name] {
+			staged = append(staged, name+"\x00"...)
+		}
+	}
+	list := filepath.Join(c.scratch, "staged")
+	if err := os.WriteFile(list, staged, 0o600); err != nil || staged == nil {
+		return err
+	}
+	_, err = git(ctx, c.checkout.Top, "--git-dir="+filepath.Join(c.scratch, ".git"), "--work-tree=.", "--literal-pathspecs", "-c", "core.splitIndex=false",
+		"add", "--intent-to-add", "--force", "--pathspec-file-nul", "--pathspec-from-file="+list)
+	return err
+}
+
+func names(listed string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(listed, func(r rune) bool { return r == 0 })
 }
 
 // list adds the files of the repository in a subdirectory, and of those nested in it.
@@ -145,11 +191,15 @@ func (c *Copy) list(ctx context.Context, below string, options ...string) error 
 	if err != nil {
 		return err
 	}
-	for name := range strings.FieldsFuncSeq(listed, func(r rune) bool { return r == 0 }) {
+	links := map[string]bool{} // git lists an untracked link before the tracked files that it has replaced
+	for name := range names(listed) {
 		name = path.Join(below, name)
 		info, err := os.Lstat(filepath.Join(c.checkout.Top, name))
-		if err != nil {
+		if err != nil || isBelow(name, links) {
 			continue // tracked, and deleted
+		}
+		if info.Mode().Type() == os.ModeSymlink {
+			links[name] = true
 		}
 		if c.files = append(c.files, name); info.Mode().IsRegular() {
 			c.Bytes += info.Size()
@@ -169,6 +219,10 @@ func (c *Copy) list(ctx context.Context, below string, options ...string) error 
 	return nil
 }
 
+func isBelow(name string, dirs map[string]bool) bool {
+	return name != "." && (dirs[path.Dir(name)] || isBelow(path.Dir(name), dirs))
+}
+
 // Write writes the copy as an archive, and tells progress of each file's size.
 func (c *Copy) Write(output io.Writer, progress func(bytes int64)) error {
 	writer := archive.NewWriter(output)
@@ -186,13 +240,30 @@ func (c *Copy) Write(output io.Writer, progress func(bytes int64)) error {
 	return writer.Close()
 }
 
-// Apply applies a patch file to the working tree, wholly or not at all. The index is not touched.
-func (c Checkout) Apply(ctx context.Context, patch string) error {
-	var options []string
+// ApplyOptions returns the options that git needs before "apply", from any directory.
+func (c Checkout) ApplyOptions() []string {
 	if !c.repository { // an enclosing repository would make git pass over the patch's paths
-		options = []string{"--git-dir=" + os.DevNull}
+		return []string{"-C", c.Top, "--git-dir", os.DevNull}
 	}
-	_, err := git(ctx, c.Top, append(options, "apply", "--whitespace=nowarn", "--", patch)...)
+	return []string{"-C", c.Top}
+}
+
+// Apply applies a patch file to the working tree, wholly or not at all. The index is not touched.
+func (c Checkout) Apply(ctx context.Context, patch string) error { return c.apply(ctx, patch) }
+
+// Has reports whether the working tree already holds a patch file's changes.
+func (c Checkout) Has(ctx context.Context, patch string) bool {
+	return c.apply(ctx, patch, "--check", "--reverse") == nil && c.apply(ctx, patch, "--check") != nil
+}
+
+func (c Checkout) apply(ctx context.Context, patch string, flags ...string) error {
+	options := c.ApplyOptions()
+	// The patch is of the files as they are on disk, not as LFS or git-crypt would store them.
+	filters, _ := git(ctx, c.Top, "config", "-z", "--name-only", "--get-regexp", `^filter\.`) // there may be none
+	for setting := range names(filters) {
+		options = append(options, "-c", setting+"=")
+	}
+	_, err := git(ctx, c.Top, slices.Concat(options, []string{"apply", "--whitespace=nowarn"}, flags, []string{"--", patch})...)
 	if err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "git: "))
 	}
