@@ -1,4 +1,4 @@
-// `make bench-worker`: events a second, stored and delivered to a WebSocket, against one transaction per event.
+// `make bench-worker`: events a second, stored and delivered, against one transaction per event.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
@@ -20,16 +20,31 @@ async function post(path: string, body: string | Buffer<ArrayBuffer>): Promise<s
   return text;
 }
 
-async function rate(start: () => Promise<string>, expected: number): Promise<number> {
-  const began = performance.now();
-  const socket = new WebSocket(worker.url.replace("http", "ws") + (await start()), ["bearer.bench"]);
+/** Each of these follows a stream to its end, and returns how many events it had. */
+async function bySocket(path: string): Promise<number> {
+  const socket = new WebSocket(worker.url.replace("http", "ws") + path, ["bearer.bench"]);
   let frames = 0;
-  socket.onmessage = () => ++frames === expected && socket.dispatchEvent(new Event("all"));
-  await Promise.race([once(socket, "all"), once(socket, "close")]);
-  assert.ok(frames >= expected, `only ${frames} of ${expected} events arrived`);
-  const elapsed = performance.now() - began;
-  if (socket.readyState !== WebSocket.CLOSED) await once(socket, "close");
-  return expected / (elapsed / 1000);
+  socket.onmessage = () => frames++;
+  await once(socket, "close");
+  return frames;
+}
+
+async function bySse(path: string): Promise<number> {
+  const response = await fetch(worker.url + path, {
+    headers: { Authorization: "Bearer bench", Accept: "text/event-stream" },
+  });
+  return (await response.text()).split("\ndata: ").length - 1;
+}
+
+async function medianRate(count: number, deliver: (count: number) => Promise<number>): Promise<number> {
+  const rates: number[] = [];
+  while (rates.length < rounds) {
+    const began = performance.now();
+    const delivered = await deliver(count);
+    assert.ok(delivered >= count, `only ${delivered} of ${count} events arrived`);
+    rates.push(delivered / ((performance.now() - began) / 1000));
+  }
+  return rates.sort((a, b) => a - b)[rounds >> 1] ?? 0;
 }
 
 async function flood(count: number): Promise<string> {
@@ -44,16 +59,15 @@ try {
   await post("/v1/sandboxes", '{"id":"bench"}');
   await post("/v1/sandboxes/bench/files?path=/tmp/claude&mode=755", await readFile(join(dirname(berth), "claude")));
   await post("/v1/sandboxes/bench/exec-stream", '{"command":"mv /tmp/claude /usr/local/bin/claude"}');
-  const berthRates: number[] = [];
-  const baselineRates: number[] = [];
-  for (let round = 0; round < rounds; round++) {
-    berthRates.push(await rate(() => flood(100_000), 100_000));
-    baselineRates.push(await rate(async () => "/baseline?count=5000", 5000));
+  const baseline = await medianRate(5000, (count) => bySocket(`/baseline?count=${count}`));
+  const rates = {
+    "Baseline, WebSocket": baseline,
+    "Berth, WebSocket": await medianRate(50_000, async (count) => bySocket(await flood(count))),
+    "Berth, SSE": await medianRate(50_000, async (count) => bySse(await flood(count))),
+  };
+  for (const [name, rate] of Object.entries(rates)) {
+    console.log(`${name}: ${rate.toFixed(0)} events a second, ${(rate / baseline).toFixed(1)}x`);
   }
-  const [ours = 0, baseline = 0] = [berthRates, baselineRates].map((rates) => rates.sort((a, b) => a - b)[rounds >> 1]);
-  console.log(
-    `events a second: ${ours.toFixed(0)}; baseline: ${baseline.toFixed(0)}; ratio: ${(ours / baseline).toFixed(1)}`,
-  );
 } finally {
   await worker.stop();
 }

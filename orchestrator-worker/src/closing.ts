@@ -1,6 +1,10 @@
-import type { RunRecord } from "./run-log.ts";
-
 export type Ending = "cancelled" | { code: string; message: string };
+
+interface Progress {
+  runId: string;
+  threadId: string;
+  lastSeq: number;
+}
 
 type LogEvent = { type: string } & Record<string, unknown>;
 
@@ -18,7 +22,7 @@ const openers: Record<string, [idField: string, ...closers: string[]]> = {
 const delta = /^\{"type":"\w+_(CONTENT|ARGS)"/;
 
 /** The events that make a log whole when berthd is not there to end it. */
-export function closingLines({ runId, threadId, lastSeq }: RunRecord, log: Iterable<string>, ending: Ending): string[] {
+export function closingLines({ runId, threadId, lastSeq }: Progress, log: Iterable<string>, ending: Ending): string[] {
   const start = lastSeq < 0 ? [{ type: "RUN_STARTED", runId, threadId }] : [];
   const final =
     ending === "cancelled"

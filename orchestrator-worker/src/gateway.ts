@@ -8,9 +8,10 @@ import { limits } from "./limits.ts";
 import { ObjectClient } from "./object-client.ts";
 import { errorResponse, invalid, Refusal } from "./refusal.ts";
 import * as requests from "./requests.ts";
-import { relaySocket, upgrade, wantsWebSocket } from "./sockets.ts";
+import { upgrade, wantsWebSocket } from "./sockets.ts";
 import { type SseForm, serveEvents } from "./sse.ts";
 import type { NewRun } from "./thread.ts";
+import { serveViewer } from "./viewer-socket.ts";
 
 type Routes<Env extends BerthEnv> = Hono<{ Bindings: Env }>;
 
@@ -108,8 +109,7 @@ function addRunRoutes<Env extends BerthEnv>(routes: Routes<Env>, app: App<Env>):
     });
     if (wantsWebSocket(c.req.raw)) {
       const response = await object.open(streamPath(runId, lastSeq), { Upgrade: "websocket" });
-      // workerd leaves a hibernatable socket's connection open after the closing handshake, and clients wait for it.
-      return response.webSocket ? upgrade(c.req.raw, relaySocket(response.webSocket)) : response;
+      return response.webSocket ? upgrade(c.req.raw, serveViewer(response.webSocket)) : response;
     }
     if (c.req.header("Accept")?.includes("text/event-stream")) return events(runId, lastSeq, "frames");
     throw invalid("open a WebSocket, or send Accept: text/event-stream");

@@ -1,13 +1,15 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
-/** Sizes in bytes. A request past one is refused with 413. */
+/** Sizes in bytes. A request past one is refused with 413, and a socket is closed. */
 export const limits = {
   leaseRequest: 64 * KiB,
   /** A run request, a command, a tool's arguments or result, or a file of unknown length. */
   body: 16 * MiB,
   /** A run's `metadata` and `caller` together. */
   runContext: 64 * KiB,
+  /** What a terminal or a tunnel has sent and its reader has not taken. */
+  socketBacklog: 16 * MiB,
   /** berthd's limit on an event's line. */
   line: 1.5 * MiB,
 } as const;

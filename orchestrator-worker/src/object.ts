@@ -17,6 +17,7 @@ const baseUrlVariables = ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "XAI_BASE_URL
 export class LeaseObject<Env extends object> extends DurableObject<Env> {
   readonly #routes = new Hono();
   #lease: Lease | undefined;
+  #viewers: Viewers | undefined;
 
   constructor(state: DurableObjectState, env: Env, app: App<Env>) {
     super(state, env);
@@ -45,6 +46,7 @@ export class LeaseObject<Env extends object> extends DurableObject<Env> {
     thread.resume();
     viewers.catchUp();
     this.#lease = lease;
+    this.#viewers = viewers;
     this.#routes.route("/", leaseRoutes(lease)).route("/", threadRoutes(thread, lease, log, viewers));
   }
 
@@ -57,8 +59,9 @@ export class LeaseObject<Env extends object> extends DurableObject<Env> {
     await this.#lease.alarm();
   }
 
-  /** Viewers only listen. */
-  override webSocketMessage(): void {}
+  override webSocketMessage(socket: WebSocket): void {
+    this.#viewers?.drained(socket);
+  }
 
   override webSocketClose(): void {}
 }

@@ -1,3 +1,5 @@
+import { limits } from "./limits.ts";
+
 const tokenProtocol = "bearer.";
 
 function offeredProtocols(request: Request): string[] {
@@ -22,23 +24,38 @@ export function upgrade(request: Request, webSocket: WebSocket): Response {
   return new Response(null, { status: 101, webSocket, headers: chosen ? { "Sec-WebSocket-Protocol": chosen } : {} });
 }
 
-/** Returns a socket to hand out in place of `inner`, so that its closing passes through this code. */
-export function relaySocket(inner: WebSocket, onClose = () => {}): WebSocket {
+/** Closes `follower` when `leader` closes or breaks, and then calls `onClose`. */
+export function closeLike(leader: WebSocket, follower: WebSocket, onClose = () => {}): void {
+  const close = (code: number, reason: string) => {
+    // These two describe a close, and may not be sent as one.
+    const sendable = code === 1005 ? 1000 : code === 1006 ? 1011 : code;
+    if (follower.readyState === WebSocket.OPEN) follower.close(sendable, reason);
+    onClose();
+  };
+  leader.addEventListener("close", ({ code, reason }) => close(code, reason));
+  leader.addEventListener("error", () => close(1011, "the connection broke"));
+}
+
+/** Returns a socket to hand out in place of `inner`, which would not tell when it closes. */
+export function relaySocket(inner: WebSocket, onClose: () => void): WebSocket {
   const { 0: client, 1: outer } = new WebSocketPair();
   for (const [from, to] of [
     [inner, outer],
     [outer, inner],
   ] as const) {
-    const close = (code: number, reason: string) => {
-      onClose();
-      // These two describe a close, and may not be sent as one.
-      if (to.readyState === WebSocket.OPEN) to.close(code === 1005 ? 1000 : code === 1006 ? 1011 : code, reason);
-    };
+    closeLike(from, to, onClose);
     from.binaryType = "arraybuffer";
+    from.addEventListener("message", ({ data }) => {
+      if (to.readyState !== WebSocket.OPEN) return;
+      if (to.bufferedAmount <= limits.socketBacklog) return to.send(data);
+      // A WebSocket cannot be told to wait.
+      for (const socket of [from, to]) {
+        if (socket.readyState === WebSocket.OPEN)
+          socket.close(1013, `the reader is over ${limits.socketBacklog} bytes behind`);
+      }
+      onClose();
+    });
     from.accept();
-    from.addEventListener("message", ({ data }) => to.readyState === WebSocket.OPEN && to.send(data));
-    from.addEventListener("close", ({ code, reason }) => close(code, reason));
-    from.addEventListener("error", () => close(1011, "the connection broke"));
   }
   return client;
 }

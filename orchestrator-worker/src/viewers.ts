@@ -1,12 +1,18 @@
 import type { RunLog, RunRecord } from "./run-log.ts";
-import { Bell, pause } from "./waiting.ts";
+import { marker, windowSize } from "./viewer-socket.ts";
+import { Bell } from "./waiting.ts";
 
 const keepAliveMs = 15_000;
 
-/** A socket's place, which survives hibernation. */
 interface Place {
   runId: string;
   lastSeq: number;
+}
+
+/** Kept on the socket, so that it survives hibernation. */
+interface SocketPlace extends Place {
+  /** Characters sent since the gateway last returned the marker. */
+  unconfirmed: number;
 }
 
 export function eventFrame(seq: number, line: string): string {
@@ -24,7 +30,6 @@ export function isStatusFrame(line: string): boolean {
 /** Serves the stored log, each viewer from its own cursor. No viewer waits for another, or touches the container. */
 export class Viewers {
   readonly #stored = new Bell();
-  readonly #sending = new WeakSet<WebSocket>();
 
   constructor(
     private readonly state: DurableObjectState,
@@ -34,14 +39,13 @@ export class Viewers {
   /** Sends whatever the viewers have not had yet. */
   catchUp(): void {
     this.#stored.ring();
-    for (const socket of this.state.getWebSockets()) void this.#send(socket);
+    for (const socket of this.state.getWebSockets()) this.#send(socket, socket.deserializeAttachment());
   }
 
   acceptSocket(place: Place): Response {
     const { 0: client, 1: socket } = new WebSocketPair();
     this.state.acceptWebSocket(socket);
-    socket.serializeAttachment(place);
-    void this.#send(socket);
+    this.#send(socket, { ...place, unconfirmed: 0 });
     return new Response(null, { status: 101, webSocket: client });
   }
 
@@ -62,30 +66,31 @@ export class Viewers {
     return new Response(new ReadableStream({ pull }, { highWaterMark: 0 }));
   }
 
-  async #send(socket: WebSocket): Promise<void> {
-    if (this.#sending.has(socket)) return;
-    this.#sending.add(socket);
+  /** The gateway has passed on what it was sent. */
+  drained(socket: WebSocket): void {
+    this.#send(socket, { ...socket.deserializeAttachment(), unconfirmed: 0 });
+  }
+
+  #send(socket: WebSocket, place: SocketPlace): void {
+    if (socket.readyState !== WebSocket.OPEN) return;
     try {
-      while (socket.readyState === WebSocket.OPEN && this.#sendPage(socket)) await pause(1);
+      while (place.unconfirmed < windowSize) {
+        const frames = this.log.page(place.runId, place.lastSeq).map((line) => eventFrame(++place.lastSeq, line));
+        if (frames.length === 0) break;
+        const page = frames.join("\n");
+        socket.send(page);
+        place.unconfirmed += page.length;
+        if (place.unconfirmed >= windowSize) socket.send(marker);
+      }
+      socket.serializeAttachment(place);
+      const record = this.log.get(place.runId);
+      if (record.status !== "running" && record.lastSeq <= place.lastSeq) {
+        socket.send(statusFrame(record));
+        socket.close(1000);
+      }
     } catch (error) {
       console.error(error);
       if (socket.readyState === WebSocket.OPEN) socket.close(1011, "reconnect from your last seq");
-    } finally {
-      this.#sending.delete(socket);
     }
-  }
-
-  /** Reports whether there is more to send. */
-  #sendPage(socket: WebSocket): boolean {
-    const place: Place = socket.deserializeAttachment();
-    for (const line of this.log.page(place.runId, place.lastSeq)) socket.send(eventFrame(++place.lastSeq, line));
-    socket.serializeAttachment(place);
-    const record = this.log.get(place.runId);
-    if (record.lastSeq > place.lastSeq) return true;
-    if (record.status !== "running") {
-      socket.send(statusFrame(record));
-      socket.close(1000);
-    }
-    return false;
   }
 }

@@ -90,6 +90,11 @@ describe("leases", { concurrency: 3 }, () => {
     assert.equal((await rig.ok("GET", `${path}/list?path=/tmp/new`)).entries[0].name, "a b");
     assertRefused(await rig.call("POST", `${path}/files?path=relative`, "a"), 400, "invalid_request", /absolute/);
 
+    const archive = await (await rig.fetch(`${path}/archive?path=/tmp/new`)).blob();
+    assert.ok((await rig.fetch(`${path}/archive?path=/tmp/copy`, { method: "POST", body: archive })).ok);
+    assert.equal((await rig.exec(body.id, "diff -r /tmp/new /tmp/copy && echo same")).stdout, "same\n");
+    assert.match(JSON.stringify(await rig.ok("GET", `${path}/harnesses`)), /claude-code/);
+
     const stopped = await rig.stop(body.id);
     assert.deepEqual([stopped.state, typeof stopped.stoppedAt], ["stopped", "string"]);
     assert.deepEqual(await rig.stop(body.id), stopped);
@@ -156,6 +161,19 @@ describe("leases", { concurrency: 3 }, () => {
     assert.deepEqual(JSON.parse(frames.pop() as string), { type: "exit", exitCode: 3 });
     assert.match(frames.map((frame) => Buffer.from(frame as ArrayBuffer)).join(""), /hello \/workspace\/crabbox/);
     await rig.untilGone("terminal");
+  });
+
+  test("a tunnel carries a connection", async () => {
+    await rig.create("tunnel");
+    const control = rig.socket("/v1/sandboxes/tunnel/tunnels");
+    const notice = async () => JSON.parse((await once(control, "message"))[0].data);
+    const { port } = await notice();
+    const command = rig.exec("tunnel", `head -n 1 < /dev/tcp/127.0.0.1/${port}`);
+    const connection = rig.socket(`/v1/sandboxes/tunnel/tunnels/${(await notice()).connection}`);
+    await once(connection, "open");
+    connection.send(Buffer.from("from outside\n"));
+    assert.equal((await command).stdout, "from outside\n");
+    await rig.stop("tunnel");
   });
 
   test("a fork has the files, a token of its own and six tries", async () => {
@@ -234,11 +252,11 @@ describe("leases", { concurrency: 3 }, () => {
   });
 
   test("nothing holds off the TTL", async () => {
-    const { createdAt, expiresAt, idleTimeoutSeconds } = await rig.create("ttl", { ttlSeconds: 8 });
-    assert.deepEqual([Date.parse(expiresAt) - Date.parse(createdAt), idleTimeoutSeconds], [8000, undefined]);
+    const { createdAt, expiresAt, idleTimeoutSeconds } = await rig.create("ttl", { ttlSeconds: 12 });
+    assert.deepEqual([Date.parse(expiresAt) - Date.parse(createdAt), idleTimeoutSeconds], [12_000, undefined]);
     const { lines } = await rig.exec("ttl", "sleep 300");
     assert.equal(lines.at(-1).type, "error");
-    assert.match((await rig.lease("ttl")).stopReason, /TTL of 8 s/);
+    assert.match((await rig.lease("ttl")).stopReason, /TTL of 12 s/);
     await assertGone("ttl", "lease_expired");
   });
 

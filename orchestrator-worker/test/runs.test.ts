@@ -1,10 +1,24 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { get } from "node:http";
+import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HttpAgent } from "@ag-ui/client";
 import { docker } from "../scripts/local.ts";
-import { apiToken, assertRefused, eventually, type Json, Rig, type Run, runPath } from "./rig.ts";
+import { closingLines } from "../src/closing.ts";
+import {
+  apiToken,
+  assertRefused,
+  assertValid,
+  eventually,
+  type Json,
+  provided,
+  Rig,
+  type Run,
+  runPath,
+} from "./rig.ts";
 
 const messages = [{ role: "user", content: "hello" }];
 
@@ -179,6 +193,71 @@ describe("runs", { concurrency: 2 }, () => {
       ["failed", { code: "container_stopped", message: stopReason }, "stopped"],
     );
     assert.equal(events.at(-2).content, '{"status":"interrupted"}');
+  });
+
+  test("a log that is cut short after any event is closed validly", async () => {
+    const { events, record } = await rig.run("cut", "everything", { workspace: { setup: ["echo set up"] } });
+    await rig.stop("cut");
+    for (const opener of [
+      "STEP_STARTED",
+      "REASONING_START",
+      "SUBAGENT_STARTED",
+      "TOOL_CALL_START",
+      "TEXT_MESSAGE_START",
+    ]) {
+      assert.ok(
+        events.some(({ type }) => type === opener),
+        `the run has no ${opener}`,
+      );
+    }
+    for (const count of events.keys()) {
+      const kept = events.slice(0, count);
+      const closing = closingLines(
+        { ...record, lastSeq: count - 1 },
+        kept.map((event) => JSON.stringify(event)),
+        "cancelled",
+      );
+      await assertValid([...kept, ...closing.map((line) => JSON.parse(line))]);
+    }
+  });
+
+  test("a reader that stalls holds up nobody, and little is queued for it", async () => {
+    await rig.create("flood");
+    const standIn = await readFile(join(dirname(provided("BERTH_PROGRAM")), "claude"));
+    assert.ok(
+      (await rig.fetch("/v1/sandboxes/flood/files?path=/tmp/claude&mode=755", { method: "POST", body: standIn })).ok,
+    );
+    await rig.exec("flood", "mv /tmp/claude /usr/local/bin/claude");
+    const stall = async (path: string) => {
+      const headers = {
+        Authorization: `Bearer ${apiToken}`,
+        Connection: "Upgrade",
+        Upgrade: "websocket",
+        "Sec-WebSocket-Version": "13",
+        "Sec-WebSocket-Key": btoa("sixteen bytes..."),
+      };
+      return (await once(get(rig.worker.url + path, { headers }), "upgrade"))[1];
+    };
+    const run = await rig.start("flood", JSON.stringify([{ Do: "flood", Text: "x", Size: 20_000, Count: 2000 }]), {
+      tools: [],
+    });
+    const viewer = await stall(runPath(run, "/stream"));
+    const frames = await tail(run);
+    assert.ok(frames.length > 2000 && frames.slice(0, -1).every(({ seq }, index) => seq === index));
+    const places = await rig.ok("GET", "/test/sockets?id=flood");
+    assert.ok(
+      places.some(({ lastSeq }: Json) => lastSeq < 1000),
+      JSON.stringify(places),
+    );
+    viewer.destroy();
+
+    const terminal = await stall("/v1/sandboxes/flood/terminal?command=touch+began;+base64+-w0+/dev/zero");
+    await eventually(
+      "the terminal is closed",
+      async () => (await rig.exec("flood", "test -e began && ! pgrep -x base64")).lines.at(-1).exitCode === 0,
+    );
+    terminal.destroy();
+    await rig.stop("flood");
   });
 
   test("a run that meets the TTL fails with that cause", async () => {

@@ -31,6 +31,11 @@ turns:
     steps:
       - run: touch made && echo touched
       - say: "{{result}}"
+  - when: everything
+    steps:
+      - think: Someone else can do it.
+      - delegate: reveal
+      - say: It is done.
   - when: stall
     steps:
       - say: Wait for it

@@ -175,13 +175,12 @@ describe("survival", { concurrency: 2 }, () => {
 });
 
 describe("a berthd that cannot be reached", () => {
-  const rig = new Rig({ timings: { silenceMs: 3000, watchdogMs: 200 } });
+  const rig = new Rig({ timings: { silenceMs: 1500, watchdogMs: 200 } });
 
   test("fails its run, and its container is destroyed", async () => {
-    const run = await rig.start("lost", "stall");
-    await rig.untilEvent(run, "TEXT_MESSAGE_CONTENT");
+    await rig.create("lost");
     await rig.faults("lost", { unreachable: true });
-    assert.equal((await rig.finish(run)).record.error.code, "berthd_unreachable");
+    assert.equal((await rig.run("lost", "hello")).record.error.code, "berthd_unreachable");
     assert.match((await rig.lease("lost")).stopReason, /the network is down/);
     assert.equal(await rig.container("lost"), "");
   });

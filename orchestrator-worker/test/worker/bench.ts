@@ -1,6 +1,6 @@
 // The default entry, and at /baseline a log that takes one storage transaction for each event.
 import worker, { BerthLease as DefaultLease } from "../../src/main.ts";
-import { relaySocket, upgrade } from "../../src/sockets.ts";
+import { upgrade } from "../../src/sockets.ts";
 
 type Env = Parameters<typeof worker.fetch>[1];
 
@@ -31,7 +31,6 @@ export class BerthLease extends DefaultLease {
 export default {
   async fetch(request: Request, env: Env): Promise<Response> {
     if (new URL(request.url).pathname !== "/baseline") return worker.fetch(request, env);
-    const response = await env.BERTH_LEASES.getByName("baseline").fetch(request);
-    return response.webSocket ? upgrade(request, relaySocket(response.webSocket)) : response;
+    return env.BERTH_LEASES.getByName("baseline").fetch(request);
   },
 };

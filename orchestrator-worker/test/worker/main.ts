@@ -102,6 +102,8 @@ export class BerthLease extends berth.BerthLease {
         return Response.json(observe(this.ctx));
       case "/test/tool-token":
         return Response.json(toolTokens.get(this.ctx.id.toString()));
+      case "/test/sockets":
+        return Response.json(this.ctx.getWebSockets().map((socket) => socket.deserializeAttachment()));
       case "/test/blank":
         return Response.json(isBlank(this.ctx.storage));
       case "/test/version":
