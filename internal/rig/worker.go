@@ -2,9 +2,13 @@ package rig
 
 import (
 	"errors"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"time"
 )
 
 // The images that workerd is given where there is no registry.
@@ -28,12 +32,13 @@ func MissingEngine() error {
 // Code alone. Its Go stage is handed a berthd that was compiled outside, where the build cache is.
 // Both programs come from the directory bin.
 func BuildWorkerImages(bin string) error {
-	args, err := Mirror()
+	registry, err := serveRegistry()
 	if err != nil {
 		return err
 	}
 	const compiler = "berth-rig:compiled"
 	const script = `set -e
+		docker import --change "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" "$4/base.tar" "$1"
 		cd "$0"
 		printf '#!/bin/sh\ncp /compiled /berthd\n' >go && chmod +x go
 		printf 'FROM %s\nCOPY go /usr/local/bin/\nCOPY berthd /compiled\nRUN mkdir /usr/local/go\n' "$1" >Dockerfile
@@ -41,15 +46,32 @@ func BuildWorkerImages(bin string) error {
 		printf 'FROM scratch\nCOPY sidecar /\nENTRYPOINT ["/sidecar"]\n' >Dockerfile
 		docker build --quiet --force-rm --tag "$3" .`
 	classic := []string{"DOCKER_BUILDKIT=0"}
-	if _, err := inCheckout(classic, "sh", "-c", script, bin, BaseImage, compiler, SidecarImage); err != nil {
+	if _, err := inCheckout(classic, "sh", "-c", script, bin, BaseImage, compiler, SidecarImage, os.Getenv(mirrorVariable)); err != nil {
 		return err
 	}
 	command := []string{"build", "--force-rm", "--tag", WorkerImage}
-	for _, arg := range append(args, "GO_IMAGE="+compiler, "AGENTS=claude", "TOOLS=") {
+	for _, arg := range []string{"GO_IMAGE=" + compiler, "NODE_IMAGE=" + BaseImage, "NPM_CONFIG_REGISTRY=" + registry, "AGENTS=claude", "TOOLS="} {
 		command = append(command, "--build-arg", arg)
 	}
 	_, err = inCheckout(classic, "docker", append(command, ".")...)
 	return err
+}
+
+// serveRegistry is the one part of Mirror that this image needs. It returns the registry's URL.
+func serveRegistry() (string, error) {
+	gateway, err := Docker("network", "inspect", "bridge", "--format", "{{(index .IPAM.Config 0).Gateway}}")
+	if err != nil {
+		return "", err
+	}
+	listener, err := net.Listen("tcp", gateway+":0")
+	if err != nil {
+		return "", err
+	}
+	origin := "http://" + listener.Addr().String()
+	packages, err := loadRegistry(filepath.Join(os.Getenv(mirrorVariable), "npm"), origin)
+	server := &http.Server{Handler: http.StripPrefix("/npm/", packages), ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }() // it ends with the process
+	return origin + "/npm", err
 }
 
 // EngineAddress returns the address of the engine in use, such as unix:///var/run/docker.sock.
