@@ -53,7 +53,8 @@ func startEngine() (stop func(), err error) {
 	host := "unix://" + dir + "/socket"
 	dockerd := exec.Command("dockerd", "--host", host, "--bip", "172.17.0.1/16", "--config-file", dir+"/daemon.json", "--shutdown-timeout", "2",
 		"--data-root", dir+"/data", "--exec-root", dir+"/exec", "--pidfile", dir+"/pid", "--containerd-namespace", filepath.Base(inRig()))
-	dockerd.Stderr, dockerd.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	// In a group of its own, it outlasts a Ctrl-C for as long as its users need to clean up.
+	dockerd.Stderr, dockerd.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM, Setpgid: true}
 	if err := errors.Join(os.Setenv("DOCKER_HOST", host), dockerd.Start()); err != nil {
 		return nil, err
 	}
