@@ -8,6 +8,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { build } from "esbuild";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
@@ -19,6 +20,8 @@ export const root = join(import.meta.dirname, "..");
 export const pinnedSidecarImage =
   "cloudflare/proxy-everything:3cb1195@sha256:0ef6716c52430096900b150d84a3302057d6cd2319dae7987128c85d0733e3c8";
 export const sidecarImage = process.env.MINIFLARE_CONTAINER_EGRESS_IMAGE ?? pinnedSidecarImage;
+
+const removalPatienceMs = 60_000;
 
 export async function docker(...args: string[]): Promise<string> {
   return (await promisify(execFile)("docker", args, { maxBuffer: 64 << 20 })).stdout.trim();
@@ -103,9 +106,13 @@ export async function startWorker({ entry, images, variables, port = 0, log }: L
   const stop = async () => {
     relay?.close();
     await workerd.dispose();
-    // workerd leaves its containers running.
-    const left = await containers();
-    if (left.length > 0) await docker("rm", "--force", ...left);
+    // workerd leaves some containers running, and Docker refuses to remove those that workerd is removing.
+    const giveUpAt = Date.now() + removalPatienceMs;
+    for (let left = await containers(); left.length > 0; left = await containers()) {
+      await docker("rm", "--force", ...left).catch((error) =>
+        Date.now() < giveUpAt ? sleep(200) : Promise.reject(error),
+      );
+    }
     await rm(storage, { recursive: true, force: true });
   };
   return { url: url.origin, storage, containers, stop };
