@@ -7,8 +7,7 @@ WITH_ENGINE = go run ../internal/rig/worker
 WORKER_TESTS = node --test --test-concurrency=1 --test-timeout=300000 --test-reporter=spec
 PORT ?= 8787
 
-.PHONY: dev test-worker bench-worker
-.PHONY: build demo test test-slow lint bench
+.PHONY: build demo dev test test-worker test-slow lint bench bench-worker
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
