@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -120,6 +121,14 @@ func absolute(field, path string) (string, error) {
 }
 
 func query(ctx *fasthttp.RequestCtx, name string) string { return string(ctx.QueryArgs().Peek(name)) }
+
+func queryFlag(ctx *fasthttp.RequestCtx, name string) (bool, error) {
+	set, err := strconv.ParseBool(cmp.Or(query(ctx, name), "false"))
+	if err != nil {
+		return false, harness.Refuse(harness.InvalidRequest, "%s: must be true or false", name)
+	}
+	return set, nil
+}
 
 // target returns the path and the user that a file route names.
 func (m *machine) target(ctx *fasthttp.RequestCtx) (string, proc.User, error) {

@@ -59,8 +59,8 @@ func (m *machine) unpack(ctx *fasthttp.RequestCtx, _ []string) error {
 		return err
 	}
 	mode := archive.Replace
-	if merge, err := strconv.ParseBool(cmp.Or(query(ctx, "merge"), "false")); err != nil {
-		return harness.Refuse(harness.InvalidRequest, "merge: must be true or false")
+	if merge, err := queryFlag(ctx, "merge"); err != nil {
+		return err
 	} else if merge {
 		mode = archive.Merge
 	} else if err := m.workspaces.CheckExpendable("path", path); err != nil {

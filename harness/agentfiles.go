@@ -7,7 +7,9 @@ import (
 	"os"
 	"path"
 	"strings"
+	"syscall"
 
+	"github.com/berth-run/berth/internal/archive"
 	"github.com/berth-run/berth/internal/proc"
 )
 
@@ -49,6 +51,25 @@ func (f AgentFiles) LinkAll(dir string, targets map[string]string) error {
 		err = cmp.Or(err, f.replace(link, func(root *os.Root) error { return root.Symlink(target, link) }))
 	}
 	return err
+}
+
+// Pack adds all of Dir to an archive under a name, also what the agent has closed to itself.
+func (f AgentFiles) Pack(to *archive.Writer, name string) error {
+	root, err := os.OpenRoot(f.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	agents := func(info fs.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == f.User.UID }
+	if top, err := root.Stat("."); err != nil || !agents(top) {
+		// A link may have led here, so the agent's own rights decide.
+		return cmp.Or(err, f.User.Do(func() error { return to.AddRoot(root, name) }))
+	}
+	// A hard link could be the agent's way to a file of the system's.
+	to.Omit = func(info fs.FileInfo) bool {
+		return !agents(info) && info.Mode()&0o004 == 0 && info.Sys().(*syscall.Stat_t).Nlink > 1
+	}
+	return to.AddRoot(root, name)
 }
 
 func (f AgentFiles) replace(name string, create func(*os.Root) error) error {

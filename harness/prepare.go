@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/idname"
 	"github.com/berth-run/berth/internal/proc"
 )
 
@@ -113,8 +111,8 @@ func (r *Runner) Patch(ctx context.Context, runID, sinceRunID string, patch io.W
 	if err != nil {
 		return err
 	}
-	threadID, family := j.Record().ThreadID, r.NewFamily()
-	t, err := loadThread(threadID, filepath.Join(r.state.threads, idname.Of(threadID)), family)
+	family := r.NewFamily()
+	t, err := r.state.loadThread(j.Record().ThreadID)
 	if err != nil {
 		return err
 	}

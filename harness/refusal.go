@@ -13,6 +13,10 @@ const (
 	// Unsupported is for what is well-formed but cannot be honoured.
 	Unsupported      RefusalCode = "unsupported"
 	ThreadBusy       RefusalCode = "thread_busy"
+	ThreadNotFound   RefusalCode = "thread_not_found"
+	ThreadExists     RefusalCode = "thread_exists"
+	ThreadMoved      RefusalCode = "thread_moved"
+	WorkdirInUse     RefusalCode = "workdir_in_use"
 	WorkdirChanged   RefusalCode = "workdir_changed"
 	TooManyRuns      RefusalCode = "too_many_runs"
 	RunEnded         RefusalCode = "run_ended"

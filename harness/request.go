@@ -31,6 +31,14 @@ type Request struct {
 
 	Policy            *policy.Policy `json:"policy,omitzero"`
 	ApprovalTimeoutMs int64          `json:"approvalTimeoutMs,omitzero"`
+
+	Notices []Notice `json:"notices,omitempty"`
+}
+
+// A Notice is a CUSTOM event of the orchestrator's, which follows RUN_STARTED.
+type Notice struct {
+	Name  string `json:"name"`
+	Value any    `json:"value"`
 }
 
 // UseTools gives the run the tools of a handler that berthd can reach at url.

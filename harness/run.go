@@ -70,7 +70,12 @@ func (r *run) open(secrets []string) {
 
 // begin starts the run's work in the background.
 func (r *run) begin() {
-	r.locked(r.scheduleHeartbeat)
+	r.locked(func() {
+		for _, notice := range r.request.Notices {
+			r.events.Custom(notice.Name, notice.Value)
+		}
+		r.scheduleHeartbeat()
+	})
 	go func() {
 		began := time.Now()
 		if limit := time.Duration(r.request.TimeoutMs) * time.Millisecond; limit > 0 {

@@ -17,7 +17,6 @@ import (
 	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/harness/journal"
-	"github.com/berth-run/berth/internal/idname"
 	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/toolexec"
 )
@@ -63,17 +62,19 @@ type Runner struct {
 	ownSecrets []string
 	versions   sync.Map // of programs
 
-	mu       sync.Mutex
-	threads  map[string]*thread
-	runs     map[string]*run // until their final event is written
-	running  int             // threads with a run
-	parked   []*session      // longest idle first
+	mu      sync.Mutex
+	threads map[string]*thread
+	runs    map[string]*run // until their final event is written
+	running int             // threads with a run
+	parked  []*session      // longest idle first
+	// moving has a channel, closed at the end, for each thread that is being exported, imported or adopted.
+	moving   map[string]chan struct{}
 	stopping bool
 }
 
 // NewRunner takes over the state directory, and ends what a crashed Runner left running.
 func NewRunner(config Config) (*Runner, error) {
-	r := &Runner{config: config, adapters: map[string]Adapter{}, threads: map[string]*thread{}, runs: map[string]*run{}}
+	r := &Runner{config: config, adapters: map[string]Adapter{}, threads: map[string]*thread{}, runs: map[string]*run{}, moving: map[string]chan struct{}{}}
 	for _, adapter := range config.Adapters {
 		r.adapters[adapter.Info().Name] = adapter
 	}
@@ -197,9 +198,9 @@ func (r *Runner) plan(request *Request) (*run, error) {
 
 // admit gives the run its thread and its journal, or changes nothing.
 func (r *Runner) admit(run *run) (err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	request := run.request
+	r.lockWhenSettled(request.ThreadID)
+	defer r.mu.Unlock()
 	t := r.threads[request.ThreadID]
 	switch {
 	case r.runs[request.RunID] != nil:
@@ -207,12 +208,14 @@ func (r *Runner) admit(run *run) (err error) {
 	case r.stopping:
 		return Refuse(ShuttingDown, "berthd is shutting down")
 	case t != nil && t.run != nil && !t.run.warming:
-		return Refuse(ThreadBusy, "threadId: the thread is busy with run %q; wait for it or cancel it", t.run.request.RunID)
+		return t.run.busy()
 	case r.running >= r.config.Limits.Runs:
 		return Refuse(TooManyRuns, "%d runs are in progress, which is the limit (BERTH_MAX_RUNS); try again when one has ended", r.running)
 	case t == nil:
-		dir := filepath.Join(r.state.threads, idname.Of(request.ThreadID))
-		if t, err = loadThread(request.ThreadID, dir, r.state.owner.Family(request.ThreadID)); err != nil {
+		if t, err = r.state.loadThread(request.ThreadID); err != nil {
+			return err
+		}
+		if err := t.checkNotMoved(); err != nil {
 			return err
 		}
 	}

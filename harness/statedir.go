@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/berth-run/berth/internal/idname"
 	"github.com/berth-run/berth/internal/proc"
 )
 
@@ -62,6 +64,26 @@ func (s *stateDir) takeOver() error {
 	}
 	_, err = s.lock.WriteAt(fmt.Appendf(nil, "%010d", s.owner), 0)
 	return err
+}
+
+// threadDir returns a thread's directory. Agents' files hold its path, so a thread keeps the one
+// that it began in, and each later id is a link to that.
+func (s *stateDir) threadDir(id string) string {
+	name := idname.Of(id)
+	if first, err := os.Readlink(filepath.Join(s.threads, name)); err == nil {
+		name = first
+	}
+	return filepath.Join(s.threads, name)
+}
+
+// link makes id lead to a thread's directory.
+func (s *stateDir) link(id, dir string) error {
+	if s.threadDir(id) == dir {
+		return nil
+	}
+	link := filepath.Join(s.threads, idname.Of(id))
+	// A run that failed before its workspace was ready may have left something there.
+	return cmp.Or(os.RemoveAll(link), os.Symlink(filepath.Base(dir), link))
 }
 
 func (s *stateDir) close() error { return errors.Join(s.lock.Truncate(0), s.lock.Close()) }

@@ -54,9 +54,10 @@ type thread struct {
 	changed bool // state differs from the file
 }
 
-func loadThread(id, dir string, family proc.Family) (*thread, error) {
-	t := &thread{id: id, dir: dir, family: family, state: threadState{Version: threadFormatVersion, ThreadID: id}}
-	path := filepath.Join(dir, threadFile)
+// loadThread reads a thread from the disk. One that is not there is new.
+func (s *stateDir) loadThread(id string) (*thread, error) {
+	t := &thread{id: id, dir: s.threadDir(id), family: s.owner.Family(id), state: threadState{Version: threadFormatVersion, ThreadID: id}}
+	path := filepath.Join(t.dir, threadFile)
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return t, nil
@@ -71,6 +72,14 @@ func loadThread(id, dir string, family proc.Family) (*thread, error) {
 		return nil, fmt.Errorf("reading %s: %w", path, err)
 	}
 	return t, nil
+}
+
+// checkNotMoved refuses an id whose thread has been adopted under another.
+func (t *thread) checkNotMoved() error {
+	if t.state.ThreadID != t.id {
+		return Refuse(ThreadMoved, "threadId: here, that thread has become %q", t.state.ThreadID)
+	}
+	return nil
 }
 
 // makeDir lets the agent pass through to its own directory, and see nothing else.

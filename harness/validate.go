@@ -20,6 +20,7 @@ const (
 	maxTokenBytes = 8 << 10
 	maxTools      = 2048
 	maxVariables  = 1024
+	maxNotices    = 16
 	// maxVariableBytes leaves room for a name in the 128 KiB that Linux allows one variable.
 	maxVariableBytes = 120 << 10
 	// maxEnvironmentBytes is half of what Linux allows a process's environment and arguments.
@@ -42,7 +43,20 @@ func (r *Request) validate() error {
 		CheckVariables("env", r.Env),
 		CheckVariables("secretValues", r.SecretValues),
 		r.validateSecrets(),
+		r.validateNotices(),
 	)
+}
+
+func (r *Request) validateNotices() error {
+	if len(r.Notices) > maxNotices {
+		return invalid("notices: there are %d, and the limit is %d", len(r.Notices), maxNotices)
+	}
+	for i, notice := range r.Notices {
+		if err := checkID(fmt.Sprintf("notices[%d].name", i), notice.Name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // CheckTimeout refuses a time limit that is out of range. Zero means none.

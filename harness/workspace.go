@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/internal/archive"
 	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/redact"
 )
@@ -107,6 +108,10 @@ type Workspaces interface {
 	// Patch writes the thread's changes as they stood after a run, or only those made since an
 	// earlier one. The job has no Request and no Emit.
 	Patch(ctx context.Context, job *Job, runID, sinceRunID string, patch io.Writer) error
+	// Pack adds the directory to an archive under a name, and Unpack makes it from one. Unless it may
+	// replace them, Unpack refuses a directory that has files. The job has no Emit.
+	Pack(ctx context.Context, job *Job, to *archive.Writer, name string) error
+	Unpack(ctx context.Context, job *Job, from *archive.Reader, name string, replace bool) error
 }
 
 // A Job is what work on a thread's directory may use.

@@ -2,7 +2,6 @@ package archive
 
 import (
 	"archive/tar"
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sys/unix"
 )
 
@@ -62,7 +60,7 @@ type dirEntry struct {
 }
 
 // extract fills an empty directory. Nothing is written outside it, whatever links the archive has.
-func extract(input io.Reader, dir string) (err error) {
+func (r *Reader) extract(top, dir string) (err error) {
 	e := &extraction{buffer: make([]byte, 128<<10)}
 	if e.room, err = Room(dir); err != nil {
 		return err
@@ -72,30 +70,18 @@ func extract(input io.Reader, dir string) (err error) {
 	}
 	defer e.root.Close()
 	defer e.leave()
-	unzipped, err := gzip.NewReader(bufio.NewReaderSize(input, 64<<10))
-	if err != nil {
-		return fmt.Errorf("%w: it is not gzipped: %w", ErrInvalid, err)
-	}
-	entries := tar.NewReader(unzipped)
-	for count := 0; ; count++ {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err == nil && count >= MaxEntries {
-			err = fmt.Errorf("it has more than %d entries", MaxEntries)
-		} else if err == nil {
-			err = e.add(header, entries)
-		}
+	for {
+		header, err := r.nextBelow(top)
 		if err != nil {
+			return err
+		}
+		if header == nil {
+			return e.finishDirs()
+		}
+		if err := e.add(header, r.entries); err != nil {
 			return classify(err)
 		}
 	}
-	// The checksum comes after the last entry.
-	if n, err := io.Copy(io.Discard, io.LimitReader(unzipped, maxReserveBytes)); err != nil || n == maxReserveBytes {
-		return fmt.Errorf("%w: its end is damaged: %w", ErrInvalid, err)
-	}
-	return e.finishDirs()
 }
 
 // classify blames the archive for all but the disk's own errors.
@@ -160,7 +146,7 @@ func (e *extraction) create(header *tar.Header, base string, content io.Reader) 
 	case tar.TypeSymlink:
 		return e.parent.Symlink(header.Linkname, base)
 	case tar.TypeLink:
-		return e.root.Link(header.Linkname, header.Name)
+		return e.root.Link(header.Linkname, path.Clean(header.Name))
 	case tar.TypeReg, tar.TypeGNUSparse:
 		file, err := e.parent.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {

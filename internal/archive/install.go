@@ -24,7 +24,30 @@ const (
 
 // Install extracts an archive into the directory target, which it makes if need be. The whole
 // archive is extracted and checked first, elsewhere, so that a bad one changes nothing.
-func Install(input io.Reader, target string, mode Mode) (err error) {
+func Install(input io.Reader, target string, mode Mode) error {
+	r, err := NewReader(input)
+	if err != nil {
+		return err
+	}
+	return r.InstallLast(".", target, mode)
+}
+
+// Install does the same for the archive's directory top, whose entries must come next.
+func (r *Reader) Install(top, target string, mode Mode) error {
+	return install(target, mode, func(staging string) error { return r.extract(top, staging) })
+}
+
+// InstallLast is Install for the directory with which the archive must end.
+func (r *Reader) InstallLast(top, target string, mode Mode) error {
+	return install(target, mode, func(staging string) error {
+		if err := r.extract(top, staging); err != nil {
+			return err
+		}
+		return r.end()
+	})
+}
+
+func install(target string, mode Mode, fill func(staging string) error) (err error) {
 	if _, absent := os.Lstat(target); absent != nil {
 		if err := os.MkdirAll(target, 0o755); err != nil {
 			return err
@@ -42,7 +65,7 @@ func Install(input io.Reader, target string, mode Mode) (err error) {
 		return err
 	}
 	defer func() { _ = removeAll(staging) }() // by then it holds what is not wanted
-	if err := extract(input, staging); err != nil {
+	if err := fill(staging); err != nil {
 		return err
 	}
 	if mode == Merge {

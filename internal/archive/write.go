@@ -19,6 +19,8 @@ import (
 type Writer struct {
 	// OnFile, if set, is told the size of each file after it has been added.
 	OnFile func(bytes int64)
+	// Omit, if set, is asked about each file once it is open.
+	Omit func(fs.FileInfo) bool
 
 	compressed *gzip.Writer
 	tar        *tar.Writer
@@ -31,10 +33,31 @@ func NewWriter(output io.Writer) *Writer {
 	return &Writer{compressed: compressed, tar: tar.NewWriter(compressed), buffer: make([]byte, 128<<10)}
 }
 
+// files is an *os.Root, or the whole system.
+type files interface {
+	Lstat(name string) (fs.FileInfo, error)
+	Readlink(name string) (string, error)
+	OpenFile(name string, flag int, mode fs.FileMode) (*os.File, error)
+}
+
+type system struct{}
+
+func (system) Lstat(name string) (fs.FileInfo, error) { return os.Lstat(name) }
+func (system) Readlink(name string) (string, error)   { return os.Readlink(name) }
+func (system) OpenFile(name string, flag int, mode fs.FileMode) (*os.File, error) {
+	return os.OpenFile(name, flag, mode)
+}
+
+func vanished(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
 // Add adds one file, link or directory under a name. One that has vanished is passed over.
-func (w *Writer) Add(source, name string) error {
-	info, err := os.Lstat(source)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+func (w *Writer) Add(source, name string) error { return w.add(system{}, source, name) }
+
+func (w *Writer) add(from files, source, name string) error {
+	info, err := from.Lstat(source)
+	if vanished(err) {
 		return nil
 	} else if err != nil {
 		return err
@@ -43,11 +66,11 @@ func (w *Writer) Add(source, name string) error {
 	switch {
 	case info.Mode().IsRegular():
 		header.Typeflag, header.Size = tar.TypeReg, info.Size()
-		return w.addFile(source, header)
+		return w.addFile(from, source, header)
 	case info.IsDir():
 		header.Typeflag, header.Name = tar.TypeDir, name+"/"
 	case info.Mode().Type() == fs.ModeSymlink:
-		if header.Linkname, err = os.Readlink(source); err != nil {
+		if header.Linkname, err = from.Readlink(source); err != nil {
 			return err
 		}
 		header.Typeflag = tar.TypeSymlink
@@ -57,12 +80,19 @@ func (w *Writer) Add(source, name string) error {
 	return w.tar.WriteHeader(header)
 }
 
-func (w *Writer) addFile(source string, header *tar.Header) error {
-	file, err := os.OpenFile(source, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if err != nil {
+func (w *Writer) addFile(from files, source string, header *tar.Header) error {
+	file, err := from.OpenFile(source, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if vanished(err) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer file.Close()
+	if w.Omit != nil {
+		if info, err := file.Stat(); err != nil || w.Omit(info) {
+			return err
+		}
+	}
 	if err := w.tar.WriteHeader(header); err != nil {
 		return err
 	}
@@ -86,6 +116,39 @@ func (w *Writer) AddTree(source, name string) error {
 		below, _ := filepath.Rel(source, found) // found is below source
 		return w.Add(found, path.Join(name, below))
 	})
+}
+
+// AddRoot adds a directory and all below it under a name, and reads nothing outside it even if
+// another user changes it meanwhile.
+func (w *Writer) AddRoot(root *os.Root, name string) error {
+	dir, err := root.Open(".")
+	if err != nil {
+		return err
+	}
+	entries, err := dir.ReadDir(-1)
+	if err = errors.Join(err, dir.Close(), w.add(root, ".", name)); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.IsDir() {
+			err = w.addBelow(root, entry.Name(), name+"/"+entry.Name())
+		} else {
+			err = w.add(root, entry.Name(), name+"/"+entry.Name())
+		}
+		if err != nil && !vanished(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Writer) addBelow(parent *os.Root, dir, name string) error {
+	root, err := parent.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return w.AddRoot(root, name)
 }
 
 // AddContent adds a file that is not on disk.

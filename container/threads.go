@@ -1,0 +1,49 @@
+package container
+
+import (
+	"context"
+	"io"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/internal/httpx"
+)
+
+func (a *api) exportThread(ctx *fasthttp.RequestCtx, params []string) error {
+	cancel, err := queryFlag(ctx, "cancel")
+	if err != nil {
+		return err
+	}
+	options := harness.ExportOptions{Workdir: query(ctx, "workdir"), Cancel: cancel}
+	return streamBody(ctx, "application/gzip", func(work context.Context, body io.Writer) error {
+		err := a.runner.Export(work, params[0], options, body)
+		if err != nil { // the client may see only a broken response
+			a.log.Warn().Err(err).Str("threadId", params[0]).Msg("the thread was not exported")
+		}
+		return err
+	})
+}
+
+func (a *api) importThread(ctx *fasthttp.RequestCtx, params []string) error {
+	replace, err := queryFlag(ctx, "replace")
+	if err == nil {
+		err = a.runner.Import(context.Background(), params[0], replace, httpx.Body(ctx))
+	}
+	return answerThread(ctx, params[0], err)
+}
+
+func (a *api) adoptThread(ctx *fasthttp.RequestCtx, params []string) error {
+	from := query(ctx, "from")
+	if from == "" {
+		return harness.Refuse(harness.InvalidRequest, "from: must be the thread's present id")
+	}
+	return answerThread(ctx, params[0], a.runner.Adopt(params[0], from))
+}
+
+func answerThread(ctx *fasthttp.RequestCtx, threadID string, err error) error {
+	if err == nil {
+		httpx.WriteJSON(ctx, fasthttp.StatusOK, map[string]string{"threadId": threadID})
+	}
+	return err
+}
