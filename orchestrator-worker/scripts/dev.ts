@@ -7,7 +7,8 @@ import { docker, root, sidecarImage, startModel, startWorker } from "./local.ts"
 const { env } = process;
 const berth = env.BERTH_PROGRAM ?? join(root, "../bin/berth");
 const modelKey = /^(ANTHROPIC_(API_KEY|AUTH_TOKEN)|CLAUDE_CODE_OAUTH_TOKEN|(CODEX|OPENAI|XAI|GEMINI)_API_KEY)$/;
-const setting = /^(BERTH_(HARNESS|MODEL|REPOSITORY)|GIT_TOKEN|(ANTHROPIC|OPENAI|XAI|GOOGLE_GEMINI)_BASE_URL)$/;
+const setting =
+  /^(BERTH_(HARNESS|MORE_HARNESSES|MODEL|REPOSITORY)|GIT_TOKEN|(ANTHROPIC|OPENAI|XAI|GOOGLE_GEMINI)_BASE_URL)$/;
 
 function variables(pattern: RegExp): Record<string, string> {
   return Object.fromEntries(

@@ -91,6 +91,7 @@ export async function startWorker({ entry, images, variables, port = 0, log }: L
       compatibilityFlags: config.compatibility_flags,
       bindings: { ...config.vars, ...variables },
       durableObjects: { BERTH_LEASES: { className: "BerthLease", useSQLite: true, container } },
+      r2Buckets: ["BERTH_STORE"],
       resourcePersistencePath: storage,
       containerEngine: {
         localDocker: { socketPath: await docker("context", "inspect", "--format", "{{.Endpoints.docker.Host}}") },

@@ -1,12 +1,16 @@
 import type { App, RunConfig, RunInfo } from "./app.ts";
+import type { Artifacts } from "./artifacts.ts";
 import { readLines } from "./bodies.ts";
+import { withChoices } from "./choices.ts";
 import { closingLines, type Ending } from "./closing.ts";
 import type { Lease } from "./lease.ts";
 import type { Timings } from "./limits.ts";
-import { asRefusal, messageOf, Refusal, refusalFrom } from "./refusal.ts";
+import { asRefusal, bodyFrom, messageOf, Refusal } from "./refusal.ts";
 import { runFieldsOf } from "./run-config.ts";
 import type { RunLog, RunRecord } from "./run-log.ts";
+import type { Saves } from "./saves.ts";
 import type { Scratch } from "./storage.ts";
+import type { Store } from "./store.ts";
 import { newToken, sameHash, sha256 } from "./tokens.ts";
 import { ToolCalls } from "./tool-calls.ts";
 import { pause, within } from "./waiting.ts";
@@ -20,6 +24,9 @@ export interface Surroundings<Env> {
   lease: Lease;
   log: RunLog;
   scratch: Scratch;
+  store: Store;
+  saves: Saves;
+  artifacts: Artifacts;
   /** Called after events are stored. */
   announce(): void;
 }
@@ -38,7 +45,13 @@ const longestRetryMs = 1000;
 const maxTokenHashes = 256;
 
 export async function configure<Env>({ app, env }: Surroundings<Env>, info: RunInfo): Promise<RunConfig<Env>> {
-  return typeof app.run === "function" ? app.run(info, env) : app.run;
+  return withChoices(typeof app.run === "function" ? await app.run(info, env) : app.run, info.choices);
+}
+
+/** Fetches what runs have left in the container, which stays awake meanwhile. An ended lease does this itself. */
+export function collectArtifacts<Env>({ lease, artifacts }: Surroundings<Env>): void {
+  const { live } = lease;
+  if (live?.ready && artifacts.owed) void artifacts.collect(live).finally(lease.hold());
 }
 
 /** Copies a run's events from berthd into the log, from the stored cursor until a final event. */
@@ -51,6 +64,8 @@ export class ActiveRun<Env> {
   #record: RunRecord;
   #link = new AbortController();
   #heardAt = 0;
+  /** The thread may have notices that are not in a log yet. */
+  #untold = true;
   #cancelling: Promise<void> | undefined;
 
   constructor(
@@ -92,6 +107,7 @@ export class ActiveRun<Env> {
     try {
       if (this.state.cancelling) void this.cancel();
       await this.parts.lease.ready();
+      await this.parts.saves.settled(); // a fork's snapshot must not catch the run's beginning
       await this.#follow();
     } catch (error) {
       if (this.over) return;
@@ -146,8 +162,7 @@ export class ActiveRun<Env> {
           ? this.parts.lease.fetch("/run", { method: "POST", body, signal })
           : this.parts.lease.fetch(`${this.#path}/events?lastSeq=${lastSeq}`, { signal }),
       );
-      if (!response.ok || !response.body) throw await refusalFrom(response);
-      const reads = readLines(response.body);
+      const reads = readLines(await bodyFrom(response));
       while (!this.over) {
         const { done, value } = await within(patienceMs, () => reads.next());
         if (done) break;
@@ -164,7 +179,7 @@ export class ActiveRun<Env> {
   }
 
   async #request(): Promise<string | undefined> {
-    const { lease, scratch, env } = this.parts;
+    const { lease, scratch, saves, env } = this.parts;
     const fields = runFieldsOf(await this.configuration(), env);
     const toolExecToken = newToken();
     const hash = await sha256(toolExecToken);
@@ -177,6 +192,7 @@ export class ActiveRun<Env> {
       threadId: this.info.threadId,
       messages: JSON.parse(scratch.get("messages") ?? "[]"),
       workdir: lease.record?.workdir,
+      notices: saves.state.notices,
       toolExecUrl: this.state.toolExecUrl,
       toolExecToken,
       toolExecIdempotent: true,
@@ -185,8 +201,12 @@ export class ActiveRun<Env> {
 
   /** Events gather in the socket while a write is confirmed, so batches grow with the load and memory does not. */
   async #store(lines: string[]): Promise<void> {
+    const { saves } = this.parts;
     try {
       this.#append(lines);
+      const untold = this.#untold ? saves.state.notices.length : 0;
+      this.#untold = untold > this.#record.lastSeq; // they follow the first event
+      if (untold > 0 && !this.#untold) saves.change({ notices: [] });
     } catch (error) {
       throw new Refusal(500, "log_failed", `an event could not be stored: ${messageOf(error)}`);
     }
@@ -194,11 +214,13 @@ export class ActiveRun<Env> {
   }
 
   #append(lines: string[]): void {
-    const { log, scratch, storage } = this.parts;
+    const { log, scratch, storage, artifacts } = this.parts;
     const first = this.#record.lastSeq < 0;
     this.#record = log.append(this.info.runId, lines);
     if (first) scratch.delete("messages");
     this.#begun.resolve();
+    const posted = this.state.tokenHashes.length > 0;
+    if (posted && artifacts.notice(this.info.runId, lines, this.over)) collectArtifacts(this.parts);
     if (this.over) {
       storage.kv.delete("run");
       scratch.clear();

@@ -1,10 +1,12 @@
 import type { Timings } from "./limits.ts";
-import type { InstanceType } from "./requests.ts";
+import type { Choices, InstanceType } from "./requests.ts";
 import type { HostTool } from "./tool.ts";
 
 /** What the Worker itself reads from `env`. */
 export interface BerthEnv {
   BERTH_LEASES: DurableObjectNamespace;
+  /** Holds threads' archives and artifacts. */
+  BERTH_STORE: R2Bucket;
   BERTH_API_TOKEN?: string;
   /** Where containers reach this Worker. By default, the host that a run was posted to. */
   PUBLIC_HOSTNAME?: string;
@@ -68,8 +70,10 @@ export interface RunInfo {
   threadId: string;
   /** Whatever the caller sent. Check it before it decides anything. */
   metadata: Record<string, unknown>;
-  /** What `authorize` returned. It is absent for the API token. */
+  /** What `authorize` returned, or what the thread token was made with. It is absent for the API token. */
   caller?: Caller;
+  /** What the caller chose of the app's `offer`. It is laid over the run's configuration. */
+  choices: Choices;
 }
 
 /** Plain JSON, stored while its run is active. */
@@ -88,7 +92,7 @@ export interface RunConfig<Env> {
   env?: Record<string, string>;
   timeoutMs?: number;
   approvalTimeoutMs?: number;
-  /** This and the rest apply when the run starts the thread's container. */
+  /** This and the rest apply when the run starts the thread's container. A thread that wakes keeps those not given. */
   image?: string;
   instanceType?: InstanceType;
   ttlSeconds?: number;
@@ -102,8 +106,18 @@ export interface Access<Env> {
   /** Its bearer token or WebSocket token. */
   token: string | undefined;
   threadId: string;
-  /** `run` covers starting, steering, approving and cancelling. */
-  action: "read" | "run" | "delete";
+  action: Action;
+}
+
+/** `run` covers starting, steering, approving, cancelling, sleeping and waking, and being the new thread of a fork. */
+export type Action = "read" | "run" | "fork" | "delete";
+
+/** What callers may choose for a run. By default, nothing. */
+export interface Offer {
+  /** Harnesses that any caller may choose, each with its model. */
+  harnesses?: Record<string, string>;
+  /** Lets the API token's holder choose any harness and model, and the other `choices`. */
+  settings?: boolean;
 }
 
 export interface App<Env> {
@@ -111,6 +125,7 @@ export interface App<Env> {
   run: RunConfig<Env> | ((run: RunInfo, env: Env) => RunConfig<Env> | Promise<RunConfig<Env>>);
   /** Admits others than the API token's holder to a thread, by returning who they are. Leases stay closed to them. */
   authorize?: (access: Access<Env>) => Caller | undefined | Promise<Caller | undefined>;
+  offer?: (env: Env) => Offer;
   /** berthd's settings, for each new container. Keep secrets out: commands that run as root can read these. */
   containerEnv?: (env: Env) => Record<string, string>;
   timings?: Partial<Timings>;

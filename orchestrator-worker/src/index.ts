@@ -4,10 +4,11 @@ import { LeaseObject } from "./object.ts";
 
 export type * from "./app.ts";
 export { secret } from "./app.ts";
+export { type Artifact, saveArtifact } from "./artifacts.ts";
 export type { Timings } from "./limits.ts";
 export { Refusal } from "./refusal.ts";
 export type { RunRecord } from "./run-log.ts";
-export { type HostTool, type ToolContext, tool } from "./tool.ts";
+export { type HostTool, type ThreadTools, type ToolContext, tool } from "./tool.ts";
 
 export interface Berth<Env extends BerthEnv> {
   /** The Worker's default export. Its `fetch` can also be called from the app's own. */

@@ -11,8 +11,10 @@ export interface LeaseRecord extends LeaseSettings {
   id: string;
   /** The same on each attempt of one create, so that a repeat cannot revive a stopped lease. */
   creation: string;
-  /** Who asked for it. A thread replaces its own lease when that has ended, and never a client's. */
-  owner: "client" | "thread";
+  /** The thread that is saved when this lease expires, and woken in the next. An explicit lease has none. */
+  threadId?: string;
+  /** What `image` stood for at the start. A snapshot is of no use once that has changed. */
+  imageRef: string;
   /** berthd's. It opens only this container, which nothing but this Durable Object can reach. */
   token: string;
   createdAt: number;
@@ -21,6 +23,14 @@ export interface LeaseRecord extends LeaseSettings {
   end?: { at: number; code: EndCode; reason: string };
   /** A container that must go may still exist: this lease's if it has ended, else its predecessor's. */
   owesDestroy: boolean;
+  /** That container, or this lease's while it lives, has work of the thread's that must be saved before it goes. */
+  unsaved: boolean;
+}
+
+/** The settings of a lease that carries on from this one. */
+export function settingsOf(lease: LeaseRecord): LeaseSettings {
+  const { workdir, instanceType, image, ttlSeconds, idleTimeoutSeconds, labels } = lease;
+  return { workdir, instanceType, image, ttlSeconds, idleTimeoutSeconds, labels };
 }
 
 export function nextDeadline(lease: LeaseRecord, busy: boolean): { at: number; reason: string } {
@@ -47,6 +57,7 @@ export function describeLease(lease: LeaseRecord, busy: boolean) {
     instanceType,
     image,
     snapshotId,
+    sleeps: lease.threadId === undefined ? undefined : true,
     labels,
     createdAt: iso(lease.createdAt),
     lastTouchedAt: iso(lease.lastTouchedAt),

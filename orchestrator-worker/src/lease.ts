@@ -6,7 +6,19 @@ import type { LeaseSettings } from "./requests.ts";
 import { migrate } from "./storage.ts";
 import { newToken } from "./tokens.ts";
 
-export type NewLease = LeaseSettings & Pick<LeaseRecord, "id" | "creation" | "owner">;
+export type NewLease = LeaseSettings & Pick<LeaseRecord, "id" | "creation" | "threadId">;
+
+/** Looks after what a thread has in its container. */
+export interface Keeper {
+  /** Starts the container, with whatever was saved, as `Machine.start` does. */
+  wake(lease: LeaseRecord, threadId: string, abandoned: AbortSignal): Promise<void>;
+  /** Takes what must be kept from an ended lease's container. While it throws, that is not destroyed. */
+  drain(lease: LeaseRecord): Promise<void>;
+  /** Notes that the thread's latest work has gone unsaved. */
+  lose(reason: string): void;
+  /** Forgets what was saved. */
+  discard(): void;
+}
 
 /**
  * The life of a Durable Object's lease, and its alarm.
@@ -28,6 +40,7 @@ export class Lease {
   constructor(
     private readonly storage: DurableObjectStorage,
     private readonly machine: Machine,
+    private readonly keeper: Keeper,
     private readonly timings: Timings,
   ) {
     this.#record = storage.kv.get("lease");
@@ -40,6 +53,11 @@ export class Lease {
   /** The lease, if it is starting or running. */
   get live(): Readonly<LeaseRecord> | undefined {
     return this.#record?.end ? undefined : this.#record;
+  }
+
+  /** Something is holding off the idle timeout. */
+  get busy(): boolean {
+    return this.#holds > 0;
   }
 
   /** Carries on after a restart. An active run must have taken its hold first. */
@@ -61,14 +79,19 @@ export class Lease {
     if (!settings.snapshotId) this.machine.checkImage(settings.image);
     migrate(this.storage);
     const now = Date.now();
+    const before = this.#record;
+    const unsaved = before?.unsaved ? before : undefined;
+    if (before && !before.threadId) this.keeper.discard();
     const lease: LeaseRecord = {
       ...settings,
       idleTimeoutSeconds: settings.idleTimeoutSeconds ?? (settings.ttlSeconds ? undefined : defaultIdleSeconds),
-      token: newToken(),
+      imageRef: unsaved?.imageRef ?? this.machine.imageRef(settings.image),
+      token: unsaved?.token ?? newToken(),
+      unsaved: unsaved !== undefined,
       createdAt: now,
       lastTouchedAt: now,
       ready: false,
-      owesDestroy: this.#record?.owesDestroy === true || this.machine.running,
+      owesDestroy: before?.owesDestroy === true || this.machine.running,
     };
     this.#record = lease;
     this.#renewedAt = now;
@@ -83,11 +106,27 @@ export class Lease {
     const differing = (["workdir", "image", "instanceType", "snapshotId"] as const).find(
       (field) => live && live[field] !== settings[field],
     );
-    if (differing) throw new Refusal(409, "lease_exists", `the lease exists with another ${differing}; stop it first`);
-    if (!live && this.#record?.creation !== settings.creation) this.open(settings);
-    const lease = this.#known();
+    const conflict = differing ? `another ${differing}` : live && settings.threadId && !live.threadId && "no `sleeps`";
+    if (conflict) throw new Refusal(409, "lease_exists", `the lease exists with ${conflict}; stop it first`);
+    if (!live && this.#record?.creation !== settings.creation) {
+      const asleep = this.#record?.threadId ? this.#record : undefined;
+      if (
+        asleep &&
+        (asleep.threadId !== settings.threadId || asleep.workdir !== settings.workdir || settings.snapshotId)
+      ) {
+        const advice = "wake it, create it as it was with `sleeps`, or delete the thread";
+        throw new Refusal(409, "thread_asleep", `the id is a sleeping thread's: ${advice}`);
+      }
+      this.open(settings);
+    }
+    return this.started();
+  }
+
+  /** Waits for the latest lease to start, and answers as a create does. */
+  async started() {
+    const lease = this.known();
     await this.#starting;
-    if (!lease.end) return describeLease(lease, this.#holds > 0);
+    if (!lease.end) return describeLease(lease, this.busy);
     if (lease.end.code === "container_start_failed") {
       await this.#destroy().catch(() => {});
       throw new Refusal(503, lease.end.code, lease.end.reason, describeLease(lease, false));
@@ -100,9 +139,9 @@ export class Lease {
   /** Reports a final state only once the container is gone. */
   async status() {
     this.check();
-    const lease = this.#known();
+    const lease = this.known();
     await this.#destroy();
-    return describeLease(lease, this.#holds > 0);
+    return describeLease(lease, this.busy);
   }
 
   stop() {
@@ -111,12 +150,23 @@ export class Lease {
     return this.status();
   }
 
-  /** Stops the lease, if there is one, and removes every trace of it. */
+  /** Saves the thread and ends its lease, explicit or not. */
+  async sleep(threadId: string): Promise<void> {
+    const { live } = this;
+    if (live) {
+      if (!live.threadId) Object.assign(live, { threadId, unsaved: live.ready });
+      this.end("lease_stopped", "the thread was put to sleep", true);
+    }
+    await this.status();
+  }
+
+  /** Ends the lease, if there is one, without saving anything, and forgets it. */
   async forget(): Promise<void> {
-    const lease = this.#record;
-    if (lease) await this.stop();
-    if (lease !== this.#record)
-      throw new Refusal(409, "thread_busy", "the thread was used again while it was being deleted");
+    if (!this.#record) return;
+    this.#record.unsaved = false;
+    this.end("lease_stopped", "the thread was deleted");
+    await this.#destroying?.catch(() => {});
+    await this.#destroy();
     this.#record = undefined;
     this.storage.kv.delete("lease");
   }
@@ -136,11 +186,16 @@ export class Lease {
 
   /** Waits for the container. It never starts one. */
   async ready(): Promise<Readonly<LeaseRecord>> {
-    const lease = this.#known();
+    const lease = this.known();
     await this.#starting;
     this.check();
     if (!lease.end) return lease;
-    throw new Refusal(410, lease.end.code, `${lease.end.reason}; create a new lease`, describeLease(lease, false));
+    throw new Refusal(
+      410,
+      lease.end.code,
+      `${lease.end.reason}; ${lease.threadId ? "wake the thread" : "create a new lease"}`,
+      describeLease(lease, false),
+    );
   }
 
   /** Sends a request to berthd. */
@@ -172,14 +227,16 @@ export class Lease {
   check(): void {
     const { live } = this;
     if (!live) return;
-    const deadline = nextDeadline(live, this.#holds > 0);
-    if (deadline.at <= Date.now()) this.end("lease_expired", deadline.reason);
+    const deadline = nextDeadline(live, this.busy);
+    if (deadline.at <= Date.now()) this.end("lease_expired", deadline.reason, true);
     else if (live.ready && !this.machine.running) this.#lose("the platform gave no cause");
   }
 
-  end(code: EndCode, reason: string): void {
+  end(code: EndCode, reason: string, saving = false): void {
     const lease = this.#record;
     if (!lease || lease.end) return;
+    if (lease.unsaved && !saving) this.keeper.lose(reason);
+    lease.unsaved &&= saving;
     lease.end = { at: Date.now(), code, reason };
     lease.owesDestroy = true;
     this.#save();
@@ -190,13 +247,13 @@ export class Lease {
 
   async alarm(): Promise<void> {
     this.check();
-    if (this.#holds > 0) this.#touch();
+    if (this.busy) this.#touch();
     if (this.live && Date.now() >= this.#renewedAt + this.timings.renewMs) await this.#renew();
     await this.#destroy().catch(() => {});
     this.#schedule();
   }
 
-  #known(): LeaseRecord {
+  known(): LeaseRecord {
     if (!this.#record) throw new Refusal(404, "lease_not_found", "there is no such lease");
     return this.#record;
   }
@@ -205,22 +262,33 @@ export class Lease {
     this.#abandonStart = new AbortController();
     const { signal } = this.#abandonStart;
     try {
-      if (lease.owesDestroy) {
-        await this.#destroying?.catch(() => {});
-        await this.machine.destroy();
-        if (lease.end) return;
-        lease.owesDestroy = false;
-        this.#save();
-      }
+      if (lease.owesDestroy) await this.#succeed(lease);
       await this.storage.sync();
-      await this.machine.start(lease, signal);
       if (lease.end) return;
+      if (lease.threadId && !lease.unsaved && !lease.snapshotId) await this.keeper.wake(lease, lease.threadId, signal);
+      else await this.machine.start(lease, lease.unsaved ? Date.now() : lease.createdAt, signal);
+      if (lease.end) return;
+      lease.unsaved = lease.threadId !== undefined;
       lease.ready = true;
       this.#touch();
       this.#watch(lease);
     } catch (error) {
-      if (!lease.end) this.end("container_start_failed", `the container did not start: ${messageOf(error)}`);
+      if (!lease.end) this.end("container_start_failed", `the container did not start: ${messageOf(error)}`, true);
     }
+  }
+
+  /** Deals with the container of the lease before. If that could not be saved, this lease carries on in it. */
+  async #succeed(lease: LeaseRecord): Promise<void> {
+    await this.#destroying?.catch(() => {});
+    if (lease.unsaved && !this.machine.running) {
+      this.keeper.lose("the container stopped before the thread could be saved");
+      lease.unsaved = false;
+    }
+    if (!lease.unsaved) await this.machine.destroy();
+    if (lease.end) return;
+    if (!lease.unsaved) Object.assign(lease, { token: newToken(), imageRef: this.machine.imageRef(lease.image) });
+    lease.owesDestroy = false;
+    this.#save();
   }
 
   #watch(lease: LeaseRecord): void {
@@ -244,12 +312,20 @@ export class Lease {
     this.#destroy().catch((error) => console.warn(messageOf(error)));
   }
 
-  /** Destroys an ended lease's container, once at a time. The alarm repeats a failed attempt. */
+  /** Saves and destroys an ended lease's container, once at a time. The alarm repeats a failed attempt. */
   async #destroy(): Promise<void> {
     const lease = this.#record;
     if (!lease?.end || !lease.owesDestroy) return;
     this.#destroying ??= this.#starting
-      .then(() => this.machine.destroy())
+      .then(async () => {
+        await this.keeper.drain(lease);
+        // A lease that has been opened meanwhile need not take the container over.
+        if (this.#record?.unsaved) {
+          this.#record.unsaved = false;
+          this.#save();
+        }
+        await this.machine.destroy();
+      })
       .finally(() => {
         this.#destroying = undefined;
       });
@@ -257,6 +333,7 @@ export class Lease {
       await this.#destroying;
       lease.owesDestroy = false;
     } catch (error) {
+      if (error instanceof Refusal) throw error;
       throw new Refusal(
         503,
         "destroy_failed",
@@ -282,7 +359,7 @@ export class Lease {
     const lease = this.#record;
     const { watchdogMs, renewMs, destroyRetryMs } = this.timings;
     if (lease && !lease.end) {
-      const busy = this.#holds > 0 || !lease.ready;
+      const busy = this.busy || !lease.ready;
       const watchdog = busy ? Date.now() + watchdogMs : Infinity;
       void this.storage.setAlarm(Math.min(nextDeadline(lease, busy).at, watchdog, this.#renewedAt + renewMs));
     } else if (lease?.owesDestroy) {

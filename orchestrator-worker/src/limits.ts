@@ -1,13 +1,20 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
+const GiB = 1024 * MiB;
 
-/** Sizes in bytes. A request past one is refused with 413, and a socket is closed. */
+/** Sizes in bytes, and counts. A request past one is refused, and a socket is closed. */
 export const limits = {
   leaseRequest: 64 * KiB,
   /** A run request, a command, a tool's arguments or result, or a file of unknown length. */
   body: 16 * MiB,
   /** A run's `metadata` and `caller` together. */
   runContext: 64 * KiB,
+  choices: 512 * KiB,
+  artifact: 1 * GiB,
+  /** What a thread's agent may have saved, before another file is refused. */
+  savedFiles: 1000,
+  savedBytes: 20 * GiB,
+  threadTokens: 1000,
   /** What a terminal or a tunnel has sent and its reader has not taken. */
   socketBacklog: 16 * MiB,
   /** berthd's limit on an event's line. */
@@ -22,8 +29,12 @@ export interface Timings {
   probeMs: number;
   /** Between starts from a snapshot, which may not be restorable yet. */
   snapshotRetryMs: number;
-  /** Before a failed destroy is tried again. */
+  /** Before a failed save or destroy is tried again. */
   destroyRetryMs: number;
+  /** For the archive of an ended lease's thread, before a snapshot alone will do. */
+  archivePatienceMs: number;
+  /** For either, before the container is destroyed unsaved. */
+  giveUpSaveMs: number;
   /** Between alarms while there is work. It bounds how long a reset goes unnoticed. */
   watchdogMs: number;
   /** For berthd to confirm a cancel, before its container is destroyed. */
@@ -39,6 +50,8 @@ export const defaultTimings: Timings = {
   probeMs: 5_000,
   snapshotRetryMs: 3_000,
   destroyRetryMs: 15_000,
+  archivePatienceMs: 3_600_000,
+  giveUpSaveMs: 86_400_000,
   watchdogMs: 5_000,
   cancelMs: 30_000,
   silenceMs: 90_000,

@@ -21,6 +21,10 @@ export class Machine {
     return this.container.running;
   }
 
+  imageRef(name: string): string {
+    return this.container.images[name] ?? name;
+  }
+
   checkImage(name: string): void {
     const images = Object.keys(this.container.images).sort();
     if (!images.includes(name)) {
@@ -32,8 +36,8 @@ export class Machine {
    * Returns once berthd answers, or as soon as `abandoned` is aborted. A container that is running
    * was started for this lease before a reset, and is only waited for.
    */
-  async start(lease: LeaseRecord, abandoned: AbortSignal): Promise<void> {
-    const readyBy = lease.createdAt + this.timings.readyMs;
+  async start(lease: LeaseRecord, since: number, abandoned: AbortSignal): Promise<void> {
+    const readyBy = since + this.timings.readyMs;
     const left = new Promise((resolve) => abandoned.addEventListener("abort", resolve));
     for (let attempt = 1; !abandoned.aborted; attempt++) {
       try {
@@ -49,9 +53,7 @@ export class Machine {
 
   #launch({ snapshotId, image, instanceType, token }: LeaseRecord): void {
     const env = { ...this.variables(), BERTH_TOKEN: token, RUNNER_PORT: String(berthdPort) };
-    const source = snapshotId
-      ? { containerSnapshot: { id: snapshotId } }
-      : { image: this.container.images[image] ?? image };
+    const source = snapshotId ? { containerSnapshot: { id: snapshotId } } : { image: this.imageRef(image) };
     this.container.start({ ...source, instance: instanceType, enableInternet: true, env });
   }
 

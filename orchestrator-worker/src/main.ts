@@ -1,9 +1,11 @@
-// The default entry: one harness and one workspace, chosen by the Worker's variables. Callers choose neither.
-import { type BerthEnv, createBerth, type Source, secret } from "./index.ts";
+// The default entry: the Worker's variables choose the workspace, and the harnesses that callers may pick from.
+import { type BerthEnv, createBerth, Refusal, type Source, saveArtifact, secret } from "./index.ts";
 
 interface Env extends BerthEnv {
   BERTH_HARNESS: string;
   BERTH_MODEL: string;
+  /** More harnesses to offer, each with its model: `codex=gpt-5,gemini=gemini-2.5-pro`. */
+  BERTH_MORE_HARNESSES?: string;
   /** A git URL to clone for each thread. Without it, threads start empty. */
   BERTH_REPOSITORY?: string;
   GIT_TOKEN?: string;
@@ -24,13 +26,23 @@ function sourceOf({ BERTH_REPOSITORY: url, GIT_TOKEN }: Env): Source {
   return { type: "git", url, auth: GIT_TOKEN ? { token: secret("GIT_TOKEN") } : undefined };
 }
 
+function harnessesOf({ BERTH_HARNESS, BERTH_MODEL, BERTH_MORE_HARNESSES = "" }: Env): Record<string, string> {
+  const pairs = BERTH_MORE_HARNESSES.split(",").filter((pair) => pair.trim());
+  const more = pairs.map((pair) => pair.split("=").map((word) => word.trim()));
+  if (more.some((words) => words.length !== 2 || words.includes("")))
+    throw new Refusal(500, "misconfigured", "BERTH_MORE_HARNESSES must be HARNESS=MODEL pairs, with commas between");
+  return Object.fromEntries([[BERTH_HARNESS, BERTH_MODEL], ...more]);
+}
+
 const berth = createBerth<Env>({
   run: (_run, env) => ({
     harness: env.BERTH_HARNESS,
     model: env.BERTH_MODEL,
     modelKeys,
     workspace: { source: sourceOf(env) },
+    tools: [saveArtifact],
   }),
+  offer: (env) => ({ harnesses: harnessesOf(env), settings: true }),
 });
 
 export const { BerthLease } = berth;

@@ -1,20 +1,28 @@
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
+import type { Surroundings } from "./active-run.ts";
+import type { BerthEnv } from "./app.ts";
 import { parse, readJson } from "./bodies.ts";
 import { relayExec } from "./exec-relay.ts";
+import { offerRows } from "./fork.ts";
 import { forward } from "./forward.ts";
-import type { Lease } from "./lease.ts";
+import type { Lease, NewLease } from "./lease.ts";
 import { limits } from "./limits.ts";
 import { errorResponse, Refusal } from "./refusal.ts";
 import { jsonObject, snapshotRequest } from "./requests.ts";
-import type { RunLog } from "./run-log.ts";
 import { wantsWebSocket } from "./sockets.ts";
 import type { NewRun, Thread } from "./thread.ts";
+import { ThreadTokens } from "./thread-tokens.ts";
 import type { Viewers } from "./viewers.ts";
 
 /** The Durable Object's side of the lease routes. Only the gateway can reach it. */
-export function leaseRoutes(lease: Lease): Hono {
+export function leaseRoutes<Env extends BerthEnv>(lease: Lease, thread: Thread<Env>): Hono {
   const routes = new Hono().onError(errorResponse).basePath("/v1/sandboxes");
-  routes.post("/", async (c) => Response.json(await lease.create(await c.req.json())));
+  routes.post("/", async (c) => {
+    const settings = await c.req.json<NewLease>();
+    await thread.whenFree();
+    if (settings.threadId) thread.checkOwner(settings.threadId);
+    return Response.json(await lease.create(settings));
+  });
   routes.get("/:id", async () => Response.json(await lease.status()));
   routes.delete("/:id", async () => Response.json(await lease.stop()));
   routes.post("/:id/snapshots", async (c) => {
@@ -36,7 +44,14 @@ export function leaseRoutes(lease: Lease): Hono {
 }
 
 /** The Durable Object's side of the run and thread routes. Each has `threadId` in its query. */
-export function threadRoutes<Env>(thread: Thread<Env>, lease: Lease, log: RunLog, viewers: Viewers): Hono {
+export function threadRoutes<Env extends BerthEnv>(
+  thread: Thread<Env>,
+  parts: Surroundings<Env>,
+  viewers: Viewers,
+): Hono {
+  const { lease, log, artifacts, storage } = parts;
+  const tokens = new ThreadTokens(storage);
+  const idOf = (c: Context) => c.req.query("threadId") ?? "";
   const routes = new Hono().onError(errorResponse);
   const toBerthd = (request: Request) => {
     const { pathname, search } = new URL(request.url);
@@ -44,7 +59,7 @@ export function threadRoutes<Env>(thread: Thread<Env>, lease: Lease, log: RunLog
   };
   routes.all("/tool-exec/:run", (c) => thread.toolExec(c.req.param("run"), c.req.raw));
   routes.use((c, next) => {
-    thread.checkOwner(c.req.query("threadId") ?? "");
+    thread.checkOwner(idOf(c));
     return next();
   });
   routes.post("/runs", async (c) => {
@@ -67,11 +82,28 @@ export function threadRoutes<Env>(thread: Thread<Env>, lease: Lease, log: RunLog
     if (!thread.active(runId)) throw new Refusal(409, "run_ended", "the run has ended");
     return toBerthd(c.req.raw);
   });
-  routes.get("/runs/:run/*", (c) => {
-    log.get(c.req.param("run"));
-    return toBerthd(c.req.raw);
+  routes.get("/runs/:run/:part{patch|content/.+}", async (c) => {
+    const { runId } = log.get(c.req.param("run"));
+    const stored = c.req.query("since") ? undefined : await artifacts.part(runId, c.req.param("part"));
+    return stored ?? toBerthd(c.req.raw);
   });
-  routes.get("/thread", (c) => Response.json(thread.describe(c.req.query("threadId") ?? "")));
+  routes.get("/thread", (c) => Response.json(thread.describe(idOf(c))));
+  routes.post("/thread/sleep", async (c) => Response.json(await thread.sleep(idOf(c))));
+  routes.post("/thread/wake", async (c) => Response.json(await thread.wake(idOf(c))));
+  routes.post("/thread/fork", async (c) => Response.json(await thread.forkFrom(await c.req.json())));
+  routes.post("/thread/origin", async (c) => Response.json(await thread.offer(idOf(c))));
+  routes.get("/thread/rows", (c) => {
+    const { table = "", after, last } = c.req.query();
+    lease.known();
+    return Response.json(offerRows(storage.sql, table, Number(after), Number(last)));
+  });
+  routes.post("/thread/tokens", async (c) => Response.json(await tokens.make(idOf(c), await c.req.json())));
+  routes.get("/thread/tokens/:hash", (c) => Response.json(tokens.check(c.req.param("hash"))));
+  routes.get("/thread/artifacts", async (c) => {
+    thread.known();
+    return Response.json(await artifacts.list(Number(c.req.query("after"))));
+  });
+  routes.get("/thread/artifacts/:id", (c) => artifacts.download(c.req.param("id")));
   routes.delete("/thread", async () => {
     await thread.delete();
     return Response.json({ ok: true });

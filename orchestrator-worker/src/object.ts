@@ -1,20 +1,23 @@
 import { DurableObject } from "cloudflare:workers";
 import { Hono } from "hono";
-import type { App } from "./app.ts";
+import type { App, BerthEnv } from "./app.ts";
+import { Artifacts } from "./artifacts.ts";
 import { Lease } from "./lease.ts";
 import { defaultTimings } from "./limits.ts";
 import { Machine } from "./machine.ts";
 import { leaseRoutes, threadRoutes } from "./object-routes.ts";
 import { errorResponse, messageOf, Refusal } from "./refusal.ts";
 import { RunLog } from "./run-log.ts";
+import { Saves } from "./saves.ts";
 import { isBlank, migrate, Scratch } from "./storage.ts";
+import { Store } from "./store.ts";
 import { Thread } from "./thread.ts";
 import { Viewers } from "./viewers.ts";
 
 const baseUrlVariables = ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "XAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"];
 
 /** The Durable Object of one lease and its thread. Being constructed is what makes it carry on after a reset. */
-export class LeaseObject<Env extends object> extends DurableObject<Env> {
+export class LeaseObject<Env extends BerthEnv> extends DurableObject<Env> {
   readonly #routes = new Hono();
   #lease: Lease | undefined;
   #viewers: Viewers | undefined;
@@ -33,21 +36,27 @@ export class LeaseObject<Env extends object> extends DurableObject<Env> {
     const { storage, container } = state;
     if (!container)
       throw new Error("the Durable Object has no container: name its class under containers in wrangler.jsonc");
+    if (!env.BERTH_STORE) throw new Error("there is no R2 bucket: bind one as BERTH_STORE in wrangler.jsonc");
     if (!isBlank(storage)) migrate(storage);
     const timings = { ...defaultTimings, ...app.timings };
     const baseUrls = Object.fromEntries(Object.entries(env).filter(([name]) => baseUrlVariables.includes(name)));
     const machine = new Machine(container, timings, () => ({ ...baseUrls, ...app.containerEnv?.(env) }));
-    const lease = new Lease(storage, machine, timings);
+    const store = new Store(env.BERTH_STORE, state.id.toString());
+    const artifacts = new Artifacts(storage, machine, store);
+    const saves = new Saves(storage, machine, store, artifacts, timings);
+    const lease = new Lease(storage, machine, saves, timings);
     const log = new RunLog(storage);
     const viewers = new Viewers(state, log);
     const scratch = new Scratch(storage.sql);
-    const thread = new Thread({ app, env, storage, timings, lease, log, scratch, announce: () => viewers.catchUp() });
+    const announce = () => viewers.catchUp();
+    const parts = { app, env, storage, timings, lease, log, scratch, store, saves, artifacts, announce };
+    const thread = new Thread(parts);
     lease.resume();
     thread.resume();
     viewers.catchUp();
     this.#lease = lease;
     this.#viewers = viewers;
-    this.#routes.route("/", leaseRoutes(lease)).route("/", threadRoutes(thread, lease, log, viewers));
+    this.#routes.route("/", leaseRoutes(lease, thread)).route("/", threadRoutes(thread, parts, viewers));
   }
 
   override async fetch(request: Request): Promise<Response> {

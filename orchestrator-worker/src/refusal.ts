@@ -36,3 +36,9 @@ export async function refusalFrom(response: Response): Promise<Refusal> {
   const body = await response.json<{ error?: string; code?: string }>().catch(() => undefined);
   return new Refusal(response.status, body?.code ?? "internal", body?.error ?? `HTTP ${response.status}`);
 }
+
+/** Returns the body of a successful response, and throws for any other. */
+export async function bodyFrom(response: Response): Promise<ReadableStream> {
+  if (!response.ok || !response.body) throw await refusalFrom(response);
+  return response.body;
+}

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Policy } from "./app.ts";
 import { byteLength } from "./bodies.ts";
 import { sha256 } from "./tokens.ts";
 
@@ -71,9 +72,13 @@ export const leaseSettings = z.object({
 export type LeaseSettings = z.output<typeof leaseSettings>;
 
 export const leaseNaming = z
-  .object({ id: unsetIfZero(leaseId.optional()), leaseId: unsetIfZero(leaseId.optional()) })
-  .transform((body) => ({ id: body.id ?? body.leaseId }))
-  .pipe(z.object({ id: leaseId }));
+  .object({
+    id: unsetIfZero(leaseId.optional()),
+    leaseId: unsetIfZero(leaseId.optional()),
+    sleeps: z.boolean().nullish(),
+  })
+  .transform((body) => ({ id: body.id ?? body.leaseId, sleeps: body.sleeps === true }))
+  .pipe(z.object({ id: leaseId, sleeps: z.boolean() }));
 
 export const snapshotRequest = z.object({ name: unsetIfZero(z.string().max(128).optional()) });
 
@@ -82,11 +87,26 @@ export const jsonObject = z.looseObject({});
 // berthd judges what is in a message.
 const messages = z.array(jsonObject, "is required, as a list").min(1, "must not be empty");
 
+const choices = z
+  .object({
+    harness: freeId,
+    model: freeId,
+    systemPrompts: z.array(z.string()),
+    policy: z.custom<Policy>((value) => jsonObject.safeParse(value).success, "must be an object"),
+    env: z.record(z.string(), z.string()),
+    setup: z.array(z.string()),
+    instructions: z.string(),
+    timeoutMs: z.int().positive(),
+  })
+  .partial();
+export type Choices = z.output<typeof choices>;
+
 export const runRequest = z.object({
   threadId: freeId,
   runId: freeId.optional(),
   messages,
   metadata: jsonObject.nullish(),
+  choices: choices.nullish(),
 });
 export type RunRequest = z.output<typeof runRequest>;
 
@@ -115,3 +135,23 @@ export const cursor = z.object({
     .regex(/^(-1|\d{1,15})$/, "must be a whole number, -1 or more")
     .transform(Number),
 });
+
+export const page = z.object({ after: z.string().regex(/^\d{1,15}$/, "must be the `next` of the page before") });
+
+export const forkRequest = z.object({ threadId: unsetIfZero(freeId.optional()) });
+
+export const scopes = ["terminal", "files", "fork"] as const;
+export type Scope = (typeof scopes)[number];
+
+export const tokenRequest = z.object({
+  ttlSeconds: unsetIfZero(
+    z
+      .int()
+      .positive()
+      .max(24 * 3600)
+      .default(3600),
+  ),
+  scopes: unsetIfZero(z.array(z.enum(scopes, `must be one of ${scopes.join(", ")}`)).default([])),
+  caller: unsetIfZero(jsonObject.default({})),
+});
+export type TokenRequest = z.output<typeof tokenRequest>;

@@ -3,22 +3,24 @@ import { parse } from "./bodies.ts";
 import { Refusal } from "./refusal.ts";
 import { type LeaseSettings, leaseSettings } from "./requests.ts";
 
-/** The settings of a lease that a run starts for its thread. */
-export function leaseSettingsOf<Env>(config: RunConfig<Env>): LeaseSettings {
-  const { image, instanceType, ttlSeconds, idleTimeoutSeconds, workspace = {} } = config;
-  const workdir = workspace.source?.type === "local" ? workspace.source.path : (workspace.root ?? "/workspace/project");
-  return parse(leaseSettings, { image, instanceType, ttlSeconds, idleTimeoutSeconds, workdir });
+/** The settings of a lease that a run starts for its thread. `before` is those of the lease that it wakes from. */
+export function leaseSettingsOf<Env>(config: RunConfig<Env>, before: LeaseSettings | undefined): LeaseSettings {
+  const { image = before?.image, instanceType = before?.instanceType, workspace = {} } = config;
+  const { ttlSeconds, idleTimeoutSeconds } = config.ttlSeconds || config.idleTimeoutSeconds ? config : (before ?? {});
+  const named = workspace.source?.type === "local" ? workspace.source.path : workspace.root;
+  const workdir = before?.workdir ?? named ?? "/workspace/project";
+  return parse(leaseSettings, { ...before, image, instanceType, ttlSeconds, idleTimeoutSeconds, workdir });
 }
 
 /** The fields of berthd's run request that the app decides, with the values of the secrets that it names. */
 export function runFieldsOf<Env>(config: RunConfig<Env>, env: Env) {
-  const { harness, model, systemPrompts, policy, timeoutMs, approvalTimeoutMs, tools = [] } = config;
+  const { harness, model, systemPrompts = [], policy, timeoutMs, approvalTimeoutMs, tools = [] } = config;
   const workspace = withGitToken({ source: { type: "none" }, ...config.workspace }, env);
   const names = [...config.modelKeys, ...secretNamesIn(workspace)];
   return {
     harness,
     model,
-    systemPrompts,
+    systemPrompts: [...systemPrompts, ...tools.flatMap(({ guidance }) => guidance ?? [])],
     policy,
     timeoutMs,
     approvalTimeoutMs,

@@ -13,6 +13,15 @@ export interface RunRecord {
   usage?: unknown[];
 }
 
+/** What a run was asked, which its events do not say. */
+export interface Asked {
+  prompt: string;
+  harness: string;
+  model: string;
+}
+
+const promptCharacters = 16_384;
+
 /** At up to three bytes each, these stay far below a row's 2 MB. A longer line has a row to itself. */
 const batchCharacters = 256 * 1024;
 const listedRuns = 1000;
@@ -22,7 +31,8 @@ export class RunLog {
   constructor(private readonly storage: DurableObjectStorage) {}
 
   find(runId: string): RunRecord | undefined {
-    return this.#records("WHERE id = ?", runId)[0];
+    const [row] = this.#rows("record", "WHERE id = ?", runId);
+    return row && JSON.parse(row.record);
   }
 
   get(runId: string): RunRecord {
@@ -31,14 +41,21 @@ export class RunLog {
     return record;
   }
 
-  newestFirst(limit = listedRuns): RunRecord[] {
-    return this.#records("ORDER BY number DESC LIMIT ?", limit);
+  newestFirst(limit = listedRuns): (RunRecord & Asked)[] {
+    const rows = this.#rows("record, asked", "ORDER BY number DESC LIMIT ?", limit);
+    return rows.map(({ record, asked }) => ({ ...JSON.parse(record), ...JSON.parse(asked) }));
   }
 
-  add(runId: string, threadId: string): void {
+  add(runId: string, threadId: string, { prompt, ...asked }: Asked): void {
+    const kept = prompt.length > promptCharacters ? `${prompt.slice(0, promptCharacters - 1).toWellFormed()}…` : prompt;
     const now = Date.now();
     const record: RunRecord = { runId, threadId, status: "running", lastSeq: -1, startedAt: now, updatedAt: now };
-    this.storage.sql.exec("INSERT INTO runs (id, record) VALUES (?, ?)", runId, JSON.stringify(record));
+    this.storage.sql.exec(
+      "INSERT INTO runs (id, record, asked) VALUES (?, ?, ?)",
+      runId,
+      JSON.stringify(record),
+      JSON.stringify({ ...asked, prompt: kept }),
+    );
   }
 
   /** Stores events and moves the cursor, both or neither. A final event, which comes last, ends the record. */
@@ -75,14 +92,11 @@ export class RunLog {
     }
   }
 
-  clear(): void {
-    if (!isBlank(this.storage)) this.storage.sql.exec("DELETE FROM batches; DELETE FROM runs");
-  }
-
-  #records(clause: string, parameter: string | number): RunRecord[] {
+  #rows(columns: string, clause: string, parameter: string | number): { record: string; asked: string }[] {
     if (isBlank(this.storage)) return [];
-    const rows = this.storage.sql.exec<{ record: string }>(`SELECT record FROM runs ${clause}`, parameter);
-    return rows.toArray().map(({ record }) => JSON.parse(record));
+    return this.storage.sql
+      .exec<{ record: string; asked: string }>(`SELECT ${columns} FROM runs ${clause}`, parameter)
+      .toArray();
   }
 }
 

@@ -1,13 +1,17 @@
 /** Entry N takes the storage from version N to N + 1. Add to the list; never edit it. */
 const migrations = [
-  `CREATE TABLE runs (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
+  `CREATE TABLE runs (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL, asked TEXT NOT NULL);
    CREATE TABLE batches (run TEXT NOT NULL, last_seq INTEGER NOT NULL, lines TEXT NOT NULL, PRIMARY KEY (run, last_seq));
-   CREATE TABLE scratch (name TEXT NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (name, part));`,
+   CREATE TABLE scratch (name TEXT NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (name, part));
+   CREATE TABLE artifacts (id TEXT NOT NULL UNIQUE, run TEXT NOT NULL, part TEXT NOT NULL, name TEXT NOT NULL,
+     bytes INTEGER, error TEXT, created_at INTEGER NOT NULL, UNIQUE (run, part));
+   CREATE INDEX owed_artifacts ON artifacts (bytes) WHERE bytes IS NULL AND error IS NULL;
+   CREATE TABLE tokens (hash TEXT PRIMARY KEY, expires_at INTEGER NOT NULL, opens TEXT NOT NULL);`,
 ];
 
 const partBytes = 1024 * 1024;
 
-/** Nothing is written before the first lease, so asking about an unknown id leaves no storage behind. */
+/** Nothing is written before the first lease or token, so asking about an unknown id leaves no storage behind. */
 export function isBlank(storage: DurableObjectStorage): boolean {
   return storage.kv.get("version") === undefined;
 }

@@ -1,12 +1,15 @@
 import * as z from "zod";
-import { ActiveRun, configure, type RunState, type Surroundings } from "./active-run.ts";
-import type { RunInfo } from "./app.ts";
+import { ActiveRun, collectArtifacts, configure, type RunState, type Surroundings } from "./active-run.ts";
+import type { BerthEnv, RunInfo } from "./app.ts";
 import { parse, readJson } from "./bodies.ts";
+import { becomeFork, isHalfForked, type NewFork, offerOrigin, undoFork } from "./fork.ts";
+import { describeLease, type LeaseRecord, settingsOf } from "./lease-record.ts";
 import { limits } from "./limits.ts";
 import { invalid, Refusal } from "./refusal.ts";
-import { freeId } from "./requests.ts";
+import { freeId, type LeaseSettings } from "./requests.ts";
 import { leaseSettingsOf } from "./run-config.ts";
 import { tokenOf } from "./tokens.ts";
+import type { ThreadTools } from "./tool.ts";
 
 /** A run that the gateway has checked and admitted. */
 export interface NewRun {
@@ -20,8 +23,10 @@ const toolCall = z.object({ name: z.string(), args: z.unknown().optional() });
 const keyHeader = z.object({ "Idempotency-Key": freeId.nullable() });
 
 /** A conversation: one active run at a time, on a lease that it starts or finds. */
-export class Thread<Env> {
+export class Thread<Env extends BerthEnv> {
   #latest: ActiveRun<Env> | undefined;
+  /** A deletion, or the copying for a fork. Nothing else may begin meanwhile. */
+  #upheaval: Promise<void> | undefined;
 
   constructor(private readonly parts: Surroundings<Env>) {
     const state = parts.storage.kv.get<RunState>("run");
@@ -31,6 +36,20 @@ export class Thread<Env> {
 
   resume(): void {
     void this.active()?.drive();
+    collectArtifacts(this.parts);
+    if (isHalfForked(this.parts.storage)) this.#alone(() => undoFork(this.parts)).catch(console.error);
+  }
+
+  async whenFree(): Promise<void> {
+    while (this.#upheaval) await this.#upheaval.catch(() => {});
+  }
+
+  async #alone(work: () => Promise<void>): Promise<void> {
+    while (this.#upheaval) await this.whenFree();
+    this.#upheaval = work().finally(() => {
+      this.#upheaval = undefined;
+    });
+    return this.#upheaval;
   }
 
   /** The run in progress, if there is one and it has that id. */
@@ -41,36 +60,49 @@ export class Thread<Env> {
 
   /** Two ids lead to one Durable Object if one is the other's hash. The first to run owns it. */
   checkOwner(threadId: string): void {
-    const owner = this.parts.log.newestFirst(1)[0]?.threadId ?? threadId;
+    const owner = this.parts.lease.record?.threadId ?? this.parts.log.newestFirst(1)[0]?.threadId ?? threadId;
     if (owner !== threadId) throw new Refusal(409, "thread_conflict", "this id names the lease of another thread");
   }
 
   async start({ info, leaseId, toolExecUrl, messages }: NewRun): Promise<void> {
-    const { lease, log, scratch, storage } = this.parts;
+    const { lease, log, saves, scratch, storage } = this.parts;
+    await this.whenFree();
     if (log.find(info.runId)) return;
     const config = await configure(this.parts, info);
+    while (this.#upheaval) await this.whenFree();
     // From here on nothing is awaited, so the run and its lease are stored together.
     this.checkOwner(info.threadId);
     if (log.find(info.runId)) return;
-    lease.check();
-    const busy = this.active()?.info.runId;
-    if (busy)
-      throw new Refusal(409, "thread_busy", "the thread has a run in progress; wait for it or cancel it", {
-        runId: busy,
-      });
-    const { owner, end } = lease.record ?? {};
-    if (owner === "client" && end)
-      throw new Refusal(410, end.code, `${end.reason}; create it again, or delete the thread`);
-    if (!lease.live)
-      lease.open({ ...leaseSettingsOf(config), id: leaseId, creation: crypto.randomUUID(), owner: "thread" });
+    this.#checkIdle();
+    const before = lease.record;
+    if (before) refuseEndedExplicit(before);
+    if (!lease.live) {
+      const kept = before && (before.unsaved || saves.state.save) ? settingsOf(before) : undefined;
+      this.#open(leaseSettingsOf(config, kept), leaseId, info.threadId);
+    }
     const state: RunState = { info, toolExecUrl, tokenHashes: [], cancelling: false };
     storage.transactionSync(() => {
-      log.add(info.runId, info.threadId);
+      log.add(info.runId, info.threadId, {
+        prompt: textOf(messages.at(-1)),
+        harness: config.harness,
+        model: config.model,
+      });
       scratch.put("messages", JSON.stringify(messages));
       storage.kv.put("run", state);
     });
     this.#latest = new ActiveRun(this.parts, state, config);
-    this.resume();
+    void this.#latest.drive();
+  }
+
+  #open(settings: LeaseSettings, id: string, threadId: string): void {
+    this.parts.lease.open({ ...settings, id, threadId, creation: crypto.randomUUID() });
+  }
+
+  #checkIdle(): void {
+    this.parts.lease.check();
+    const runId = this.active()?.info.runId;
+    if (runId)
+      throw new Refusal(409, "thread_busy", "the thread has a run in progress; wait for it or cancel it", { runId });
   }
 
   async toolExec(runId: string, request: Request): Promise<Response> {
@@ -87,23 +119,103 @@ export class Thread<Env> {
     const { name, args } = parse(toolCall, await readJson(request, limits.body));
     const tool = (await run.configuration()).tools?.find((tool) => tool.name === name);
     if (!tool) throw new Refusal(404, "unknown_tool", `the run has no tool named ${name}`);
-    return run.calls.call(tool, args ?? {}, {
+    const idempotencyKey = key ?? crypto.randomUUID();
+    return run.calls.call(tool, args ?? {}, idempotencyKey, (signal) => ({
       env: this.parts.env,
       run: run.info,
-      idempotencyKey: key ?? crypto.randomUUID(),
-    });
+      thread: this.#tools(runId, idempotencyKey, signal),
+      signal,
+      idempotencyKey,
+    }));
+  }
+
+  #tools(runId: string, key: string, signal: AbortSignal): ThreadTools {
+    const { lease, artifacts } = this.parts;
+    return {
+      saveArtifact: async (file) => artifacts.saveFile(await lease.ready(), runId, `${key} ${file.path}`, file, signal),
+    };
+  }
+
+  known(): Readonly<LeaseRecord> {
+    const { lease } = this.parts;
+    lease.check();
+    if (!lease.record) throw new Refusal(404, "thread_not_found", "there is no such thread");
+    return lease.record;
   }
 
   describe(threadId: string) {
-    const { lease, log } = this.parts;
-    lease.check();
-    if (!lease.record) throw new Refusal(404, "thread_not_found", "there is no such thread");
-    const { id: leaseId, workdir } = lease.record;
-    return { threadId, state: lease.live ? "awake" : "asleep", leaseId, workdir, runs: log.newestFirst() };
+    const record = this.known();
+    return {
+      threadId,
+      state: record.end ? "asleep" : "awake",
+      leaseId: record.id,
+      workdir: record.workdir,
+      savedAt: this.parts.saves.state.save?.savedAt,
+      lease: describeLease(record, this.parts.lease.busy),
+      runs: this.parts.log.newestFirst(),
+    };
   }
 
-  async delete(): Promise<void> {
-    await this.parts.lease.forget();
-    this.parts.log.clear();
+  /** Answers once the thread is saved and its container is gone. */
+  async sleep(threadId: string) {
+    await this.whenFree();
+    refuseEndedExplicit(this.known());
+    this.#checkIdle();
+    await this.parts.lease.sleep(threadId);
+    return this.describe(threadId);
   }
+
+  async wake(threadId: string) {
+    await this.whenFree();
+    const record = this.known();
+    refuseEndedExplicit(record);
+    if (record.end) this.#open(settingsOf(record), record.id, threadId);
+    await this.parts.lease.started();
+    return this.describe(threadId);
+  }
+
+  /** Readies the thread to be forked. It does not wait for a fork into this thread, which could be waiting for it. */
+  async offer(threadId: string) {
+    const release = this.known().end ? () => {} : this.parts.lease.hold();
+    try {
+      if (this.parts.lease.live) await this.parts.lease.ready();
+      refuseEndedExplicit(this.known());
+      this.#checkIdle();
+      return await offerOrigin(this.parts, threadId);
+    } finally {
+      release();
+    }
+  }
+
+  async forkFrom(fork: NewFork) {
+    const { lease } = this.parts;
+    await this.#alone(async () => {
+      if (!lease.record) return becomeFork(this.parts, fork);
+      if (lease.record.creation !== fork.creation)
+        throw new Refusal(409, "thread_exists", "threadId: a thread or a lease has that id; choose another");
+    });
+    await lease.started();
+    return this.describe(fork.threadId);
+  }
+
+  delete(): Promise<void> {
+    const { lease, artifacts, store, storage } = this.parts;
+    return this.#alone(async () => {
+      await lease.forget();
+      await artifacts.settled();
+      await store.clear();
+      await storage.deleteAll();
+    });
+  }
+}
+
+function refuseEndedExplicit({ threadId, end }: LeaseRecord): void {
+  if (end && !threadId) throw new Refusal(410, end.code, `${end.reason}; create it again, or delete the thread`);
+}
+
+/** The text of a message in any of the forms that berthd takes. */
+function textOf(message: unknown): string {
+  const { content } = message as { content?: unknown };
+  if (!Array.isArray(content)) return typeof content === "string" ? content : "";
+  return content.flatMap((part) => (part?.type === "text" ? String(part.text ?? part.content ?? "") : [])).join("\n");
 }

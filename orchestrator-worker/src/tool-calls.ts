@@ -19,6 +19,8 @@ const outcomeUnknown = failure(
 );
 const cancelled = failure(409, "tool_cancelled", "the call was cancelled before the tool began");
 
+type ContextMaker<Env> = (signal: AbortSignal) => ToolContext<Env>;
+
 /** One run's calls of host tools. Each idempotency key runs its tool at most once, unless the tool is idempotent. */
 export class ToolCalls<Env> {
   readonly #inFlight = new Map<string, { answer: Promise<string>; controller: AbortController }>();
@@ -29,8 +31,8 @@ export class ToolCalls<Env> {
     private readonly scratch: Scratch,
   ) {}
 
-  async call(tool: HostTool<Env>, args: unknown, context: Omit<ToolContext<Env>, "signal">): Promise<Response> {
-    const answer = await this.#answer(tool, args, context);
+  async call(tool: HostTool<Env>, args: unknown, key: string, contextFor: ContextMaker<Env>): Promise<Response> {
+    const answer = await this.#answer(tool, args, key, contextFor);
     return new Response(answer.slice(3), {
       status: Number(answer.slice(0, 3)),
       headers: { "Content-Type": "application/json" },
@@ -48,15 +50,14 @@ export class ToolCalls<Env> {
     for (const { controller } of this.#inFlight.values()) controller.abort();
   }
 
-  #answer(tool: HostTool<Env>, args: unknown, context: Omit<ToolContext<Env>, "signal">): string | Promise<string> {
+  #answer(tool: HostTool<Env>, args: unknown, key: string, contextFor: ContextMaker<Env>): string | Promise<string> {
     if (this.#closed) return cancelled;
-    const key = context.idempotencyKey;
     const known = this.#inFlight.get(key)?.answer ?? this.#stored(key);
     if (known === begun && !tool.idempotent) return outcomeUnknown;
     if (known !== begun && known !== undefined) return known;
     this.#store(key, begun);
     const controller = new AbortController();
-    const answer = this.#execute(tool, args, { ...context, signal: controller.signal }).then((text) => {
+    const answer = this.#execute(tool, args, contextFor(controller.signal)).then((text) => {
       this.#inFlight.delete(key);
       this.#store(key, text);
       return text;

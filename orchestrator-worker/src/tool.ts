@@ -1,11 +1,19 @@
 import { type Schema, Validator } from "@cfworker/json-schema";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import type { RunInfo } from "./app.ts";
+import type { Artifact, FileToSave } from "./artifacts.ts";
 import { invalid } from "./refusal.ts";
+
+/** What a tool can do with the thread that called it. */
+export interface ThreadTools {
+  /** Streams a file that the agent can read to R2. A call of a tool saves each path once. */
+  saveArtifact(file: FileToSave): Promise<Artifact>;
+}
 
 export interface ToolContext<Env> {
   env: Env;
   run: RunInfo;
+  thread: ThreadTools;
   /** Aborted when the agent gives up on the call, or the run ends. */
   signal: AbortSignal;
   /** The same if this call is ever repeated. Pass it to services that deduplicate. */
@@ -16,6 +24,7 @@ export interface ToolContext<Env> {
 export interface HostTool<Env> {
   name: string;
   description?: string;
+  guidance?: string;
   inputSchema: object;
   idempotent: boolean;
   call(args: unknown, context: ToolContext<Env>): Promise<unknown>;
@@ -28,6 +37,8 @@ type JsonSchema = { type: "object"; "~standard"?: never; [keyword: string]: unkn
 export interface ToolDefinition<Env, Args> {
   name: string;
   description?: string;
+  /** Added to the system prompt of a run that has the tool. */
+  guidance?: string;
   input: StandardInput<Args> | JsonSchema;
   /** The tool may run again when a reset has cut a call short. Otherwise the agent is told "outcome unknown". */
   idempotent?: boolean;
@@ -39,7 +50,7 @@ export interface ToolDefinition<Env, Args> {
 export function tool<Env = unknown, Args = Record<string, unknown>>(
   definition: ToolDefinition<Env, Args>,
 ): HostTool<Env> {
-  const { name, description, input, idempotent = false } = definition;
+  const { name, description, guidance, input, idempotent = false } = definition;
   const standard = input["~standard"];
   if (standard && !standard.jsonSchema) {
     throw new TypeError(
@@ -51,6 +62,7 @@ export function tool<Env = unknown, Args = Record<string, unknown>>(
   return {
     name,
     description,
+    guidance,
     inputSchema,
     idempotent,
     async call(args, context) {

@@ -80,8 +80,10 @@ describe("runs", { concurrency: 2 }, () => {
     assert.deepEqual(frames, [...events.map((chunk, seq) => ({ seq, chunk })), { type: "status", record }]);
 
     const path = `/threads/${encodeURIComponent(run.threadId)}`;
-    const { leaseId, ...thread } = await rig.ok("GET", path);
-    assert.deepEqual(thread, { threadId: run.threadId, state: "awake", workdir: "/workspace/project", runs: [record] });
+    const { leaseId, lease, ...thread } = await rig.ok("GET", path);
+    const listed = { ...record, prompt: "my order", harness: "claude-code", model: "sonnet" };
+    assert.equal(lease.state, "running");
+    assert.deepEqual(thread, { threadId: run.threadId, state: "awake", workdir: "/workspace/project", runs: [listed] });
     assertRefused(await rig.call("POST", "/runs", { threadId: leaseId, messages }), 409, "thread_conflict");
     await rig.stop(leaseId);
     assert.equal((await rig.ok("GET", path)).state, "asleep");
@@ -94,7 +96,11 @@ describe("runs", { concurrency: 2 }, () => {
     assert.equal((await rig.observed(leaseId)).starts.length, 1);
 
     const next = await rig.run(run.threadId, "hello");
-    assert.deepEqual((await rig.ok("GET", path)).runs, [next.record, record]);
+    assert.deepEqual((await rig.ok("GET", path)).runs, [{ ...listed, ...next.record, prompt: "hello" }, listed]);
+    assert.deepEqual(
+      [next.events[1].name, next.events[1].value],
+      ["berth.workspace-lost", { reason: "the lease was stopped" }],
+    );
     assert.equal(next.record.status, "completed");
     await rig.ok("DELETE", path);
     assert.equal(await rig.container(leaseId), "");
