@@ -67,6 +67,9 @@ func (a *api) serve(ctx *fasthttp.RequestCtx) {
 		ctx.SuccessString("text/plain; charset=utf-8", "ok")
 		return
 	}
+	if string(ctx.Request.Header.Peek("Berth-Connection")) == "close" { // for clients that cannot set Connection
+		ctx.SetConnectionClose()
+	}
 	if !a.admit(ctx) {
 		return
 	}

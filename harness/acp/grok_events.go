@@ -68,10 +68,6 @@ func (d *grokDialect) notification(turn *harness.Turn, speaker *voice, update gj
 		if speaker.subagent == nil {
 			turn.Custom(event.Compacted, struct{}{})
 		}
-	case "turn_completed":
-		if speaker.subagent == nil { // the agent's own count includes its subagents'
-			addGrokUsage(turn, update.Get("usage.modelUsage"))
-		}
 	}
 }
 
@@ -100,8 +96,9 @@ func (d *grokDialect) endSubagent(turn *harness.Turn, finished *voice, status st
 	}
 }
 
-func addGrokUsage(turn *harness.Turn, byModel gjson.Result) {
-	for model, usage := range byModel.All() {
+// addUsage reads the reply, which counts subagents too. The notification with the same figures may come after it.
+func (d *grokDialect) addUsage(turn *harness.Turn, result gjson.Result) {
+	for model, usage := range result.Get("_meta.usage.modelUsage").All() {
 		turn.AddUsage(event.Usage{
 			Provider: broker.XAI.Name, Model: model.Str,
 			InputTokens: usage.Get("inputTokens").Int(), OutputTokens: usage.Get("outputTokens").Int(),

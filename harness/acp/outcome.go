@@ -41,9 +41,10 @@ func (c *conversation) Observe(turn *harness.Turn, seen broker.Observation) {
 	state.modelFailed = true
 }
 
-// addReportedUsage takes the agent's word for a turn whose model calls the broker did not see.
-func (c *conversation) addReportedUsage(turn *harness.Turn, usage gjson.Result) {
-	if !usage.IsObject() || c.turn.metered || c.profile.reportsUsage {
+// addUsage takes the agent's word for a turn whose model calls the broker did not see.
+func (c standard) addUsage(turn *harness.Turn, result gjson.Result) {
+	usage := result.Get("usage")
+	if !usage.IsObject() || c.turn.metered {
 		return
 	}
 	// Agents differ on whether the input includes what was cached, but not on the total.

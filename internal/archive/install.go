@@ -126,7 +126,7 @@ func moveInto(from, to string, mode Mode, staging string) error {
 		existing, absent := os.Lstat(destination)
 		switch {
 		case absent == nil && existing.IsDir() && entry.IsDir():
-			err = moveInto(source, destination, mode, staging)
+			err = moveBelow(source, destination, existing.Mode(), mode, staging)
 		case absent == nil && existing.IsDir() != entry.IsDir():
 			err = errors.Join(removeAll(destination), move(source, destination))
 		default:
@@ -146,6 +146,18 @@ func moveInto(from, to string, mode Mode, staging string) error {
 		}
 	}
 	return err
+}
+
+// moveBelow is moveInto for a directory that may be closed. A merge leaves its permissions as they were.
+func moveBelow(from, to string, permissions fs.FileMode, mode Mode, staging string) error {
+	if permissions&0o700 != 0o700 {
+		_ = os.Chmod(to, permissions|0o700) // if it is another user's, the move says so
+	}
+	if incoming, err := os.Lstat(from); err == nil && mode == Replace {
+		permissions = incoming.Mode()
+	}
+	defer func() { _ = os.Chmod(to, permissions) }()
+	return moveInto(from, to, mode, staging)
 }
 
 // move renames, which for a directory needs leave to write it.

@@ -96,6 +96,8 @@ export class Machine {
   fetch(token: string, path: string, init: RequestInit = {}): Promise<Response> {
     const headers = new Headers(init.headers);
     headers.set("Authorization", `Bearer ${token}`);
+    // workerd reuses connections, and the request after an empty answer fails. It drops a Connection header.
+    if (!headers.has("Upgrade")) headers.set("Berth-Connection", "close");
     return this.container
       .getTcpPort(berthdPort)
       .fetch(`http://berthd${path}`, { ...init, headers, redirect: "manual" });

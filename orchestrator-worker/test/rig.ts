@@ -66,6 +66,15 @@ interface Setup {
   variables?: Record<string, string>;
 }
 
+/** Another image that is as good as the first. */
+async function laterImage(): Promise<string> {
+  const [image, later] = [provided("BERTH_IMAGE"), "berth-rig:later"];
+  const container = await docker("create", image);
+  await docker("commit", "--change", "ENV BERTH_MAX_RUNS=9", container, later);
+  await docker("rm", container);
+  return later;
+}
+
 /** A Worker that lives as long as the suite in which it is made. */
 export class Rig {
   worker!: Awaited<ReturnType<typeof startWorker>>;
@@ -80,7 +89,7 @@ export class Rig {
         images: {
           default: provided("BERTH_IMAGE"),
           bare: provided("BERTH_BARE_IMAGE"),
-          other: provided("BERTH_IMAGE"),
+          other: await laterImage(),
         },
         variables: {
           ...model.variables,
@@ -125,6 +134,8 @@ export class Rig {
   faults = (id: string, faults: Faults) => this.ok("POST", `/test/faults?id=${id}`, faults);
   observed = (id: string): Promise<Observed> => this.ok("GET", `/test/observed?id=${id}`);
   effects = (id: string): Promise<string[]> => this.ok("GET", `/test/effects?id=${id}`);
+  /** The keys of what a Durable Object has in R2. */
+  files = (id: string): Promise<string[]> => this.ok("GET", `/test/files?id=${id}`);
   release = (id: string) => this.ok("POST", `/test/release?id=${id}`);
   reset = async (id: string) => assert.match(await this.ok("POST", `/test/reset?id=${id}`), /reset by a test/);
 

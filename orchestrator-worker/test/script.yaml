@@ -27,6 +27,17 @@ turns:
     steps:
       - run: echo "deploy=${DEPLOY_KEY:-unset} in $PWD"
       - say: "{{result}}"
+  - when: shell
+    steps:
+      - run: "{{prompt}}"
+      - say: "{{result}}"
+  - when: report
+    steps:
+      - run: echo '<script>1</script>' > 'a 한.html'; head -c 20000000 /dev/urandom > /tmp/big; sha256sum < /tmp/big
+      - { call: saveArtifact, args: { path: a 한.html } }
+      - { call: saveArtifact, args: { path: /tmp/big, name: "b\"ig\r\n.bin" } }
+      - { call: saveArtifact, args: { path: /proc/1/environ } }
+      - { call: saveArtifact, args: { path: absent } }
   - when: touch
     steps:
       - run: touch made && echo touched

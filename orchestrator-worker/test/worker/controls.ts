@@ -6,8 +6,20 @@ export interface Faults {
   slowStart?: boolean;
   failedDestroys?: number;
   failedRestores?: number;
+  failedSnapshots?: number;
+  /** Exports that break off after their first bytes. */
+  brokenExports?: number;
+  /** The name `default` leads to the image `other`, as after a deploy. */
+  newImage?: boolean;
   /** The Durable Object is reset at the named moment, once. */
-  resetAt?: "before-start" | "after-start" | "before-destroy" | "after-destroy" | "before-post" | "after-post";
+  resetAt?:
+    | "before-start"
+    | "after-start"
+    | "before-destroy"
+    | "after-destroy"
+    | "before-post"
+    | "after-post"
+    | `${"before" | "after"}-${"export" | "import" | "adopt"}`;
   /** What happens to the link after each event. */
   afterEachEvent?: "reset" | "close" | "break";
   /** With afterEachEvent: after this event, the Durable Object is out of service for 30 s. */

@@ -29,7 +29,7 @@ export async function reset(state: DurableObjectState): Promise<never> {
 export function standIn(state: DurableObjectState, real: Container): Container {
   const faults = () => state.storage.kv.get<Faults>("test faults") ?? {};
   const change = (changed: Faults) => state.storage.kv.put("test faults", { ...faults(), ...changed });
-  const spend = (fault: "failedDestroys" | "failedRestores") => {
+  const spend = (fault: "failedDestroys" | "failedRestores" | "failedSnapshots" | "brokenExports") => {
     const left = faults()[fault] ?? 0;
     if (left > 0) change({ [fault]: left - 1 });
     return left > 0;
@@ -54,7 +54,11 @@ export function standIn(state: DurableObjectState, real: Container): Container {
       return new Promise(() => {});
     if (pathname === "/run") toolTokens.set(state.id.toString(), JSON.parse(init.body as string).toolExecToken);
     if (pathname === "/run") await resetAt("before-post");
+    const move = (["export", "import", "adopt"] as const).find((action) => pathname.endsWith(`/${action}`));
+    if (move) await resetAt(`before-${move}`);
     const response = await real.getTcpPort(port).fetch(url, init);
+    if (move) await resetAt(`after-${move}`);
+    if (move === "export" && spend("brokenExports")) return brokenOff(response);
     if (pathname === "/run") await resetAt("after-post");
     const streamsEvents = response.ok && (pathname === "/run" || pathname.endsWith("/events"));
     return streamsEvents && afterEachEvent ? oneEvent(state, response, afterEachEvent) : response;
@@ -73,6 +77,11 @@ export function standIn(state: DurableObjectState, real: Container): Container {
       real.start(options);
       void resetAt("after-start");
     },
+    get images() {
+      return faults().newImage ? { ...real.images, default: real.images.other } : real.images;
+    },
+    snapshotContainer: (options: ContainerSnapshotOptions) =>
+      spend("failedSnapshots") ? Promise.reject(new Error("the platform is busy")) : real.snapshotContainer(options),
     monitor: () => neverStarted ?? real.monitor(),
     async destroy() {
       observe(state, (observed) => observed.destroys++);
@@ -93,6 +102,16 @@ export function standIn(state: DurableObjectState, real: Container): Container {
       return typeof value === "function" ? value.bind(target) : value;
     },
   });
+}
+
+function brokenOff(response: Response): Response {
+  const { readable, writable } = new IdentityTransformStream();
+  const writer = writable.getWriter();
+  void response.bytes().then(async (bytes) => {
+    await writer.write(bytes.slice(0, 100));
+    await writer.abort(new Error("connection reset"));
+  });
+  return new Response(readable, response);
 }
 
 /** Passes on a stream's first event and the beginning of another, and then fails. */

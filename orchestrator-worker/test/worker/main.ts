@@ -1,6 +1,6 @@
 // The Worker under test: an app with host tools, and routes under /test that cause faults.
 import * as z from "zod";
-import { type BerthEnv, createBerth, Refusal, type RunConfig, secret, tool } from "../../src/index.ts";
+import { type BerthEnv, createBerth, Refusal, type RunConfig, saveArtifact, secret, tool } from "../../src/index.ts";
 import { isBlank } from "../../src/storage.ts";
 import { isOut, observe, reset, standIn, toolTokens } from "./faults.ts";
 
@@ -59,6 +59,7 @@ const tools = [
     input: { type: "object" },
     execute: () => Promise.reject(new Error("the database is down")),
   }),
+  saveArtifact,
   gate("gate", false),
   gate("idempotent_gate", true),
 ];
@@ -79,6 +80,7 @@ const berth = createBerth<Env>({
       ...(metadata as Partial<RunConfig<Env>>),
     };
   },
+  offer: () => ({ harnesses: { "claude-code": "opus" }, settings: true }),
   authorize: ({ token, threadId, action }) =>
     token === `user-of-${threadId}` && action !== "delete" ? { user: "ada" } : undefined,
 });
@@ -109,6 +111,11 @@ export class BerthLease extends berth.BerthLease {
       case "/test/version":
         kv.put("version", await request.json());
         return reset(this.ctx);
+      case "/test/age": {
+        const lease = kv.get<{ createdAt: number }>("lease");
+        kv.put("lease", { ...lease, createdAt: Number(lease?.createdAt) - (await request.json<number>()) });
+        return reset(this.ctx);
+      }
       case "/test/reset":
         return reset(this.ctx);
       default:
@@ -123,7 +130,14 @@ export default {
     const { pathname, searchParams } = new URL(request.url);
     const id = searchParams.get("id") ?? "";
     if (!pathname.startsWith("/test/")) return berth.worker.fetch(request, env);
-    // These three do not wake the Durable Object.
+    // These do not wake the Durable Object.
+    if (pathname === "/test/files") {
+      const { objects } = await env.BERTH_STORE.list({ prefix: env.BERTH_LEASES.idFromName(id).toString() });
+      return Response.json(objects.map(({ key }) => key));
+    }
+    if (pathname === "/test/file" && request.method === "GET")
+      return new Response((await env.BERTH_STORE.get(id))?.body);
+    if (pathname === "/test/file") return Response.json(await env.BERTH_STORE.delete(id).then(() => id));
     if (pathname === "/test/object-id") return Response.json(env.BERTH_LEASES.idFromName(id).toString());
     if (pathname === "/test/effects") return Response.json(effects.get(id) ?? []);
     if (pathname === "/test/release") return Response.json(released.add(id).size);
