@@ -80,6 +80,35 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Approval" }
         default: { $ref: "#/components/responses/Error" }
+  /threads/{threadId}/export:
+    parameters: [{ $ref: "#/components/parameters/thread" }]
+    post:
+      summary: Packs a thread's workspace and its agent's session.
+      parameters:
+        - { name: cancel, in: query, description: Cancel a run in progress., schema: { type: boolean, default: false } }
+        - { name: workdir, in: query, description: For a thread that has had no run., schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Archive" }
+        default: { $ref: "#/components/responses/Error" }
+  /threads/{threadId}/import:
+    parameters: [{ $ref: "#/components/parameters/thread" }]
+    post:
+      summary: Makes a thread from an export.
+      parameters:
+        - { name: replace, in: query, description: Replace files in its directory., schema: { type: boolean, default: false } }
+      requestBody: { $ref: "#/components/requestBodies/Archive" }
+      responses:
+        "200": { description: The thread is here., content: { application/json: {} } }
+        default: { $ref: "#/components/responses/Error" }
+  /threads/{threadId}/adopt:
+    parameters: [{ $ref: "#/components/parameters/thread" }]
+    post:
+      summary: Gives a thread this id. Idempotent.
+      parameters:
+        - { name: from, in: query, required: true, description: Its present id., schema: { type: string } }
+      responses:
+        "200": { description: The thread has the id., content: { application/json: {} } }
+        default: { $ref: "#/components/responses/Error" }
   /v1/exec-stream:
     post:
       summary: Runs a script with bash -l.
@@ -177,6 +206,7 @@ components:
     token: { type: http, scheme: bearer, description: BERTH_TOKEN }
   parameters:
     runId: { name: runId, in: path, required: true, schema: { type: string } }
+    thread: { name: threadId, in: path, required: true, schema: { type: string } }
     approvalId: { name: approvalId, in: path, required: true, schema: { type: string } }
     number: { name: number, in: path, required: true, schema: { type: integer, minimum: 1 } }
     connection: { name: connection, in: path, required: true, schema: { type: string } }
@@ -333,6 +363,7 @@ components:
         timeoutMs: { type: integer }
         policy: { type: object }
         approvalTimeoutMs: { type: integer }
+        notices: { type: array, maxItems: 16, items: { type: object, required: [name], properties: { name: { type: string }, value: {} } } }
     Record:
       type: object
       description: Times are epoch milliseconds.

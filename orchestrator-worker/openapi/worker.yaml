@@ -189,7 +189,7 @@ paths:
   /runs/{runId}/content/{number}:
     parameters: [{ $ref: "#/components/parameters/threadId" }]
     get:
-      summary: The whole of something that was cut from an event, while the container lives.
+      summary: The whole of something that was cut from an event.
       parameters:
         - $ref: "berthd.yaml#/components/parameters/runId"
         - $ref: "berthd.yaml#/components/parameters/number"
@@ -199,7 +199,7 @@ paths:
   /runs/{runId}/patch:
     parameters: [{ $ref: "#/components/parameters/threadId" }]
     get:
-      summary: The workspace's changes, while the container lives.
+      summary: The workspace's changes. With since, it needs the container that had the run.
       parameters:
         - $ref: "berthd.yaml#/components/parameters/runId"
         - $ref: "berthd.yaml#/components/parameters/since"
@@ -213,7 +213,9 @@ paths:
         required: true
         content:
           application/json:
-            schema: { $ref: "#/components/schemas/NewRun", properties: { metadata: { type: object } } }
+            schema:
+              $ref: "#/components/schemas/NewRun"
+              properties: { metadata: { type: object }, choices: { $ref: "#/components/schemas/Choices" } }
       responses:
         "202":
           description: The run is stored.
@@ -269,22 +271,104 @@ paths:
         "204": { description: It is aborted or will not begin. }
         default: { $ref: "berthd.yaml#/components/responses/Error" }
   /threads/{threadId}:
-    parameters: [{ name: threadId, in: path, required: true, schema: { type: string } }]
+    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
     get:
       summary: The thread and its newest 1,000 runs.
       responses:
-        "200":
-          description: The thread.
-          content: { application/json: { schema: { $ref: "#/components/schemas/Thread" } } }
+        "200": { $ref: "#/components/responses/Thread" }
         default: { $ref: "berthd.yaml#/components/responses/Error" }
     delete:
-      summary: Ends the thread's lease and deletes its runs. Idempotent.
+      summary: Ends the thread's lease and deletes all that is stored for it. Idempotent.
       responses:
         "200": { description: It is gone., content: { application/json: {} } }
         default: { $ref: "berthd.yaml#/components/responses/Error" }
+  /threads/{threadId}/sleep:
+    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
+    post:
+      summary: Saves the thread and destroys its container.
+      responses:
+        "200": { $ref: "#/components/responses/Thread" }
+        default: { $ref: "berthd.yaml#/components/responses/Error" }
+  /threads/{threadId}/wake:
+    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
+    post:
+      summary: Starts the thread's container from what was saved.
+      responses:
+        "200": { $ref: "#/components/responses/Thread" }
+        default: { $ref: "berthd.yaml#/components/responses/Error" }
+  /threads/{threadId}/fork:
+    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
+    post:
+      summary: Copies the thread, and answers with the copy once it is awake.
+      requestBody:
+        content: { application/json: { schema: { type: object, properties: { threadId: { type: string } } } } }
+      responses:
+        "200": { $ref: "#/components/responses/Thread" }
+        default: { $ref: "berthd.yaml#/components/responses/Error" }
+  /threads/{threadId}/tokens:
+    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
+    post:
+      summary: Makes a token for this thread alone. It needs the API token.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                ttlSeconds: { type: integer, default: 3600, maximum: 86400 }
+                scopes: { $ref: "#/components/schemas/Scopes" }
+                caller: { type: object }
+      responses:
+        "200":
+          description: The token.
+          content:
+            application/json:
+              schema: { type: object, properties: { token: { type: string }, expiresAt: { $ref: "#/components/schemas/Time" } } }
+        default: { $ref: "berthd.yaml#/components/responses/Error" }
+  /threads/{threadId}/artifacts:
+    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
+    get:
+      summary: One page of the thread's artifacts, oldest first.
+      parameters:
+        - $ref: "berthd.yaml#/components/parameters/after"
+      responses:
+        "200":
+          description: The page.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: { artifacts: { type: array, items: { $ref: "#/components/schemas/Artifact" } }, next: { type: string } }
+        default: { $ref: "berthd.yaml#/components/responses/Error" }
+  /threads/{threadId}/artifacts/{artifactId}:
+    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
+    get:
+      summary: Downloads an artifact as an attachment.
+      parameters:
+        - { name: artifactId, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { $ref: "berthd.yaml#/components/responses/File" }
+        default: { $ref: "berthd.yaml#/components/responses/Error" }
+  /access:
+    get:
+      summary: What this token opens, and what its holder may choose for a run.
+      responses:
+        "200":
+          description: A thread token has threadId and expiresAt.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  threadId: { type: string }
+                  scopes: { $ref: "#/components/schemas/Scopes" }
+                  expiresAt: { $ref: "#/components/schemas/Time" }
+                  harnesses: { type: array, items: { type: object, properties: { name: { type: string }, model: { type: string } } } }
+                  settings: { type: boolean }
+        default: { $ref: "berthd.yaml#/components/responses/Error" }
 components:
   securitySchemes:
-    token: { type: http, scheme: bearer, description: BERTH_API_TOKEN or a token that the app admits. }
+    token: { type: http, scheme: bearer, description: "BERTH_API_TOKEN, a thread token, or a token that the app admits." }
     toolExecToken: { type: http, scheme: bearer, description: The run's own token. }
   parameters:
     id: { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/LeaseId" } }
@@ -303,7 +387,33 @@ components:
     Lease:
       description: The lease.
       content: { application/json: { schema: { $ref: "#/components/schemas/Lease" } } }
+    Thread:
+      description: The thread.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Thread" } } }
   schemas:
+    Scopes: { type: array, items: { enum: [terminal, files, fork] } }
+    Choices:
+      type: object
+      properties:
+        harness: { type: string }
+        model: { type: string }
+        systemPrompts: { type: array, items: { type: string } }
+        policy: { type: object }
+        env: { $ref: "berthd.yaml#/components/schemas/Texts" }
+        setup: { type: array, items: { type: string } }
+        instructions: { type: string }
+        timeoutMs: { type: integer }
+    Artifact:
+      type: object
+      required: [id, runId, kind, name, createdAt]
+      properties:
+        id: { type: string }
+        runId: { type: string }
+        kind: { enum: [file, patch, content] }
+        name: { type: string }
+        bytes: { type: integer }
+        error: { type: string }
+        createdAt: { type: integer }
     LeaseId: { type: string, pattern: "^[A-Za-z0-9_.:-]{1,128}$" }
     Time: { type: string, format: date-time }
     LeaseSettings:
@@ -314,6 +424,7 @@ components:
         instanceType: { enum: [basic, standard-1, standard-2, standard-3, standard-4], default: standard-4 }
         image: { type: string, default: default }
         snapshotId: { type: string }
+        sleeps: { type: boolean, default: false }
         ttlSeconds: { type: integer }
         idleTimeoutSeconds: { type: integer }
         labels: { $ref: "berthd.yaml#/components/schemas/Texts" }
@@ -356,4 +467,10 @@ components:
         state: { enum: [awake, asleep] }
         leaseId: { type: string }
         workdir: { type: string }
-        runs: { type: array, items: { $ref: "berthd.yaml#/components/schemas/Record" } }
+        savedAt: { type: integer }
+        lease: { $ref: "#/components/schemas/Lease" }
+        runs:
+          type: array
+          items:
+            $ref: "berthd.yaml#/components/schemas/Record"
+            properties: { prompt: { type: string }, harness: { type: string }, model: { type: string } }
