@@ -7,7 +7,7 @@ WITH_ENGINE = go run ../internal/rig/worker
 WORKER_TESTS = node --test --test-concurrency=1 --test-timeout=300000 --test-reporter=spec
 PORT ?= 8787
 
-.PHONY: build demo dev test test-worker test-slow lint bench bench-worker
+.PHONY: build demo dev test test-tools test-worker test-slow lint bench bench-worker
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
@@ -19,17 +19,25 @@ demo: build
 		$(BIN)/berth run --host --yes --dir "$$demo/workspace" \
 		--config docs/demo/berth.yaml --script docs/demo/script.yaml "Answer the ticket."
 
-test: lint
+# Installing mostly waits, so it goes beside the linters.
+test:
+	$(MAKE) -j2 lint test-tools
 	go test -race -count=1 -timeout=14m ./...
 	$(MAKE) test-worker
+
+test-tools:
+	.ci/install node >/dev/null && .ci/install worker >/dev/null
+	for agent in claude codex opencode grok gemini; do .ci/install agent $$agent >/dev/null || exit; done
+	if [ "$$(id -u)" = 0 ]; then docker version >/dev/null 2>&1 || .ci/install dockerd; .ci/install mirror >/dev/null; fi
 
 test-worker:
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.test.ts
 
-# Tests that wait out real timeouts, and builds for the platforms that cannot be run here.
+# Builds for the platforms that cannot be run here, every harness and image at full size, and real timeouts.
 test-slow:
 	GOOS=darwin GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/berth
 	GOOS=linux GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/berthd
+	go test -race -count=1 -timeout=40m -tags=slow -skip=Slow ./container/...
 	go test -race -count=1 -timeout=30m -parallel=16 -tags=slow -run=Slow ./...
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.slow.ts
 

@@ -45,7 +45,7 @@ var ownSteps = map[string]*strings.Replacer{
 
 func onEachACPAgent(t *testing.T, script string, test func(*testing.T, *subject)) {
 	t.Parallel()
-	for _, adapter := range acp.BuiltIn() {
+	for _, adapter := range affordable(t, acp.BuiltIn()) {
 		info := adapter.Info()
 		t.Run(info.Name, func(t *testing.T) {
 			b, model := withModel(t, ownSteps[info.Name].Replace(script))
@@ -219,15 +219,6 @@ func TestACPAResumedSessionTakesTheNewModelAndPrompt(t *testing.T) {
 		equal(t, "mentions of the history and the old rules", fmt.Sprint(s.seen("remember plum"), s.seen("@alice")), "1 0")
 		equal(t, "the agent's own prompt is kept", len(s.model.Last().System) > 1000, true)
 	})
-}
-
-func TestACPOpenCodeSpeaksToEachVendor(t *testing.T) {
-	b, _ := withModel(t, `turns: [{steps: [{run: "echo $((6 * 7))"}, {say: "{{result}}"}]}]`)
-	for _, model := range []string{"openai/gpt-5.5", "xai/grok-4.6", "google/gemini-2.5-pro"} {
-		request := rig.Request("thread", "go")
-		request.Harness, request.Model = "opencode", model
-		contains(t, model, b.Run(request).Succeeded().Text(), "42")
-	}
 }
 
 func TestACPGrokReportsAServerThatItCannotReach(t *testing.T) {

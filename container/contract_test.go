@@ -49,9 +49,18 @@ func builtIn() []harness.Adapter {
 	return adapters
 }
 
+// affordable leaves the two CLIs that take seconds to start to the slow suite, but for the tests of
+// their main job and of what keeps an agent in its place.
+func affordable(t *testing.T, adapters []harness.Adapter) []harness.Adapter {
+	if rig.Thorough || slices.Contains([]string{"TestContractTextToolsAndFiles", "TestContractPolicy", "TestContractFault26NoKeyOrTokenCanBeFound"}, t.Name()) {
+		return adapters
+	}
+	return slices.DeleteFunc(adapters, func(a harness.Adapter) bool { return a.Info().Name == "opencode" || a.Info().Name == "gemini" })
+}
+
 func onEachHarness(t *testing.T, script string, test func(*testing.T, *subject)) {
 	t.Parallel()
-	for _, adapter := range builtIn() {
+	for _, adapter := range affordable(t, builtIn()) {
 		t.Run(adapter.Info().Name, func(t *testing.T) {
 			b, model := withModel(t, script)
 			test(t, &subject{Berthd: b, t: t, info: adapter.Info(), model: model, dir: rig.Dir(t)})

@@ -82,7 +82,7 @@ func TestExecRunsALoginShellWithOnlyTheRequestsEnvironment(t *testing.T) {
 
 func TestFault07AndFault09OutputIsWholeAndExact(t *testing.T) {
 	b := measured(t)
-	for i := range 1000 {
+	for i := 0; i < 1000; i += rig.Size(5, 1) {
 		if got, want := run(t, b, fmt.Sprintf("printf %%0%dd 7; echo end >&2", 1+i*97)), fmt.Sprintf("0|%0*d|end\n", 1+i*97, 7); got != want {
 			t.Fatalf("run %d gave %d bytes, not %d", i, len(got), len(want))
 		}
@@ -94,7 +94,7 @@ func TestFault07AndFault09OutputIsWholeAndExact(t *testing.T) {
 
 func TestFault07ABackgroundProcessNeitherHoldsNorDies(t *testing.T) {
 	b := withStandIn(t)
-	sleeper := pids(t, strings.Trim(execute(t, b, wire.Exec{Command: "sleep 300 & echo $!", TimeoutMs: 200})[2:], "|"))[0]
+	sleeper := pids(t, strings.Trim(execute(t, b, wire.Exec{Command: "sleep 300 & echo $!", TimeoutMs: 3000})[2:], "|"))[0]
 	contains(t, "late output", run(t, b, "(sleep 0.1; echo late; sleep 300) & echo early"), "early\nlate\n")
 	chatty := pids(t, strings.Split(run(t, b, "(while sleep 0.05; do echo chatter >&2; done) & echo $!"), "|")[1])[0]
 	run(t, b, "sleep 0.5")
@@ -142,9 +142,9 @@ func (w stalledWriter) Write(p []byte) (int, error) {
 	return w.Writer.Write(p)
 }
 
-func TestExecOutputOf256MiBArrivesExactlyAtTheClientsPace(t *testing.T) {
+func TestLongExecOutputArrivesExactlyAtTheClientsPace(t *testing.T) {
 	b, dir := measured(t), rig.Dir(t)
-	want, _, _ := strings.Cut(rig.Sh(t, dir, `yes 'some "text" 한글' | head -c 268435456 | tee big | sha256sum`), " ")
+	want, _, _ := strings.Cut(rig.Sh(t, dir, `yes 'some "text" 한글' | head -c $0M | tee big | sha256sum`, fmt.Sprint(rig.Size(48, 256))), " ")
 	hash, resume := sha256.New(), make(chan struct{})
 	// For longer than output is awaited after an exit, the client takes nothing.
 	time.AfterFunc(6*time.Second, func() {

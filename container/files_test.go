@@ -66,13 +66,13 @@ func TestACutOffUploadLeavesTheOldFile(t *testing.T) {
 	}
 }
 
-func TestAGibibyteUploadArrivesExactly(t *testing.T) {
+func TestALongUploadArrivesExactly(t *testing.T) {
 	b := measured(t)
 	file, sent, stored := client.File{Path: filepath.Join(rig.Dir(t), "big")}, sha256.New(), sha256.New()
 	block := make([]byte, 1<<20+1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(block)
 	var blocks []io.Reader
-	for range 1024 {
+	for range rig.Size(128, 1024) {
 		blocks = append(blocks, bytes.NewReader(block))
 	}
 	rig.Check(t, b.Client.Upload(t.Context(), file, 0, io.TeeReader(io.MultiReader(blocks...), sent)))

@@ -109,12 +109,12 @@ func tail(t *testing.T, b *rig.Berthd, runID string) net.Conn {
 func TestFault10AStalledReaderAffectsNobody(t *testing.T) {
 	b := measured(t)
 	gate := filepath.Join(rig.Dir(t), "gate")
-	request := does(step{Do: standin.Await, Text: gate}, step{Do: standin.Flood, Count: 10_000, Text: "0123456789", Size: 10_000})
+	request := does(step{Do: standin.Await, Text: gate}, step{Do: standin.Flood, Count: rig.Size(3_000, 10_000), Text: "0123456789", Size: 10_000})
 	live := b.Begin(request)
 	stalled := tail(t, b, request.RunID)
 	rig.WriteFile(t, "", gate, "")
 	log := live.Wait().Succeeded()
-	equal(t, "the text's length", len(log.Text()), 100_000_000)
+	equal(t, "the text's length", len(log.Text()), rig.Size(30_000_000, 100_000_000))
 	expectBoundedMemory(t, b)
 	if n, err := io.Copy(io.Discard, stalled); err != nil || n < int64(len(log.Raw)) {
 		t.Errorf("the stalled reader went on to get %d bytes: %v", n, err)

@@ -2,8 +2,7 @@ package docker_test
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -18,13 +17,19 @@ func TestMain(m *testing.M) {
 	rig.Isolated(rig.Needs{Programs: []string{"./cmd/berth"}, Docker: true}, m.Run)
 }
 
-// testImage is the default variant, under a name that leaves a user's own berth:default alone.
+// testImage is the default variant in the slow suite, and otherwise has Claude Code alone. Its name
+// leaves a user's own berth:default alone.
 const testImage = "berth-rig:default"
 
 const buildPatience = 10 * time.Minute
 
 var (
-	mirror     = sync.OnceValues(rig.Mirror)
+	mirror = sync.OnceValues(func() ([]string, error) {
+		if rig.Thorough {
+			return rig.Mirror()
+		}
+		return nil, rig.BuildQuickImage(filepath.Dir(rig.ReleaseBerthd()), testImage)
+	})
 	buildImage sync.Once
 )
 
@@ -39,7 +44,9 @@ func newUser(t *testing.T) *rig.User {
 	rig.Check(t, err)
 	u := rig.NewUser(t)
 	u.Env = append(u.Env, "DOCKER_HOST="+host, "BERTH_BUILD_ARGS="+strings.Join(args, " "))
-	buildImage.Do(func() { build(u, "default", testImage) })
+	if rig.Thorough {
+		buildImage.Do(func() { build(u, "default", testImage) })
+	}
 	t.Cleanup(func() {
 		for _, id := range containersOf(t, u) {
 			_, _ = rig.Docker("rm", "--force", id)
@@ -54,16 +61,7 @@ func build(u *rig.User, variant, tag string) {
 	patient.Berth(0, "image", "build", variant, "--tag", tag)
 }
 
-// derive builds an image from a Dockerfile that needs no context.
-func derive(t *testing.T, dockerfile string) string {
-	t.Helper()
-	tag := fmt.Sprint("berth-rig:", time.Now().UnixNano())
-	command := exec.Command("docker", "build", "--force-rm", "--tag", tag, "-")
-	command.Stdin, command.Env = strings.NewReader(dockerfile), append(os.Environ(), "DOCKER_BUILDKIT=0")
-	rig.Finish(t, command, 0)
-	t.Cleanup(func() { _, _ = rig.Docker("rmi", tag) })
-	return tag
-}
+func first(stdout, _ string) string { return stdout }
 
 func docker(t *testing.T, args ...string) string {
 	t.Helper()

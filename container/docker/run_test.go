@@ -171,3 +171,9 @@ func TestDockerContextsAreHonoured(t *testing.T) {
 		t.Error("listing left state behind")
 	}
 }
+
+func TestFault15TheImagePassesItsCheck(t *testing.T) {
+	u := newUser(t)
+	u.Patience = buildPatience
+	rig.Expect(t, first(u.Berth(0, "image", "check", testImage)), `✓ claude-code +[\d.]+: a turn, a host tool and a command`)
+}

@@ -125,3 +125,11 @@ func Sh(t testing.TB, dir, script string, args ...string) string {
 	}
 	return string(output)
 }
+
+// Size chooses between a test's size in the quick suite and in the slow one.
+func Size(quick, thorough int) int {
+	if Thorough {
+		return thorough
+	}
+	return quick
+}

@@ -28,32 +28,37 @@ func MissingEngine() error {
 	return nil
 }
 
-// BuildWorkerImages builds SidecarImage, and WorkerImage from the shipped Dockerfile with Claude
-// Code alone. Its Go stage is handed a berthd that was compiled outside, where the build cache is.
-// Both programs come from the directory bin.
+// BuildWorkerImages builds WorkerImage and SidecarImage, with the programs in the directory bin.
 func BuildWorkerImages(bin string) error {
+	const script = `cd "$0" && printf 'FROM scratch\nCOPY sidecar /\nENTRYPOINT ["/sidecar"]\n' >Dockerfile && docker build --quiet --force-rm --tag "$1" .`
+	_, err := inCheckout(classicBuilder, "sh", "-c", script, bin, SidecarImage)
+	return errors.Join(err, BuildQuickImage(bin, WorkerImage))
+}
+
+var classicBuilder = []string{"DOCKER_BUILDKIT=0"}
+
+// BuildQuickImage builds the shipped Dockerfile with Claude Code alone. Its Go stage is handed the
+// berthd in the directory bin, which was compiled outside, where the build cache is.
+func BuildQuickImage(bin, tag string) error {
 	registry, err := serveRegistry()
 	if err != nil {
 		return err
 	}
 	const compiler = "berth-rig:compiled"
 	const script = `set -e
-		docker import --change "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" "$4/base.tar" "$1"
+		docker import --change "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" "$3/base.tar" "$1"
 		cd "$0"
 		printf '#!/bin/sh\ncp /compiled /berthd\n' >go && chmod +x go
 		printf 'FROM %s\nCOPY go /usr/local/bin/\nCOPY berthd /compiled\nRUN mkdir /usr/local/go\n' "$1" >Dockerfile
-		docker build --quiet --force-rm --tag "$2" .
-		printf 'FROM scratch\nCOPY sidecar /\nENTRYPOINT ["/sidecar"]\n' >Dockerfile
-		docker build --quiet --force-rm --tag "$3" .`
-	classic := []string{"DOCKER_BUILDKIT=0"}
-	if _, err := inCheckout(classic, "sh", "-c", script, bin, BaseImage, compiler, SidecarImage, os.Getenv(mirrorVariable)); err != nil {
+		docker build --quiet --force-rm --tag "$2" .`
+	if _, err := inCheckout(classicBuilder, "sh", "-c", script, bin, BaseImage, compiler, os.Getenv(mirrorVariable)); err != nil {
 		return err
 	}
-	command := []string{"build", "--force-rm", "--tag", WorkerImage}
+	command := []string{"build", "--force-rm", "--tag", tag}
 	for _, arg := range []string{"GO_IMAGE=" + compiler, "NODE_IMAGE=" + BaseImage, "NPM_CONFIG_REGISTRY=" + registry, "AGENTS=claude", "TOOLS="} {
 		command = append(command, "--build-arg", arg)
 	}
-	_, err = inCheckout(classic, "docker", append(command, ".")...)
+	_, err = inCheckout(classicBuilder, "docker", append(command, ".")...)
 	return err
 }
 

@@ -1,10 +1,15 @@
+//go:build slow
+
 package docker_test
 
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/berth-run/berth/container"
 	"github.com/berth-run/berth/internal/rig"
@@ -31,8 +36,6 @@ func TestTheDefaultImagePassesItsCheckAndHasItsTools(t *testing.T) {
 	overridden, _ := u.Berth(0, "exec", "-e", "NPM_CONFIG_CACHE=/tmp/own", "npm config get cache")
 	rig.Expect(t, overridden, "^/tmp/own\n$")
 }
-
-func first(stdout, _ string) string { return stdout }
 
 func TestAWrongChecksumStopsTheBuild(t *testing.T) {
 	u := newUser(t)
@@ -104,4 +107,15 @@ func TestTheCheckNamesTheFixForSomeonesOwnImage(t *testing.T) {
 	report, _ = u.Berth(1, "image", "check", derive(t, unprivileged))
 	rig.Expect(t, report, `! isolation .*\n +Fix: let the image start as root`, `✗ codex .*no native binary\n +Fix: .*@openai/codex`, `✓ claude-code`)
 	rig.Expect(t, docker(t, "ps", "--all", "--quiet", "--filter", "ancestor="+rig.BaseImage, "--filter", "name=berth-check", "--filter", "status=exited"), "^$")
+}
+
+// derive builds an image from a Dockerfile that needs no context.
+func derive(t *testing.T, dockerfile string) string {
+	t.Helper()
+	tag := fmt.Sprint("berth-rig:", time.Now().UnixNano())
+	command := exec.Command("docker", "build", "--force-rm", "--tag", tag, "-")
+	command.Stdin, command.Env = strings.NewReader(dockerfile), append(os.Environ(), "DOCKER_BUILDKIT=0")
+	rig.Finish(t, command, 0)
+	t.Cleanup(func() { _, _ = rig.Docker("rmi", tag) })
+	return tag
 }
