@@ -45,6 +45,7 @@ func newAPI(m *machine, s settings, log zerolog.Logger) *api {
 			route{"POST", "/threads/*/export", m.limited(a.exportThread)},
 			route{"POST", "/threads/*/import", m.limited(a.importThread)},
 			route{"POST", "/threads/*/adopt", a.adoptThread},
+			route{"GET", "/metrics", m.serveMetrics},
 			route{"GET", "/v1/harnesses", a.listHarnesses},
 			route{"POST", "/v1/exec-stream", m.limited(m.exec)},
 			route{"POST", "/v1/files", m.limited(m.upload)},
@@ -77,7 +78,7 @@ func (a *api) serve(ctx *fasthttp.RequestCtx) {
 	for _, route := range a.routes {
 		params, matches := match(route.pattern, path)
 		if matches && route.method == string(ctx.Method()) {
-			a.report(ctx, route.handle(ctx, params))
+			a.report(ctx, params, route.handle(ctx, params))
 			return
 		} else if matches {
 			allowed = append(allowed, route.method)
@@ -148,7 +149,7 @@ var refusalStatus = map[harness.RefusalCode]int{
 }
 
 // report turns a handler's error into its response.
-func (a *api) report(ctx *fasthttp.RequestCtx, err error) {
+func (a *api) report(ctx *fasthttp.RequestCtx, params []string, err error) {
 	refusal, refused := errors.AsType[*harness.Refusal](err)
 	status, code := fileProblem(err)
 	switch {
@@ -160,7 +161,21 @@ func (a *api) report(ctx *fasthttp.RequestCtx, err error) {
 	case status != 0:
 		httpx.Refuse(ctx, status, code, err.Error())
 	default:
-		a.log.Error().Err(err).Bytes("path", ctx.Path()).Msg("request failed")
+		a.withIDs(a.log.Error(), string(ctx.Path()), params).Err(err).Bytes("path", ctx.Path()).Msg("request failed")
 		httpx.Refuse(ctx, fasthttp.StatusInternalServerError, "internal", err.Error())
 	}
+}
+
+// withIDs adds the run and the thread that a request's path is about.
+func (a *api) withIDs(line *zerolog.Event, path string, params []string) *zerolog.Event {
+	switch {
+	case strings.HasPrefix(path, "/threads/"):
+		line.Str("threadId", params[0])
+	case strings.HasPrefix(path, "/runs/"):
+		line.Str("runId", params[0])
+		if run, err := a.runner.Journal(params[0]); err == nil {
+			line.Str("threadId", run.Record().ThreadID)
+		}
+	}
+	return line
 }

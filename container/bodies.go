@@ -27,7 +27,11 @@ func readRunRequest(ctx *fasthttp.RequestCtx) (*harness.Request, error) {
 	if !ok {
 		return nil, errAnswered
 	}
-	return harness.ParseRequest(body)
+	request, err := harness.ParseRequest(body)
+	if err == nil && request.Traceparent == "" {
+		request.Traceparent, request.Tracestate = string(ctx.Request.Header.Peek("traceparent")), string(ctx.Request.Header.Peek("tracestate"))
+	}
+	return request, err
 }
 
 // A lazyStream starts the response at the first byte, so that an error before it can still be a refusal.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	stdlog "log"
 	"net"
 	"os"
 	"os/signal"
@@ -48,6 +49,8 @@ func serve(ctx context.Context, log zerolog.Logger) error {
 		return err
 	}
 	log = log.Level(s.logLevel)
+	stdlog.SetFlags(0)
+	stdlog.SetOutput(log) // libraries' complaints become JSON lines too
 	if err := proc.HideMemory(); err != nil {
 		return fmt.Errorf("hiding berthd's memory from agents: %w", err)
 	}

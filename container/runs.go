@@ -110,7 +110,7 @@ func (a *api) streamEvents(ctx *fasthttp.RequestCtx, run *journal.Journal, lastS
 	if errors.Is(err, io.EOF) {
 		_ = stream.Close() // the client may have left at the final event
 	} else {
-		a.log.Debug().Err(err).Str("runId", run.Record().RunID).Msg("an event stream broke")
+		a.log.Debug().Err(err).Str("runId", run.Record().RunID).Str("threadId", run.Record().ThreadID).Msg("an event stream broke")
 	}
 	return nil
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
 	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/toolexec"
 )
 
 const (
@@ -44,7 +46,7 @@ func (r *run) attempt() error {
 	}
 	a := &attempt{run: r, warm: warm, detachModel: func() {}, detachTools: func() {}}
 	if s.config.Bridge != nil && !r.warming {
-		a.detachTools = s.config.Bridge.Attach(r.request.target())
+		a.detachTools = s.config.Bridge.Attach(r.toolTarget())
 	}
 	r.locked(func() {
 		if warm {
@@ -70,6 +72,13 @@ func (r *run) attempt() error {
 		}
 	})
 	return r.withKeyAdvice(err)
+}
+
+func (r *run) toolTarget() toolexec.Target {
+	address, _ := url.Parse(r.request.ToolExecURL) // it has been checked
+	target := toolexec.Target{URL: address, Token: r.request.ToolExecToken, Idempotent: r.request.ToolExecIdempotent, Observe: r.observeToolCall}
+	target.Traceparent, target.Tracestate = r.request.traceContext()
+	return target
 }
 
 // A ModelWatcher is a Conversation that needs what the key broker sees of a turn's model calls,

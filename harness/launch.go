@@ -75,6 +75,7 @@ func (r *run) launch(config *SessionConfig, fingerprint [sha256.Size]byte) (_ *s
 	if err != nil {
 		return nil, event.Failf(event.AgentMissing, "%s could not be started as user %s in %s: %v", info.Name, config.User.Name, config.Workdir, err)
 	}
+	r.count("berth_sessions_started_total", "", 1)
 	return s, nil
 }
 

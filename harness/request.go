@@ -33,6 +33,9 @@ type Request struct {
 	ApprovalTimeoutMs int64          `json:"approvalTimeoutMs,omitzero"`
 
 	Notices []Notice `json:"notices,omitempty"`
+	// Traceparent and Tracestate are W3C Trace Context's. They default to the request's headers of those names.
+	Traceparent string `json:"traceparent,omitempty"`
+	Tracestate  string `json:"tracestate,omitempty"`
 }
 
 // A Notice is a CUSTOM event of the orchestrator's, which follows RUN_STARTED.

@@ -171,6 +171,7 @@ func (r *run) end(outcome error, began time.Time) {
 		entry.Str("code", string(failure.Code)).Str("error", failure.Message)
 	}
 	entry.Msg("run ended")
+	r.countEnding(record, time.Since(began))
 	close(r.done)
 }
 

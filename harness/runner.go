@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/VictoriaMetrics/metrics"
 	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
@@ -61,6 +62,7 @@ type Runner struct {
 	// ownSecrets are berthd's, and are redacted from every run.
 	ownSecrets []string
 	versions   sync.Map // of programs
+	metrics    *metrics.Set
 
 	mu      sync.Mutex
 	threads map[string]*thread
@@ -74,7 +76,7 @@ type Runner struct {
 
 // NewRunner takes over the state directory, and ends what a crashed Runner left running.
 func NewRunner(config Config) (*Runner, error) {
-	r := &Runner{config: config, adapters: map[string]Adapter{}, threads: map[string]*thread{}, runs: map[string]*run{}, moving: map[string]chan struct{}{}}
+	r := &Runner{config: config, metrics: metrics.NewSet(), adapters: map[string]Adapter{}, threads: map[string]*thread{}, runs: map[string]*run{}, moving: map[string]chan struct{}{}}
 	for _, adapter := range config.Adapters {
 		r.adapters[adapter.Info().Name] = adapter
 	}
@@ -191,6 +193,9 @@ func (r *Runner) plan(request *Request) (*run, error) {
 		runner: r, request: request, adapter: adapter, vendor: vendor,
 		secrets: resolveSecrets(request, vendor, r.config.Environment), done: make(chan struct{}),
 		log: r.config.Log.With().Str("runId", request.RunID).Str("threadId", request.ThreadID).Logger(),
+	}
+	if id := traceID(request.Traceparent); id != "" {
+		run.log = run.log.With().Str("traceId", id).Logger()
 	}
 	run.ctx, run.stop = context.WithCancelCause(context.Background())
 	return run, nil

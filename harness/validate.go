@@ -12,7 +12,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/berth-run/berth/harness/broker"
-	"github.com/berth-run/berth/toolexec"
 )
 
 const (
@@ -110,12 +109,6 @@ func (r *Request) validateTarget() error {
 		return invalid("toolExecToken: must be a non-empty string of at most %d bytes", maxTokenBytes)
 	}
 	return checkLine("toolExecToken", r.ToolExecToken)
-}
-
-// target returns where a valid request's tool calls go.
-func (r *Request) target() toolexec.Target {
-	address, _ := url.Parse(r.ToolExecURL)
-	return toolexec.Target{URL: address, Token: r.ToolExecToken, Idempotent: r.ToolExecIdempotent}
 }
 
 func checkVariableName(field, name string) error {

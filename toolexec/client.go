@@ -36,6 +36,10 @@ type Target struct {
 	// Idempotent says that the orchestrator deduplicates on the Idempotency-Key
 	// header, so that a call that may have arrived can be sent again.
 	Idempotent bool
+	// Traceparent and Tracestate, if set, are sent as the headers of those names.
+	Traceparent, Tracestate string
+	// Observe, if set, is told how each call ended.
+	Observe func(tool string, took time.Duration, err error)
 }
 
 // A call is one call of a host tool, through all its attempts.
@@ -56,7 +60,11 @@ func (p *pool) execute(ctx context.Context, target Target, name string, args []b
 	c := call{pool: p, target: target, key: uuid.NewString()}
 	body, _ := jsontext.AppendQuote(append(make([]byte, 0, len(args)+len(name)+20), `{"name":`...), name)
 	body = append(append(append(body, `,"args":`...), args...), '}')
+	began := time.Now()
 	result, err := c.retry(ctx, body)
+	if target.Observe != nil {
+		target.Observe(name, time.Since(began), err)
+	}
 	if err == nil {
 		return result, nil
 	}
@@ -137,6 +145,12 @@ func (c *call) send(ctx context.Context, method string, body []byte, response *f
 	request.Header.SetContentType("application/json")
 	request.Header.Set(fasthttp.HeaderAuthorization, "Bearer "+c.target.Token)
 	request.Header.Set(idempotencyHeader, c.key)
+	if c.target.Traceparent != "" {
+		request.Header.Set("traceparent", c.target.Traceparent)
+	}
+	if c.target.Tracestate != "" {
+		request.Header.Set("tracestate", c.target.Tracestate)
+	}
 	request.SetBodyRaw(body)
 	address, origin := c.target.URL, originOf(c.target.URL)
 	for range maxRedirects {

@@ -80,6 +80,12 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Approval" }
         default: { $ref: "#/components/responses/Error" }
+  /metrics:
+    get:
+      summary: Metrics in Prometheus's text format.
+      responses:
+        "200": { $ref: "#/components/responses/Text" }
+        default: { $ref: "#/components/responses/Error" }
   /threads/{threadId}/export:
     parameters: [{ $ref: "#/components/parameters/thread" }]
     post:
@@ -363,6 +369,8 @@ components:
         timeoutMs: { type: integer }
         policy: { type: object }
         approvalTimeoutMs: { type: integer }
+        traceparent: { type: string }
+        tracestate: { type: string }
         notices: { type: array, maxItems: 16, items: { type: object, required: [name], properties: { name: { type: string }, value: {} } } }
     Record:
       type: object

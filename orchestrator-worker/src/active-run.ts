@@ -192,6 +192,8 @@ export class ActiveRun<Env> {
       threadId: this.info.threadId,
       messages: JSON.parse(scratch.get("messages") ?? "[]"),
       workdir: lease.record?.workdir,
+      traceparent: this.info.traceparent,
+      tracestate: this.info.tracestate,
       notices: saves.state.notices,
       toolExecUrl: this.state.toolExecUrl,
       toolExecToken,

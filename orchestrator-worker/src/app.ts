@@ -74,6 +74,9 @@ export interface RunInfo {
   caller?: Caller;
   /** What the caller chose of the app's `offer`. It is laid over the run's configuration. */
   choices: Choices;
+  /** The W3C Trace Context headers of the request that started the run, unchecked. */
+  traceparent?: string;
+  tracestate?: string;
 }
 
 /** Plain JSON, stored while its run is active. */

@@ -73,7 +73,15 @@ async function startRun<Env extends BerthEnv>(
   const { who, admit } = await threadGuard(app, request, env);
   const body = parse(schema, await readJson(request, limits.body));
   const { threadId, runId = crypto.randomUUID(), messages, metadata } = body;
-  const info = { runId, threadId, metadata: metadata ?? {}, caller: await admit(threadId, "run") };
+  const [traceparent, tracestate] = ["traceparent", "tracestate"].map((name) => request.headers.get(name) ?? undefined);
+  const info = {
+    runId,
+    threadId,
+    metadata: metadata ?? {},
+    caller: await admit(threadId, "run"),
+    traceparent,
+    tracestate,
+  };
   if (byteLength(JSON.stringify(info)) > limits.runContext) throw tooLarge("metadata", limits.runContext);
   const choices = admitChoices(offerTo(app, env, who === "api"), body.choices ?? {});
   if (byteLength(JSON.stringify(choices)) > limits.choices) throw tooLarge("choices", limits.choices);
