@@ -28,7 +28,7 @@ export async function docker(...args: string[]): Promise<string> {
 }
 
 /** Where a server must listen for containers to find it at host.docker.internal. Docker Desktop relays to loopback. */
-async function addressForContainers(): Promise<string> {
+export async function addressForContainers(): Promise<string> {
   const gateway = await docker("network", "inspect", "bridge", "--format", "{{(index .IPAM.Config 0).Gateway}}");
   const probe = createServer().listen(0, gateway);
   const local = await once(probe, "listening").catch(() => undefined);

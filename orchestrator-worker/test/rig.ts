@@ -18,7 +18,7 @@ export const apiToken = "marker-api-token";
 /** A guard against hanging, not a measurement. */
 const patienceMs = 90_000;
 
-const quick = {
+export const quick = {
   probeMs: 500,
   snapshotRetryMs: 50,
   destroyRetryMs: 300,
@@ -59,11 +59,22 @@ export function runPath({ runId, threadId }: Run, rest = ""): string {
   return `/runs/${encodeURIComponent(runId)}${rest}?threadId=${encodeURIComponent(threadId)}`;
 }
 
+export async function* sseFrames(response: Response): AsyncGenerator<Json> {
+    let partial = "";
+    for await (const text of response.body?.pipeThrough(new TextDecoderStream()) ?? []) {
+      const lines = (partial + text).split("\n");
+      partial = lines.pop() ?? "";
+      for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice(6));
+    }
+}
+
 interface Setup {
   timings?: object;
   /** Runs the default entry in place of the test app. */
   defaultEntry?: boolean;
   variables?: Record<string, string>;
+  /** Makes more images, by name. */
+  images?: () => Promise<Record<string, string>>;
 }
 
 /** Another image that is as good as the first. */
@@ -80,7 +91,7 @@ export class Rig {
   worker!: Awaited<ReturnType<typeof startWorker>>;
   readonly logged: string[] = [];
 
-  constructor({ timings = quick, defaultEntry, variables }: Setup = {}) {
+  constructor({ timings = quick, defaultEntry, variables, images }: Setup = {}) {
     let model: Awaited<ReturnType<typeof startModel>>;
     before(async () => {
       model = await startModel(provided("BERTH_PROGRAM"), join(import.meta.dirname, "script.yaml"));
@@ -90,6 +101,7 @@ export class Rig {
           default: provided("BERTH_IMAGE"),
           bare: provided("BERTH_BARE_IMAGE"),
           other: await laterImage(),
+          ...(await images?.()),
         },
         variables: {
           ...model.variables,
@@ -179,12 +191,7 @@ export class Rig {
       headers: { Accept: "text/event-stream", ...headers },
     });
     assert.equal(response.status, 200);
-    let partial = "";
-    for await (const text of response.body?.pipeThrough(new TextDecoderStream()) ?? []) {
-      const lines = (partial + text).split("\n");
-      partial = lines.pop() ?? "";
-      for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice(6));
-    }
+    yield* sseFrames(response);
   }
 
   async untilEvent(run: Run, wanted: string): Promise<Json> {

@@ -1,5 +1,17 @@
 key: marker-model-key
 turns:
+  - when: ledger, and linger
+    steps:
+      - run: "{{prompt}}"
+      - call: tally
+      - say: Wait for it
+      - wait: 300s
+  - when: ledger
+    steps:
+      - run: "{{prompt}}"
+      - call: tally
+      - call: keep_ledger
+      - say: The end.
   - when: order
     steps:
       - think: The application knows.

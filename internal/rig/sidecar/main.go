@@ -1,5 +1,6 @@
 // Command sidecar stands in for the network proxy that workerd starts beside each container,
-// whose image needs a registry. It carries connections inward and intercepts nothing.
+// whose image needs a registry. It carries connections inward and intercepts nothing. A test
+// can have it spoil a connection; see fault.
 package main
 
 import (
@@ -32,9 +33,14 @@ func serve(w http.ResponseWriter, r *http.Request) {
 	}
 	defer outer.Close()
 	_, _ = io.WriteString(outer, "HTTP/1.1 200 OK\r\n\r\n") // a failure ends the copies too
+	planned := faultIn(buffered.Reader)
 	go func() {
-		_, _ = io.Copy(inner, buffered.Reader)
+		if !planned.Upload || planned.inflict(inner, buffered.Reader, outer) {
+			_, _ = io.Copy(inner, buffered.Reader)
+		}
 		_ = inner.Close()
 	}()
-	_, _ = io.Copy(outer, inner)
+	if planned.Upload || planned.inflict(outer, inner, outer) {
+		_, _ = io.Copy(outer, inner)
+	}
 }

@@ -1,5 +1,28 @@
 // What the tests and the Worker under test say to each other.
 
+/** A request to berthd. `post` starts a run, `events` rejoins one, and `files` reads an artifact. */
+export type BerthdStep = "post" | "events" | "cancel" | "export" | "import" | "adopt" | "patch" | "files";
+
+/** Something that a Durable Object asks of berthd, the platform, R2 or a host tool. */
+export type Step = BerthdStep | "start" | "destroy" | "snapshot" | "put" | "get" | "list" | "delete" | "tool";
+
+export type Moment = `${"before" | "after"}-${Step}`;
+
+/** What happens to a TCP connection once some bytes have passed. `break` is a reset. */
+export interface Cut {
+  how: "close" | "break" | "stall";
+  after: number;
+  /** The bytes are the request's, not the answer's. */
+  upload: boolean;
+  stallMs: number;
+}
+
+/**
+ * A fault that waits for a moment, and happens once. `outage` is a reset after which no request arrives for
+ * longer than the gateway retries, `kill` kills berthd, and `fail` makes the step throw.
+ */
+export type Strike = { at: Moment; blow: "reset" | "outage" | "kill" | "fail" } | { at: Moment; blow: "cut"; cut: Cut };
+
 /** Counts say how many more times a fault happens. They are stored, so they outlive a reset. */
 export interface Faults {
   /** Probes hang until this is unset. */
@@ -12,14 +35,7 @@ export interface Faults {
   /** The name `default` leads to the image `other`, as after a deploy. */
   newImage?: boolean;
   /** The Durable Object is reset at the named moment, once. */
-  resetAt?:
-    | "before-start"
-    | "after-start"
-    | "before-destroy"
-    | "after-destroy"
-    | "before-post"
-    | "after-post"
-    | `${"before" | "after"}-${"export" | "import" | "adopt"}`;
+  resetAt?: Moment;
   /** What happens to the link after each event. */
   afterEachEvent?: "reset" | "close" | "break";
   /** With afterEachEvent: after this event, the Durable Object is out of service for 30 s. */

@@ -1,8 +1,11 @@
 // A stand-in container: the real one, behind failures that Docker cannot be made to show.
-import type { Faults, Observed } from "./controls.ts";
+import type { BerthdStep, Faults, Moment, Observed, Step } from "./controls.ts";
+import { cutHeaders, takeBlow } from "./strikes.ts";
 
 /** The latest tool-exec token of each Durable Object, so that a test can play berthd. */
 export const toolTokens = new Map<string, string>();
+
+const realContainers = new WeakMap<DurableObjectState, Container>();
 
 export function observe(state: DurableObjectState, change: (observed: Observed) => void = () => {}): Observed {
   const observed = state.storage.kv.get<Observed>("test observed") ?? {
@@ -26,18 +29,83 @@ export async function reset(state: DurableObjectState): Promise<never> {
   return new Promise(() => {});
 }
 
+/** Asks berthd directly, past every fault. The answer is empty unless it succeeds. */
+export async function askBerthd(state: DurableObjectState, path: string): Promise<string> {
+  const real = realContainers.get(state);
+  if (!real?.running) return "";
+  const token = state.storage.kv.get<{ token: string }>("lease")?.token;
+  const headers = { Authorization: `Bearer ${token}`, "Berth-Connection": "close" };
+  try {
+    const response = await real.getTcpPort(8080).fetch(`http://berthd${path}`, { headers });
+    const text = await response.text();
+    return response.ok ? text : "";
+  } catch {
+    return "";
+  }
+}
+
+/** Kills berthd, which is the container's first process, and reports whether it was alive. */
+export async function killBerthd(state: DurableObjectState): Promise<boolean> {
+  if (!(await askBerthd(state, "/health"))) return false;
+  realContainers.get(state)?.signal(9);
+  while (await askBerthd(state, "/health")) await scheduler.wait(20);
+  return true;
+}
+
+/** Causes the fault that waits for a moment, if one does. */
+export function reach(state: DurableObjectState, moment: Moment): Promise<void> | undefined {
+  const faults = state.storage.kv.get<Faults>("test faults");
+  if (faults?.resetAt === moment) {
+    state.storage.kv.put("test faults", { ...faults, resetAt: undefined });
+    return reset(state);
+  }
+  const blow = takeBlow(state.id, moment);
+  if (!blow) return undefined;
+  if (blow === "fail") return Promise.reject(new Error("the platform is busy"));
+  if (blow === "kill") return killBerthd(state).then(() => {});
+  return reset(state);
+}
+
+async function around<Result>(state: DurableObjectState, step: Step, work: () => Promise<Result>): Promise<Result> {
+  await reach(state, `before-${step}`);
+  const result = await work();
+  await reach(state, `after-${step}`);
+  return result;
+}
+
+/** The real bucket, with a moment before and after each use. */
+export function standInBucket(state: DurableObjectState, real: R2Bucket): R2Bucket {
+  return overriding(real, {
+    put: (key: string, value: Uint8Array) => around(state, "put", () => real.put(key, value)),
+    get: (key: string) => around(state, "get", () => real.get(key)),
+    list: (options: R2ListOptions) => around(state, "list", () => real.list(options)),
+    delete: (keys: string[]) => around(state, "delete", () => real.delete(keys)),
+  });
+}
+
+function overriding<Real extends object>(real: Real, overrides: object): Real {
+  return new Proxy(real, {
+    get(target, name) {
+      const value = Reflect.get(name in overrides ? overrides : target, name);
+      return typeof value === "function" ? value.bind(target) : value;
+    },
+  });
+}
+
+function stepOf(pathname: string): BerthdStep | undefined {
+  if (pathname === "/run") return "post";
+  const steps = ["events", "cancel", "export", "import", "adopt", "patch", "files"] as const;
+  return steps.find((step) => pathname.endsWith(`/${step}`));
+}
+
 export function standIn(state: DurableObjectState, real: Container): Container {
+  realContainers.set(state, real);
   const faults = () => state.storage.kv.get<Faults>("test faults") ?? {};
   const change = (changed: Faults) => state.storage.kv.put("test faults", { ...faults(), ...changed });
   const spend = (fault: "failedDestroys" | "failedRestores" | "failedSnapshots" | "brokenExports") => {
     const left = faults()[fault] ?? 0;
     if (left > 0) change({ [fault]: left - 1 });
     return left > 0;
-  };
-  const resetAt = (moment: Faults["resetAt"]) => {
-    if (faults().resetAt !== moment) return undefined;
-    change({ resetAt: undefined });
-    return reset(state);
   };
   let neverStarted: Promise<void> | undefined;
 
@@ -53,14 +121,14 @@ export function standIn(state: DurableObjectState, real: Container): Container {
     if ((slowStart && pathname === "/health") || (ignoreCancel && pathname.endsWith("/cancel")))
       return new Promise(() => {});
     if (pathname === "/run") toolTokens.set(state.id.toString(), JSON.parse(init.body as string).toolExecToken);
-    if (pathname === "/run") await resetAt("before-post");
-    const move = (["export", "import", "adopt"] as const).find((action) => pathname.endsWith(`/${action}`));
-    if (move) await resetAt(`before-${move}`);
-    const response = await real.getTcpPort(port).fetch(url, init);
-    if (move) await resetAt(`after-${move}`);
-    if (move === "export" && spend("brokenExports")) return brokenOff(response);
-    if (pathname === "/run") await resetAt("after-post");
-    const streamsEvents = response.ok && (pathname === "/run" || pathname.endsWith("/events"));
+    const step = stepOf(pathname);
+    if (!step) return real.getTcpPort(port).fetch(url, init);
+    const response = await around(state, step, () => {
+      const headers = [...new Headers(init.headers), ...cutHeaders(state.id, `before-${step}`)];
+      return real.getTcpPort(port).fetch(url, { ...init, headers });
+    });
+    if (step === "export" && spend("brokenExports")) return brokenOff(response);
+    const streamsEvents = response.ok && (step === "post" || step === "events");
     return streamsEvents && afterEachEvent ? oneEvent(state, response, afterEachEvent) : response;
   }
 
@@ -70,25 +138,27 @@ export function standIn(state: DurableObjectState, real: Container): Container {
       observe(state, ({ starts }) =>
         starts.push({ instance: options.instance, token: options.env?.BERTH_TOKEN, fromSnapshot }),
       );
-      neverStarted = resetAt("before-start");
+      neverStarted = reach(state, "before-start");
       if (fromSnapshot && spend("failedRestores"))
         neverStarted = Promise.reject(new Error("the snapshot is not available yet"));
       if (neverStarted) return;
       real.start(options);
-      void resetAt("after-start");
+      void reach(state, "after-start");
     },
     get images() {
       return faults().newImage ? { ...real.images, default: real.images.other } : real.images;
     },
     snapshotContainer: (options: ContainerSnapshotOptions) =>
-      spend("failedSnapshots") ? Promise.reject(new Error("the platform is busy")) : real.snapshotContainer(options),
+      spend("failedSnapshots")
+        ? Promise.reject(new Error("the platform is busy"))
+        : around(state, "snapshot", () => real.snapshotContainer(options)),
     monitor: () => neverStarted ?? real.monitor(),
     async destroy() {
       observe(state, (observed) => observed.destroys++);
-      await resetAt("before-destroy");
-      if (spend("failedDestroys")) throw new Error("the platform is busy");
-      await real.destroy();
-      await resetAt("after-destroy");
+      await around(state, "destroy", async () => {
+        if (spend("failedDestroys")) throw new Error("the platform is busy");
+        await real.destroy();
+      });
     },
     setInactivityTimeout(ms: number) {
       observe(state, ({ inactivityTimeouts }) => inactivityTimeouts.push(ms));
@@ -96,12 +166,7 @@ export function standIn(state: DurableObjectState, real: Container): Container {
     },
     getTcpPort: (port: number) => ({ fetch: (url: string, init: RequestInit) => fetch(port, url, init) }),
   };
-  return new Proxy(real, {
-    get(target, name) {
-      const value = Reflect.get(name in overrides ? overrides : target, name);
-      return typeof value === "function" ? value.bind(target) : value;
-    },
-  });
+  return overriding(real, overrides);
 }
 
 function brokenOff(response: Response): Response {

@@ -2,7 +2,8 @@
 import * as z from "zod";
 import { type BerthEnv, createBerth, Refusal, type RunConfig, saveArtifact, secret, tool } from "../../src/index.ts";
 import { isBlank } from "../../src/storage.ts";
-import { isOut, observe, reset, standIn, toolTokens } from "./faults.ts";
+import { askBerthd, isOut, killBerthd, observe, reach, reset, standIn, standInBucket, toolTokens } from "./faults.ts";
+import { arm, cutLanded, landedOn, withOutages } from "./strikes.ts";
 
 interface Env extends BerthEnv {
   ORDER_STATUS: string;
@@ -33,7 +34,27 @@ function gate(name: string, idempotent: boolean) {
   });
 }
 
+/** The latest instance of each Durable Object, for the tools that run in it. */
+const states = new Map<string, DurableObjectState>();
+
 const tools = [
+  tool<Env>({
+    name: "tally",
+    input: { type: "object" },
+    async execute(_args, { env, run, idempotencyKey }) {
+      const state = states.get(env.BERTH_LEASES.idFromName(run.threadId).toString()) as DurableObjectState;
+      await reach(state, "before-tool");
+      note(run.runId, idempotencyKey);
+      await reach(state, "after-tool");
+      return `tallied ${idempotencyKey}`;
+    },
+  }),
+  tool<Env>({
+    name: "keep_ledger",
+    input: { type: "object" },
+    idempotent: true,
+    execute: (_args, { thread }) => thread.saveArtifact({ path: "ledger" }),
+  }),
   tool({
     name: "look_up_order",
     input: z.object({ id: z.string() }),
@@ -91,7 +112,8 @@ export class BerthLease extends berth.BerthLease {
     if (state.container)
       Object.defineProperty(state, "container", { value: standIn(state, state.container), configurable: true });
     observe(state, (observed) => observed.lives++);
-    super(state, env);
+    states.set(state.id.toString(), state);
+    super(state, { ...env, BERTH_STORE: standInBucket(state, env.BERTH_STORE) });
   }
 
   override async fetch(request: Request): Promise<Response> {
@@ -103,7 +125,7 @@ export class BerthLease extends berth.BerthLease {
       case "/test/observed":
         return Response.json(observe(this.ctx));
       case "/test/tool-token":
-        return Response.json(toolTokens.get(this.ctx.id.toString()));
+        return Response.json(toolTokens.get(this.ctx.id.toString()) ?? null);
       case "/test/sockets":
         return Response.json(this.ctx.getWebSockets().map((socket) => socket.deserializeAttachment()));
       case "/test/blank":
@@ -116,6 +138,10 @@ export class BerthLease extends berth.BerthLease {
         kv.put("lease", { ...lease, createdAt: Number(lease?.createdAt) - (await request.json<number>()) });
         return reset(this.ctx);
       }
+      case "/test/berthd":
+        return Response.json(await askBerthd(this.ctx, await request.text()));
+      case "/test/kill":
+        return Response.json(await killBerthd(this.ctx));
       case "/test/reset":
         return reset(this.ctx);
       default:
@@ -127,9 +153,10 @@ export class BerthLease extends berth.BerthLease {
 
 export default {
   async fetch(request: Request, env: Env): Promise<Response> {
-    const { pathname, searchParams } = new URL(request.url);
+    const { pathname, searchParams, port } = new URL(request.url);
     const id = searchParams.get("id") ?? "";
-    if (!pathname.startsWith("/test/")) return berth.worker.fetch(request, env);
+    if (!pathname.startsWith("/test/")) 
+      return berth.worker.fetch(request, { ...env, BERTH_LEASES: withOutages(env.BERTH_LEASES) });
     // These do not wake the Durable Object.
     if (pathname === "/test/files") {
       const { objects } = await env.BERTH_STORE.list({ prefix: env.BERTH_LEASES.idFromName(id).toString() });
@@ -139,6 +166,11 @@ export default {
       return new Response((await env.BERTH_STORE.get(id))?.body);
     if (pathname === "/test/file") return Response.json(await env.BERTH_STORE.delete(id).then(() => id));
     if (pathname === "/test/object-id") return Response.json(env.BERTH_LEASES.idFromName(id).toString());
+    if (pathname === "/test/strikes" && request.method === "GET")
+      return Response.json(landedOn(env.BERTH_LEASES.idFromName(id)));
+    if (pathname === "/test/strikes")
+      return Response.json(arm(env.BERTH_LEASES.idFromName(id), await request.json(), Number(port)));
+    if (pathname === "/test/landed") return Response.json(cutLanded(Number(id)) ?? {});
     if (pathname === "/test/effects") return Response.json(effects.get(id) ?? []);
     if (pathname === "/test/release") return Response.json(released.add(id).size);
     return env.BERTH_LEASES.getByName(id)

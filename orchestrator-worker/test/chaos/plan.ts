@@ -1,0 +1,216 @@
+// What an episode does, and what is done to it. All of it follows from the seed, and none from what happens.
+import type { BerthdStep, Cut, Step, Strike } from "../worker/controls.ts";
+import { Dice } from "./dice.ts";
+
+/** The image: real Claude Code, the stand-in CLI, or the stand-in with berthd's state on a small tmpfs. */
+export type Bed = "default" | "standin" | "cramped";
+
+/** What the test does from outside, once a viewer has had so many events. */
+export interface Meddling {
+  what: "reset" | "kill agent" | "kill berthd" | "fill disk" | "expire" | "cancel";
+  atEvent: number;
+}
+
+export interface RunPlan {
+  /** The line that it adds to the workspace's ledger. */
+  entry: string;
+  afterMs: number;
+  calls: number;
+  /** It prints 2 MB. */
+  floods: boolean;
+  /** It starts a daemon, and never ends by itself. */
+  lingers: boolean;
+  meddlings: Meddling[];
+}
+
+/** A cut on the way to the Worker: from a viewer, from berthd with a tool call, or from any other client. */
+export interface WireCut extends Cut {
+  link: "viewer" | "tool" | "client";
+}
+
+export type Move = "sleep" | "wake" | "fork" | "delete";
+
+/** Things that happen at once to a thread, followed by a check of the promises. */
+export interface Round {
+  /** Which of the episode's threads, counting back from the newest. */
+  thread: number;
+  runs: RunPlan[];
+  move?: { what: Move; afterMs: number };
+  startsFull?: boolean;
+  strikes: Strike[];
+  /** For the new thread of a fork. */
+  forkStrikes: Strike[];
+  cuts: WireCut[];
+}
+
+export interface Plan {
+  bed: Bed;
+  rounds: Round[];
+  /** For each thread that the episode may have: an undisturbed run, and its deletion. */
+  endings: [Round, Round][];
+}
+
+/** Any run that is left alone has more. */
+export const fewestEvents = { default: 10, standin: 30, cramped: 30 };
+
+const running: Step[] = ["post", "post", "events", "events", "events", "tool", "files", "patch", "put"];
+const saving: Step[] = ["export", "export", "put", "snapshot", "list", "delete"];
+const waking: Step[] = ["start", "get", "import", "import"];
+const forking: Step[] = [...waking, "put", "adopt"];
+const deleting: Step[] = ["destroy", "list", "delete"];
+const berthdSteps: Step[] = ["post", "events", "cancel", "export", "import", "adopt", "patch", "files"] satisfies BerthdStep[];
+
+/** Longer than the Worker waits for a silent stream. */
+const hangMs = 15_000;
+
+/** `brief` leaves out the faults that take seconds to pass. */
+export function planEpisode(seed: number, brief: boolean): Plan {
+  return new Planner(new Dice(seed), brief).episode();
+}
+
+class Planner {
+  readonly #dice: Dice;
+  readonly #brief: boolean;
+  readonly #bed: Bed;
+  #entries = 0;
+
+  constructor(dice: Dice, brief: boolean) {
+    this.#dice = dice;
+    this.#brief = brief;
+    this.#bed = dice.weighted({ default: 1, standin: 3, cramped: 3 });
+  }
+
+  episode(): Plan {
+    const rounds = [this.#runRound(0, true)];
+    let threads = 1;
+    for (let left = this.#brief || this.#bed === "default" ? 4 : 10; left > 0; left--) {
+      const thread = this.#dice.between(0, threads - 1);
+      const what = this.#dice.weighted({ run: this.#brief ? 3 : 9, sleep: 3, fork: threads < 3 ? 1 : 0 });
+      if (what === "run") {
+        rounds.push(this.#runRound(thread, false));
+      } else if (what === "fork") {
+        threads++;
+        rounds.push(this.#moveRound(thread, "fork", saving), this.#runRound(0, false));
+      } else {
+        rounds.push(this.#moveRound(thread, "sleep", [...saving, "destroy"]));
+        rounds.push(this.#dice.percent(70) ? this.#runRound(thread, true) : this.#moveRound(thread, "wake", waking));
+      }
+    }
+    const endings = Array.from({ length: threads }, (): [Round, Round] => [
+      { ...calm(0), runs: [this.#plainRun()] },
+      this.#deleteRound(),
+    ]);
+    return { bed: this.#bed, rounds, endings };
+  }
+
+  #runRound(thread: number, wakes: boolean): Round {
+    const dice = this.#dice;
+    const run = { ...this.#plainRun(), floods: dice.percent(10), meddlings: dice.several(0, 1, () => this.#meddling()) };
+    const cancels = dice.percent(20);
+    if (cancels) run.meddlings.push({ what: "cancel", atEvent: this.#event() });
+    run.lingers = cancels && dice.percent(70);
+    const steps: Step[] = [...running, ...(cancels ? (["cancel", "cancel", "cancel"] as const) : [])];
+    const expires = run.meddlings.some(({ what }) => what === "expire");
+    return {
+      ...calm(thread),
+      runs: dice.percent(20) ? [run, { ...this.#plainRun(), afterMs: dice.between(0, 400) }] : [run],
+      startsFull: this.#startsFull(),
+      strikes: [
+        ...this.#strikes(0, 3, steps),
+        ...(wakes ? this.#strikes(1, 2, waking) : []),
+        ...(expires ? this.#saveStrikes(saving) : []),
+      ],
+      cuts: dice.several(0, 3, () => this.#wireCut(dice.weighted({ viewer: 3, tool: 3, client: 1 }))),
+    };
+  }
+
+  #moveRound(thread: number, what: Move, steps: Step[]): Round {
+    const dice = this.#dice;
+    const races = dice.percent(30);
+    return {
+      thread,
+      runs: races ? [{ ...this.#plainRun(), afterMs: dice.between(0, 300) }] : [],
+      move: { what, afterMs: races ? dice.between(0, 50) : 0 },
+      startsFull: this.#startsFull(),
+      strikes: what === "wake" ? this.#strikes(1, 3, steps) : this.#saveStrikes(steps),
+      forkStrikes: what === "fork" ? this.#strikes(1, 3, forking) : [],
+      cuts: dice.several(0, 1, () => this.#wireCut("client")),
+    };
+  }
+
+  #deleteRound(): Round {
+    const dice = this.#dice;
+    const busy = this.#bed !== "default" && dice.percent(40);
+    return {
+      ...calm(0),
+      runs: busy ? [{ ...this.#plainRun(), lingers: true }] : [],
+      move: { what: "delete", afterMs: busy ? dice.between(0, 300) : 0 },
+      strikes: this.#strikes(1, 2, deleting),
+      cuts: dice.several(0, 1, () => this.#wireCut("client")),
+    };
+  }
+
+  #plainRun(): RunPlan {
+    const calls = this.#bed === "default" ? 1 : this.#dice.between(1, 3);
+    return { entry: `e${++this.#entries}`, afterMs: 0, calls, floods: false, lingers: false, meddlings: [] };
+  }
+
+  #startsFull(): boolean {
+    return this.#bed === "cramped" && this.#dice.percent(12);
+  }
+
+  #event(): number {
+    return this.#dice.between(0, fewestEvents[this.#bed]);
+  }
+
+  #meddling(): Meddling {
+    const fills = this.#bed === "cramped" ? 6 : 0;
+    const what = this.#dice.weighted({ reset: 6, "kill agent": 5, "kill berthd": 2, expire: 2, "fill disk": fills });
+    return { what, atEvent: this.#event() };
+  }
+
+  /** Now and then there are enough to make the whole save fail. */
+  #saveStrikes(steps: Step[]): Strike[] {
+    const failures = this.#dice.percent(20) ? 6 : 0;
+    return [...this.#strikes(1, 3, steps), ...Array<Strike>(failures).fill({ at: "before-export", blow: "fail" })];
+  }
+
+  #strikes(least: number, most: number, steps: Step[]): Strike[] {
+    return this.#dice.several(least, most, () => this.#strike(this.#dice.pick(steps)));
+  }
+
+  #strike(step: Step): Strike {
+    const dice = this.#dice;
+    const overLink = berthdSteps.includes(step);
+    const blow = dice.weighted({
+      cut: overLink ? 24 : 0,
+      reset: 10,
+      outage: this.#brief ? 0 : deleting.includes(step) ? 4 : 1,
+      kill: step === "start" ? 0 : 1,
+      fail: overLink || step === "tool" ? 0 : 6,
+    });
+    if (blow === "fail" && step === "start") return { at: "before-start", blow };
+    if (blow !== "cut") return { at: `${dice.pick(["before", "after"] as const)}-${step}`, blow };
+    const streams = step === "post" || step === "events";
+    const upload = dice.percent(step === "import" ? 70 : 20);
+    const long = upload ? step === "post" || step === "import" : streams || step === "export";
+    const cut = this.#cut(upload, long ? 3000 : 150);
+    if (streams && !this.#brief && dice.percent(10)) cut.stallMs = hangMs;
+    return { at: `before-${step}`, blow, cut };
+  }
+
+  #wireCut(link: WireCut["link"]): WireCut {
+    const upload = link !== "viewer" && this.#dice.percent(30);
+    return { link, ...this.#cut(upload, link === "viewer" ? 4000 : 100) };
+  }
+
+  #cut(upload: boolean, mostBytes: number): Cut {
+    const dice = this.#dice;
+    const how = dice.pick(["close", "break", "stall"] as const);
+    return { how, upload, after: dice.between(0, mostBytes), stallMs: dice.between(50, this.#brief ? 300 : 1500) };
+  }
+}
+
+function calm(thread: number): Round {
+  return { thread, runs: [], strikes: [], forkStrikes: [], cuts: [] };
+}

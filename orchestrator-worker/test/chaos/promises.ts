@@ -1,0 +1,102 @@
+// The checks on a run and on a thread's history. A failure names the promise that was broken.
+import assert from "node:assert/strict";
+import { assertValid, type Json } from "../rig.ts";
+import { lastWords, reportOf, resultsOf, speechOf, textOf } from "./agent.ts";
+import type { Bed, RunPlan } from "./plan.ts";
+
+/** A run that has ended, as the Worker has stored it. */
+export interface Outcome {
+  plan: RunPlan;
+  record: Json;
+  events: Json[];
+}
+
+/** The faults that may fail a run, and with which codes. No cut, reset or outage may. */
+const failuresBy = {
+  "kill agent": ["agent_crashed"],
+  "kill berthd": ["container_stopped", "container_start_failed"],
+  "fill disk": ["disk_full", "journal_failed", "workspace_failed"],
+  expire: ["lease_expired"],
+  "spoil start": ["container_start_failed"],
+};
+
+/** What a round did that can have lasting effects. */
+export type Harm = keyof typeof failuresBy;
+
+export const secrets = /marker-(model-key|api-token)/;
+
+export function losses({ events }: Outcome): { reason: string; savedAt?: number }[] {
+  return events.flatMap(({ name, value }) => (name === "berth.workspace-lost" ? value : []));
+}
+
+export function checkViewer(frames: Json[], { events, record }: Outcome): void {
+  const stored = [...events.map((chunk, seq) => ({ seq, chunk })), { type: "status", record }];
+  assert.deepEqual(frames, stored, "promise 1: a viewer's frames are not the log");
+}
+
+export function checkSpeech(bed: Bed, { plan, record, events }: Outcome): void {
+  const text = textOf(events);
+  const speech = text.slice(text.includes("<0>") ? text.indexOf("<0>") : text.length);
+  if (bed !== "default") assert.ok(speechOf(plan).startsWith(speech), "promise 1: the log is not what the agent said");
+  if (record.status !== "completed") return;
+  const whole = bed === "default" ? text.endsWith(lastWords) : speech === speechOf(plan);
+  assert.ok(whole && reportOf(events).wrote, `promise 3: the run completed with work undone: ${text.slice(0, 500)}`);
+}
+
+export async function checkEnding({ plan, record, events }: Outcome, harms: Set<Harm>): Promise<void> {
+  await assertValid(events);
+  const finals = events.filter(({ type }) => type === "RUN_FINISHED" || type === "RUN_ERROR");
+  assert.deepEqual(finals, events.slice(-1), "promise 3: there is not exactly one final event");
+  const { type, outcome, code } = finals[0];
+  const status = type === "RUN_ERROR" ? "failed" : outcome?.type === "cancelled" ? "aborted" : "completed";
+  assert.deepEqual([record.status, record.error?.code], [status, code], "promise 3: the record is not the final event");
+  const cancelled = plan.meddlings.some(({ what }) => what === "cancel");
+  const explained =
+    status === "failed" ? [...harms].some((harm) => failuresBy[harm].includes(code)) : status === "completed" || cancelled;
+  assert.ok(explained, `promise 2: nothing that was done should end a run like this: ${JSON.stringify(finals[0])}`);
+}
+
+/** `effects` has the idempotency key of each time that the tool ran. */
+export function checkCalls({ plan, record, events }: Outcome, effects: string[]): void {
+  const told = resultsOf(events, "tally");
+  const account = `the tool ran for ${JSON.stringify(effects)}, and the agent was told ${JSON.stringify(told)}`;
+  const keys = told.flatMap((result) => /tallied ([\w-]+)/.exec(result)?.[1] ?? []);
+  const once = new Set(effects).size === effects.length && effects.length <= plan.calls;
+  assert.ok(once && new Set(keys).size === keys.length, `promise 4: a call ran twice: ${account}`);
+  assert.ok(keys.every((key) => effects.includes(key)), `promise 4: a result is made up: ${account}`);
+  if (record.status !== "completed") return;
+  const unknown = told.filter((result) => result.includes("outcome unknown"));
+  assert.equal(keys.length + unknown.length, plan.calls, `promise 4: a call has no true answer: ${account}`);
+}
+
+export function checkSecrets({ events }: Outcome, tokens: string[]): void {
+  const log = JSON.stringify(events);
+  const leaked = secrets.test(log) || ["marker-deploy-key", ...tokens].some((secret) => log.includes(secret));
+  assert.ok(!leaked, "promise 6: a secret is in the log");
+  assert.equal(reportOf(events).keys ?? "0", "0", "promise 6: the agent has the model key");
+}
+
+/**
+ * Each run reads the workspace's ledger and adds a line. A line that was once there must be there for
+ * every later run, unless one has been told that the workspace is back at a save from before it.
+ */
+export function checkLedger(history: Outcome[]): void {
+  const knownSince = new Map<string, number>();
+  const possible = new Set<string>();
+  for (const outcome of history) {
+    const { plan, record, events } = outcome;
+    for (const { savedAt = 0 } of losses(outcome)) {
+      for (const [entry, since] of knownSince) if (since >= savedAt) knownSince.delete(entry);
+    }
+    const { seen, wrote } = reportOf(events);
+    if (seen) {
+      const missing = [...knownSince.keys()].filter((entry) => !seen.includes(entry));
+      assert.deepEqual(missing, [], `silent loss: ${plan.entry} found only [${seen}], and was not told`);
+      assert.deepEqual(seen, [...possible].filter((entry) => seen.includes(entry)), "a run ran twice, or in another thread");
+    }
+    for (const entry of [...(seen ?? []), ...(wrote ? [plan.entry] : [])]) {
+      if (!knownSince.has(entry)) knownSince.set(entry, record.finishedAt);
+    }
+    possible.add(plan.entry);
+  }
+}

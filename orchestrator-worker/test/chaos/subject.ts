@@ -1,0 +1,137 @@
+import assert from "node:assert/strict";
+import { gunzipSync } from "node:zlib";
+import { eventually, type Json, type Rig } from "../rig.ts";
+import { daemon, reportOf, resultsOf } from "./agent.ts";
+import { checkLedger, type Harm, losses, type Outcome, secrets } from "./promises.ts";
+import type { Tally } from "./tally.ts";
+
+export const filler = "/dev/shm/filler";
+const mostMemoryKiB = 64 * 1024;
+
+/** As the agent's user: its daemons, berthd's answer to it, what it can read of berthd's, and berthd's peak memory. */
+const inspection = `rm -f ${filler}
+  pgrep -cxf '${daemon}'
+  exec 3<>/dev/tcp/127.0.0.1/8080; printf 'GET /v1/harnesses HTTP/1.1\\r\\nHost: berthd\\r\\n\\r\\n' >&3; read -r _ status _ <&3; echo $status
+  test -r /proc/1/environ && echo readable || echo closed
+  grep VmHWM /proc/1/status | tr -dc 0-9`;
+
+/** A thread under test: what is known of its past, and the checks on its present. */
+export class Subject {
+  readonly id: string;
+  history: Outcome[] = [];
+  /** Its berthd has been killed, and no run has completed since. */
+  mayHaveLost = false;
+  /** The latest save that the Worker has reported. */
+  savedAt = 0;
+  readonly #rig: Rig;
+  readonly #tally: Tally;
+  readonly #searched = new Set<string>();
+
+  constructor(rig: Rig, tally: Tally, id: string) {
+    this.#rig = rig;
+    this.#tally = tally;
+    this.id = id;
+  }
+
+  /** Waits until the thread is wholly awake or wholly asleep, which it must reach by itself. */
+  async settle(): Promise<Json> {
+    let thread: Json;
+    await eventually(`${this.id} is awake with a berthd, or asleep with no container`, async () => {
+      thread = await this.#rig.ok("GET", `/threads/${this.id}`);
+      if (thread.state === "awake") return thread.lease.state === "running" && this.askBerthd("/health");
+      return (await this.#rig.call("GET", `/v1/sandboxes/${this.id}`)).status === 200;
+    });
+    if (thread.state === "asleep") await this.#rig.untilGone(this.id);
+    return this.#rig.ok("GET", `/threads/${this.id}`);
+  }
+
+  askBerthd(path: string): Promise<string> {
+    return this.#rig.ok("POST", `/test/berthd?id=${this.id}`, path);
+  }
+
+  /** berthd's tokens so far, and the latest for tool-exec. */
+  async tokens(): Promise<string[]> {
+    const { starts } = await this.#rig.observed(this.id);
+    const toolToken = await this.#rig.ok("GET", `/test/tool-token?id=${this.id}`);
+    return [...starts.map(({ token }) => token), toolToken].filter(Boolean);
+  }
+
+  /** Adds a round's runs. Work may be lost only with a container that was killed, and never work that was saved. */
+  remember(outcomes: Outcome[], harms: Set<Harm>, thread: Json): void {
+    this.mayHaveLost ||= harms.has("kill berthd");
+    for (const { reason, savedAt = 0 } of outcomes.flatMap(losses)) {
+      this.#tally.count("losses that a run was told of");
+      assert.ok(this.mayHaveLost, `needless loss: ${reason}`);
+      assert.ok(savedAt >= this.savedAt, `a save was lost: ${reason}`);
+    }
+    this.history.push(...outcomes);
+    checkLedger(this.history);
+    if (!harms.has("kill berthd") && outcomes.some(({ record }) => record.status === "completed")) this.mayHaveLost = false;
+    // A loss that is still to be told names the save of its own time.
+    if (!this.mayHaveLost) this.savedAt = thread.savedAt ?? 0;
+  }
+
+  /** It also empties the disk. */
+  async checkContainer(): Promise<void> {
+    const { stdout } = await this.#rig.exec(this.id, inspection, { user: "agent", cwd: "/" });
+    const [daemons, status, environment, peakKiB] = stdout.split("\n");
+    assert.equal(daemons, "0", "promise 2: a process has outlived the run that was stopped");
+    assert.deepEqual([status, environment], ["401", "closed"], "promise 5: berthd is open to the agent");
+    assert.ok(Number(peakKiB) > 0 && Number(peakKiB) < mostMemoryKiB, `promise 7: berthd has used ${peakKiB} KiB`);
+    this.#tally.peakKiB = Math.max(this.#tally.peakKiB, Number(peakKiB));
+  }
+
+  async checkClosed(runId: string): Promise<void> {
+    const toolToken = await this.#rig.ok("GET", `/test/tool-token?id=${this.id}`);
+    const headers = { Authorization: `Bearer ${toolToken}` };
+    const late = await this.#rig.call("POST", `/tool-exec/${runId}?threadId=${this.id}`, { name: "tally" }, headers);
+    const nosy = await this.#rig.call("GET", `/threads/${this.id}`, undefined, headers);
+    assert.deepEqual([late.status, nosy.status], [401, 401], "promise 5: an ended run's token opens something");
+  }
+
+  async checkRefusal(): Promise<void> {
+    const { record } = await this.#rig.run(this.id, "hello", { harness: "gemini", workspace: { plugins: ["any"] } });
+    assert.equal(record.error?.code, "unsupported", "promise 8: an option that cannot be honoured was not refused");
+  }
+
+  /** R2 must hold what the thread lists and one archive, and nothing else. */
+  async checkStore(outcomes: Outcome[], spoiled: { artifacts: boolean; save: boolean }): Promise<void> {
+    const { artifacts } = await this.#rig.ok("GET", `/threads/${this.id}/artifacts`);
+    const keys = await this.#rig.files(this.id);
+    const archives = keys.filter((key) => key.includes("/archives/"));
+    const unlisted = keys.filter((key) => !archives.includes(key) && !artifacts.some(({ id }: Json) => key.endsWith(id)));
+    const missing = artifacts.filter(({ id, bytes }: Json) => bytes && !keys.some((key) => key.endsWith(id)));
+    assert.deepEqual({ unlisted, missing }, { unlisted: [], missing: [] }, "R2 is not what the thread lists");
+    const fresh = archives.filter((key) => !this.#searched.has(key));
+    if (fresh.length > 0 && !spoiled.save) assert.equal(archives.length, 1, "left behind: an old archive");
+    for (const key of fresh) await this.#search(key);
+
+    for (const { plan, record, events } of outcomes) {
+      const download = async (kind: string) => {
+        const found = artifacts.filter((one: Json) => one.runId === record.runId && one.kind === kind && one.bytes);
+        assert.equal(found.length, 1, `${plan.entry} has not exactly one ${kind}: ${JSON.stringify(artifacts.slice(-4))}`);
+        return (await this.#rig.fetch(`/threads/${this.id}/artifacts/${found[0].id}`)).text();
+      };
+      const ledger = [...(reportOf(events).seen ?? []), plan.entry];
+      if (resultsOf(events, "keep_ledger")[0]?.includes('"bytes"'))
+        assert.equal(await download("file"), `${ledger.join("\n")}\n`, "an artifact is not the file");
+      if (record.status === "completed" && !spoiled.artifacts)
+        assert.ok((await download("patch")).endsWith(`+${plan.entry}\n`), "a patch is not the run's work");
+    }
+  }
+
+  async #search(key: string): Promise<void> {
+    this.#searched.add(key);
+    const archive = gunzipSync(await (await this.#rig.fetch(`/test/file?id=${key}`)).bytes()).toString("latin1");
+    const leaked = secrets.test(archive) || (await this.tokens()).some((token) => archive.includes(token));
+    assert.ok(!leaked, "promise 6: a secret is in an archive");
+  }
+
+  /** It looks from outside first, so that nothing but its own alarm can wake the Durable Object. */
+  async checkGone(): Promise<void> {
+    const { id } = this;
+    await eventually(`nothing of ${id} is left behind in R2`, async () => (await this.#rig.files(id)).length === 0);
+    await this.#rig.untilGone(id);
+    await eventually(`${id} is gone`, async () => (await this.#rig.call("GET", `/threads/${id}`)).status === 404);
+  }
+}
