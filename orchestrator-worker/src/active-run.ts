@@ -171,7 +171,8 @@ export class ActiveRun<Env> {
       }
       return "the stream ended early";
     } catch (error) {
-      if (error instanceof Refusal && error.status <= 500) throw error;
+      // Any other status is berthd's considered answer, such as 507 for a full disk.
+      if (error instanceof Refusal && ![502, 503, 504].includes(error.status)) throw error;
       return messageOf(error);
     } finally {
       this.#link.abort();

@@ -42,6 +42,9 @@ export const artifactFile = (id: string) => `artifacts/${id}`;
 /** What a thread keeps in R2 of its runs' work. */
 export class Artifacts {
   #collecting: Promise<void> | undefined;
+  /** berthd's latest, since a collection can outlast the lease that began it. */
+  #token = "";
+  readonly #savingFiles = new Set<Promise<unknown>>();
 
   constructor(
     private readonly storage: DurableObjectStorage,
@@ -66,8 +69,9 @@ export class Artifacts {
 
   /** Fetches all that has been noted. It never fails: an artifact that cannot be had says why. */
   collect(lease: LeaseRecord): Promise<void> {
+    this.#token = lease.token;
     const work = async () => {
-      for (let row = this.#nextOwed(); row; row = this.#nextOwed()) await this.#fetch(lease, row);
+      for (let row = this.#nextOwed(); row; row = this.#nextOwed()) await this.#fetch(row);
       this.#collecting = undefined;
     };
     if (this.owed) this.#collecting ??= work();
@@ -84,15 +88,30 @@ export class Artifacts {
 
   /** Resolves when nothing is on its way to the store. */
   async settled(): Promise<void> {
-    await this.#collecting;
+    do await Promise.allSettled([this.#collecting, ...this.#savingFiles]);
+    while (this.#savingFiles.size > 0);
   }
 
   /** Stores a file that the agent can read, once for each key. */
-  async saveFile(lease: LeaseRecord, runId: string, key: string, file: FileToSave, signal: AbortSignal) {
+  saveFile(lease: LeaseRecord, runId: string, key: string, file: FileToSave, signal: AbortSignal): Promise<Artifact> {
+    const saving = this.#saveFile(lease, runId, key, file, signal).finally(() => this.#savingFiles.delete(saving));
+    this.#savingFiles.add(saving);
+    return saving;
+  }
+
+  async #saveFile(
+    lease: LeaseRecord,
+    runId: string,
+    key: string,
+    file: FileToSave,
+    signal: AbortSignal,
+  ): Promise<Artifact> {
+    const { sql } = this.storage;
+    signal.throwIfAborted(); // the thread may be gone
     const known = this.#rows("run = ? AND part = ?", runId, `file/${key}`)[0];
-    if (known) return describe(known);
+    if (known && known.bytes !== null) return describe(known);
     const path = file.path.startsWith("/") ? file.path : `${lease.workdir}/${file.path}`;
-    const { count, bytes } = this.storage.sql
+    const { count, bytes } = sql
       .exec<{ count: number; bytes: number }>(
         "SELECT count(*) AS count, total(bytes) AS bytes FROM artifacts WHERE part LIKE 'file/%'",
       )
@@ -102,12 +121,21 @@ export class Artifacts {
       throw new Refusal(429, "too_many_artifacts", `the thread has saved ${most}, which is the limit`);
     }
     const query = new URLSearchParams({ path, user: "agent" });
-    const body = await bodyFrom(await this.machine.fetch(lease.token, `/v1/files?${query}`, { signal }));
-    const id = crypto.randomUUID();
-    const stored = await this.store.put(artifactFile(id), body, limits.artifact);
-    if (signal.aborted) await this.store.clear(artifactFile(id)); // the thread may be gone
-    signal.throwIfAborted();
-    this.#add(id, runId, `file/${key}`, file.name ?? path.slice(path.lastIndexOf("/") + 1), stored);
+    // The row comes first, so that a reset cannot leave a file that nothing names.
+    const id = known?.id ?? crypto.randomUUID();
+    const name = file.name ?? path.slice(path.lastIndexOf("/") + 1);
+    this.#add(id, runId, `file/${key}`, name, "the Worker restarted while this was being stored");
+    try {
+      await this.#transfer(
+        id,
+        () => this.machine.fetch(lease.token, `/v1/files?${query}`, { signal }),
+        () => !signal.aborted,
+      );
+    } catch (error) {
+      await this.store.clear(artifactFile(id));
+      sql.exec("DELETE FROM artifacts WHERE id = ?", id);
+      throw error;
+    }
     return describe(this.#known(id));
   }
 
@@ -132,7 +160,7 @@ export class Artifacts {
 
   /** A run's patch or content, if it is in the store. */
   async part(runId: string, part: string): Promise<Response | undefined> {
-    await this.settled();
+    await this.#collecting;
     const row = this.#rows("run = ? AND part = ? AND bytes NOT NULL", runId, part)[0];
     const type = part === "patch" ? "text/x-diff" : "text/plain; charset=utf-8";
     return row && this.#respond(row, { "Content-Type": type });
@@ -145,29 +173,37 @@ export class Artifacts {
     return new Response(body, { headers: { ...headers, ...inert } });
   }
 
-  async #fetch({ token }: LeaseRecord, { id, run, part }: ArtifactRow): Promise<void> {
+  async #fetch({ id, run, part }: ArtifactRow): Promise<void> {
     const { sql } = this.storage;
-    for (let attempt = 1; this.#nextOwed()?.id === id; attempt++) {
+    const path = `/runs/${encodeURIComponent(run)}/${part}`;
+    const ask = () => within(answerPatienceMs, (signal) => this.machine.fetch(this.#token, path, { signal }));
+    await this.#transfer(id, ask, () => this.#nextOwed()?.id === id).catch((error) => {
+      // The run never reached its workspace, or has said in an event that it has no diff.
+      if (statusOf(error) === 404 && part === "patch") sql.exec("DELETE FROM artifacts WHERE id = ?", id);
+      else sql.exec("UPDATE artifacts SET error = ? WHERE id = ?", messageOf(error), id);
+    });
+  }
+
+  /** Stores berthd's answer as an artifact's bytes. What may be a passing failure is tried again. */
+  async #transfer(id: string, ask: () => Promise<Response>, wanted: () => boolean): Promise<void> {
+    for (let attempt = 1; ; attempt++) {
       try {
-        const response = await within(answerPatienceMs, (signal) =>
-          this.machine.fetch(token, `/runs/${encodeURIComponent(run)}/${part}`, { signal }),
-        );
+        const response = await ask();
         const empty = response.ok && response.headers.get("Content-Length") === "0";
         const bytes = empty ? 0 : await this.store.put(artifactFile(id), await bodyFrom(response), limits.artifact);
-        sql.exec("UPDATE artifacts SET bytes = ?, error = NULL WHERE id = ?", bytes, id);
+        this.storage.sql.exec("UPDATE artifacts SET bytes = ?, error = NULL WHERE id = ?", bytes, id);
+        return;
       } catch (error) {
-        const status = error instanceof Refusal ? error.status : 500;
-        // The run never reached its workspace, or has said in an event that it has no diff.
-        if (status === 404 && part === "patch") sql.exec("DELETE FROM artifacts WHERE id = ?", id);
-        else if (status >= 500 && attempt < attempts && this.machine.running) await pause(retryMs * attempt);
-        else sql.exec("UPDATE artifacts SET error = ? WHERE id = ?", messageOf(error), id);
+        if (statusOf(error) < 500 || attempt === attempts || !this.machine.running) throw error;
+        await pause(retryMs * attempt);
+        if (!wanted()) throw error;
       }
     }
   }
 
-  #add(id: string, runId: string, part: string, name: string, bytes: number | null = null): void {
-    const sql = "INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?, ?, NULL, ?)";
-    this.storage.sql.exec(sql, id, runId, part, name, bytes, Date.now());
+  #add(id: string, runId: string, part: string, name: string, error: string | null = null): void {
+    const sql = "INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?, NULL, ?, ?)";
+    this.storage.sql.exec(sql, id, runId, part, name, error, Date.now());
   }
 
   #nextOwed(): ArtifactRow | undefined {
@@ -185,6 +221,10 @@ export class Artifacts {
     const query = `SELECT rowid, * FROM artifacts WHERE ${clause}`;
     return this.storage.sql.exec<ArtifactRow & { rowid: number }>(query, ...parameters).toArray();
   }
+}
+
+function statusOf(error: unknown): number {
+  return error instanceof Refusal ? error.status : 500;
 }
 
 function describe({ id, run, part, name, bytes, error, created_at }: ArtifactRow): Artifact {

@@ -3,17 +3,18 @@ import type { BerthEnv } from "./app.ts";
 import { artifactFile } from "./artifacts.ts";
 import { settingsOf } from "./lease-record.ts";
 import { ObjectClient } from "./object-client.ts";
-import { Refusal, refusalFrom } from "./refusal.ts";
+import { messageOf, Refusal, refusalFrom } from "./refusal.ts";
 import type { LeaseSettings } from "./requests.ts";
 import type { SleepState } from "./saves.ts";
 import { migrate } from "./storage.ts";
+import { markFinished, markUnfinished } from "./unfinished.ts";
 
 const tables = ["runs", "batches", "artifacts"] as const;
 type Table = (typeof tables)[number];
 type Row = Record<string, SqlStorageValue>;
 
 /** What a thread offers to be forked from. Rows that it gains afterwards are no part of the fork. */
-interface Origin extends Pick<SleepState, "save" | "loss"> {
+interface Origin extends Pick<SleepState, "save" | "loss" | "notices"> {
   storeOwner: string;
   settings: LeaseSettings;
   lastRows: Record<Table, number>;
@@ -38,10 +39,10 @@ export async function offerOrigin<Env>({ lease, saves, storage, store }: Surroun
   const lastRows = Object.fromEntries(tables.map((table) => [table, lastRow(table)])) as Origin["lastRows"];
   const record = lease.known();
   await (record.end ? lease.status() : saves.save(record, threadId));
-  const { save, loss } = saves.state;
+  const { save, loss, notices } = saves.state;
   if (!save)
     throw new Refusal(409, "nothing_saved", `the thread has nothing to fork from: ${loss ?? record.end?.reason}`);
-  return { save, loss, storeOwner: store.owner, settings: settingsOf(record), lastRows } satisfies Origin;
+  return { save, loss, notices, storeOwner: store.owner, settings: settingsOf(record), lastRows } satisfies Origin;
 }
 
 /** The origin's side: a page of a table's rows. */
@@ -71,7 +72,7 @@ export async function becomeFork<Env extends BerthEnv>(parts: Surroundings<Env>,
   };
   let origin = await ask<Origin>("POST", "/thread/origin");
   migrate(storage);
-  storage.kv.put("forking", true);
+  markUnfinished(parts, "fork");
   try {
     for (let attempt = 1; origin.save?.archive; attempt++) {
       // A later save of the origin's may have just replaced it. If it is gone for good, waking says so.
@@ -93,24 +94,24 @@ export async function becomeFork<Env extends BerthEnv>(parts: Surroundings<Env>,
         for (const copy of copies) if (copy.status === "rejected") throw copy.reason;
       }
     }
+    // A deletion of the origin would have taken files that were still to be copied.
+    await ask("GET", "/thread/rows", { table: "runs", after: 0, last: 0 });
     lease.open({ ...origin.settings, id: fork.leaseId, creation: fork.creation, threadId: fork.threadId });
   } catch (error) {
-    await undoFork(parts);
-    throw error;
+    await undoFork(parts).catch(console.warn); // the alarm tries again
+    if (error instanceof Refusal) throw error;
+    throw new Refusal(503, "fork_failed", `the thread could not be copied: ${messageOf(error)}`);
   }
-  saves.change({ save: origin.save, loss: origin.loss });
-  storage.kv.delete("forking");
-}
-
-export function isHalfForked(storage: DurableObjectStorage): boolean {
-  return storage.kv.get("forking") !== undefined;
+  // What the origin has lost and not yet told a run of, the fork has lost too.
+  saves.change({ save: origin.save, loss: origin.loss, notices: origin.notices });
+  markFinished(storage);
 }
 
 /** Removes what a fork that failed, or that a reset cut short, had copied. */
 export async function undoFork<Env>({ storage, store }: Surroundings<Env>): Promise<void> {
   for (const table of tables) storage.sql.exec(`DELETE FROM ${table}`);
   await store.clear();
-  storage.kv.delete("forking");
+  markFinished(storage);
 }
 
 function insert(sql: SqlStorage, table: Table, row: Row): void {

@@ -12,6 +12,8 @@ export type NewLease = LeaseSettings & Pick<LeaseRecord, "id" | "creation" | "th
 export interface Keeper {
   /** Starts the container, with whatever was saved, as `Machine.start` does. */
   wake(lease: LeaseRecord, threadId: string, abandoned: AbortSignal): Promise<void>;
+  /** Takes over the container of the lease before, which could not be saved. */
+  reclaim(lease: LeaseRecord, abandoned: AbortSignal): Promise<void>;
   /** Takes what must be kept from an ended lease's container. While it throws, that is not destroyed. */
   drain(lease: LeaseRecord): Promise<void>;
   /** Notes that the thread's latest work has gone unsaved. */
@@ -29,6 +31,8 @@ export interface Keeper {
 export class Lease {
   /** Called in the same transaction that ends the lease. */
   onEnd: (code: EndCode, reason: string) => void = () => {};
+  /** Whether the thread has work of its own to finish, for which the alarm must keep coming. */
+  alarmWanted: () => boolean = () => false;
 
   #record: LeaseRecord | undefined;
   #holds = 0;
@@ -164,6 +168,7 @@ export class Lease {
   async forget(): Promise<void> {
     if (!this.#record) return;
     this.#record.unsaved = false;
+    this.#save();
     this.end("lease_stopped", "the thread was deleted");
     await this.#destroying?.catch(() => {});
     await this.#destroy();
@@ -235,7 +240,9 @@ export class Lease {
   end(code: EndCode, reason: string, saving = false): void {
     const lease = this.#record;
     if (!lease || lease.end) return;
-    if (lease.unsaved && !saving) this.keeper.lose(reason);
+    // The snapshot that a thread's first lease names is not known to the next.
+    const unrestored = lease.threadId && lease.snapshotId && !lease.ready;
+    if (unrestored || (lease.unsaved && !saving)) this.keeper.lose(reason);
     lease.unsaved &&= saving;
     lease.end = { at: Date.now(), code, reason };
     lease.owesDestroy = true;
@@ -250,7 +257,7 @@ export class Lease {
     if (this.busy) this.#touch();
     if (this.live && Date.now() >= this.#renewedAt + this.timings.renewMs) await this.#renew();
     await this.#destroy().catch(() => {});
-    this.#schedule();
+    this.schedule();
   }
 
   known(): LeaseRecord {
@@ -262,11 +269,12 @@ export class Lease {
     this.#abandonStart = new AbortController();
     const { signal } = this.#abandonStart;
     try {
-      if (lease.owesDestroy) await this.#succeed(lease);
+      if (lease.owesDestroy || lease.unsaved) await this.#succeed(lease);
       await this.storage.sync();
       if (lease.end) return;
-      if (lease.threadId && !lease.unsaved && !lease.snapshotId) await this.keeper.wake(lease, lease.threadId, signal);
-      else await this.machine.start(lease, lease.unsaved ? Date.now() : lease.createdAt, signal);
+      if (lease.unsaved) await this.keeper.reclaim(lease, signal);
+      else if (lease.threadId && !lease.snapshotId) await this.keeper.wake(lease, lease.threadId, signal);
+      else await this.machine.start(lease, lease.createdAt, signal);
       if (lease.end) return;
       lease.unsaved = lease.threadId !== undefined;
       lease.ready = true;
@@ -280,6 +288,7 @@ export class Lease {
   /** Deals with the container of the lease before. If that could not be saved, this lease carries on in it. */
   async #succeed(lease: LeaseRecord): Promise<void> {
     await this.#destroying?.catch(() => {});
+    if (lease.end) return; // by now the container may be a later lease's
     if (lease.unsaved && !this.machine.running) {
       this.keeper.lose("the container stopped before the thread could be saved");
       lease.unsaved = false;
@@ -352,17 +361,18 @@ export class Lease {
 
   #save(): void {
     if (this.#record) this.storage.kv.put("lease", this.#record);
-    this.#schedule();
+    this.schedule();
   }
 
-  #schedule(): void {
+  /** Sets the alarm for whatever is due next. */
+  schedule(): void {
     const lease = this.#record;
     const { watchdogMs, renewMs, destroyRetryMs } = this.timings;
     if (lease && !lease.end) {
       const busy = this.busy || !lease.ready;
       const watchdog = busy ? Date.now() + watchdogMs : Infinity;
       void this.storage.setAlarm(Math.min(nextDeadline(lease, busy).at, watchdog, this.#renewedAt + renewMs));
-    } else if (lease?.owesDestroy) {
+    } else if (lease?.owesDestroy || this.alarmWanted()) {
       void this.storage.setAlarm(Date.now() + destroyRetryMs);
     } else {
       void this.storage.deleteAlarm();

@@ -9,6 +9,8 @@ const snapshotAttempts = 6;
 const longestProbeGapMs = 250;
 const destroyPatienceMs = 30_000;
 
+const whenAborted = (signal: AbortSignal) => new Promise((resolve) => signal.addEventListener("abort", resolve));
+
 /** The platform's container, with berthd in it. It keeps no state. */
 export class Machine {
   constructor(
@@ -38,7 +40,7 @@ export class Machine {
    */
   async start(lease: LeaseRecord, since: number, abandoned: AbortSignal): Promise<void> {
     const readyBy = since + this.timings.readyMs;
-    const left = new Promise((resolve) => abandoned.addEventListener("abort", resolve));
+    const left = whenAborted(abandoned);
     for (let attempt = 1; !abandoned.aborted; attempt++) {
       try {
         if (!this.running) this.#launch(lease);
@@ -49,6 +51,12 @@ export class Machine {
         await pause(this.timings.snapshotRetryMs, left);
       }
     }
+  }
+
+  /** As `start`, for a container whose files matter: if it has stopped, no other takes its place. */
+  async rejoin(abandoned: AbortSignal): Promise<void> {
+    if (!this.running) throw new Error("it has stopped");
+    await this.#awaitBerthd(Date.now() + this.timings.readyMs, abandoned, whenAborted(abandoned));
   }
 
   #launch({ snapshotId, image, instanceType, token }: LeaseRecord): void {

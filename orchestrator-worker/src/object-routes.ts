@@ -19,9 +19,10 @@ export function leaseRoutes<Env extends BerthEnv>(lease: Lease, thread: Thread<E
   const routes = new Hono().onError(errorResponse).basePath("/v1/sandboxes");
   routes.post("/", async (c) => {
     const settings = await c.req.json<NewLease>();
-    await thread.whenFree();
-    if (settings.threadId) thread.checkOwner(settings.threadId);
-    return Response.json(await lease.create(settings));
+    return thread.whenFree(async () => {
+      if (settings.threadId) thread.checkOwner(settings.threadId);
+      return Response.json(await lease.create(settings));
+    });
   });
   routes.get("/:id", async () => Response.json(await lease.status()));
   routes.delete("/:id", async () => Response.json(await lease.stop()));
@@ -94,7 +95,7 @@ export function threadRoutes<Env extends BerthEnv>(
   routes.post("/thread/origin", async (c) => Response.json(await thread.offer(idOf(c))));
   routes.get("/thread/rows", (c) => {
     const { table = "", after, last } = c.req.query();
-    lease.known();
+    thread.known();
     return Response.json(offerRows(storage.sql, table, Number(after), Number(last)));
   });
   routes.post("/thread/tokens", async (c) => Response.json(await tokens.make(idOf(c), await c.req.json())));

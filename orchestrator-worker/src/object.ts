@@ -20,6 +20,7 @@ const baseUrlVariables = ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "XAI_BASE_URL
 export class LeaseObject<Env extends BerthEnv> extends DurableObject<Env> {
   readonly #routes = new Hono();
   #lease: Lease | undefined;
+  #thread: Thread<Env> | undefined;
   #viewers: Viewers | undefined;
 
   constructor(state: DurableObjectState, env: Env, app: App<Env>) {
@@ -55,6 +56,7 @@ export class LeaseObject<Env extends BerthEnv> extends DurableObject<Env> {
     thread.resume();
     viewers.catchUp();
     this.#lease = lease;
+    this.#thread = thread;
     this.#viewers = viewers;
     this.#routes.route("/", leaseRoutes(lease, thread)).route("/", threadRoutes(thread, parts, viewers));
   }
@@ -66,6 +68,7 @@ export class LeaseObject<Env extends BerthEnv> extends DurableObject<Env> {
   override async alarm(): Promise<void> {
     if (!this.#lease) throw new Error("the Durable Object is misconfigured; any request to it says how");
     await this.#lease.alarm();
+    await this.#thread?.tidy();
   }
 
   override webSocketMessage(socket: WebSocket): void {

@@ -24,12 +24,16 @@ export interface SleepState {
   loss?: string;
   /** What the container of a lease was started from, which nothing else would tell after a reset. */
   waking?: { creation: string; from: "snapshot" | "image"; since: number };
+  /** The run that the end of a lease cut short. Until a save has cancelled it, berthd may be going on with it. */
+  strayRunId?: string;
   /** Events for the next run. */
   notices: { name: string; value: object }[];
 }
 
 const archives = "archives/";
 const snapshotAttempts = 3;
+const transferAttempts = 4;
+const transferRetryMs = 100;
 const snapshotLifeMs = 30 * 24 * 3600 * 1000;
 const importPatienceMs = 30 * 60_000;
 const mostNotices = 16;
@@ -76,6 +80,8 @@ export class Saves implements Keeper {
 
   async drain(lease: LeaseRecord): Promise<void> {
     await this.settled();
+    // An explicit lease is saved only to be forked, and never wakes.
+    if (!lease.threadId && this.state.save) await this.store.clear(archives);
     if (lease.unsaved && lease.threadId) {
       try {
         if (!this.machine.running) this.lose("the container stopped before the thread could be saved");
@@ -86,6 +92,14 @@ export class Saves implements Keeper {
       }
     }
     await this.artifacts.lastChance(lease);
+  }
+
+  async reclaim(lease: LeaseRecord, abandoned: AbortSignal): Promise<void> {
+    await this.machine.rejoin(abandoned);
+    const { strayRunId } = this.state;
+    if (abandoned.aborted || strayRunId === undefined) return;
+    await this.#command(lease, `/runs/${encodeURIComponent(strayRunId)}/cancel`, "run_not_found", abandoned);
+    await this.artifacts.collect(lease);
   }
 
   lose(loss: string): void {
@@ -114,12 +128,34 @@ export class Saves implements Keeper {
 
   async #export({ token, workdir, end }: LeaseRecord, threadId: string): Promise<string> {
     const path = threadPath(threadId, "export", { workdir, cancel: String(end !== undefined) });
-    const response = await within(this.timings.readyMs, (signal) =>
-      this.machine.fetch(token, path, { method: "POST", signal }),
-    );
     const name = `${archives}${crypto.randomUUID()}.tar.gz`;
-    await this.store.put(name, await bodyFrom(response));
+    await this.#persist(async () => {
+      const response = await within(this.timings.readyMs, (signal) =>
+        this.machine.fetch(token, path, { method: "POST", signal }),
+      );
+      await this.store.put(name, await bodyFrom(response));
+    });
     return name;
+  }
+
+  /** Repeats an exchange with berthd, so that one dropped connection does not decide a thread's fate. */
+  async #persist<Result>(exchange: () => Promise<Result>, abandoned?: AbortSignal): Promise<Result> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await exchange();
+      } catch (error) {
+        if (attempt === transferAttempts || abandoned?.aborted || !this.machine.running) throw error;
+        await pause(transferRetryMs * attempt);
+      }
+    }
+  }
+
+  #command({ token }: LeaseRecord, path: string, harmlessCode: string, abandoned: AbortSignal): Promise<void> {
+    const send = async (late: AbortSignal) => {
+      const signal = AbortSignal.any([late, abandoned]);
+      await expect(await this.machine.fetch(token, path, { method: "POST", signal }), harmlessCode);
+    };
+    return this.#persist(() => within(this.timings.silenceMs, send), abandoned);
   }
 
   async #snapshot({ imageRef }: LeaseRecord): Promise<Save["snapshot"]> {
@@ -139,7 +175,7 @@ export class Saves implements Keeper {
       try {
         await this.machine.start({ ...lease, snapshotId: save.snapshot?.id }, way.since, abandoned);
         if (abandoned.aborted) return;
-        await this.#adopt(lease, threadId, save);
+        await this.#adopt(lease, threadId, save, abandoned);
         return this.#woke({ from: "snapshot", savedAt: save.savedAt });
       } catch (error) {
         if (abandoned.aborted) return;
@@ -151,7 +187,8 @@ export class Saves implements Keeper {
     await this.machine.start(lease, way.since, abandoned);
     if (abandoned.aborted) return;
     const { archive } = save ?? {};
-    const imported = archive && (await this.#import(lease, threadId, archive.name, abandoned));
+    const imported =
+      archive && (await this.#persist(() => this.#import(lease, threadId, archive.name, abandoned), abandoned));
     this.#woke(imported ? { from: "archive", savedAt: archive.savedAt } : undefined);
   }
 
@@ -162,21 +199,21 @@ export class Saves implements Keeper {
     return waking;
   }
 
-  async #adopt({ token }: LeaseRecord, threadId: string, save: Save): Promise<void> {
+  async #adopt(lease: LeaseRecord, threadId: string, save: Save, abandoned: AbortSignal): Promise<void> {
     if (save.threadId === threadId) return;
     const path = threadPath(threadId, "adopt", { from: save.threadId });
-    const response = await within(this.timings.silenceMs, () => this.machine.fetch(token, path, { method: "POST" }));
-    await expect(response, "thread_not_found"); // it has files, and has had no run
+    await this.#command(lease, path, "thread_not_found", abandoned); // it has files, and has had no run
   }
 
   /** Reports whether the archive was there. Any other failure leaves it for another try. */
-  async #import({ token }: LeaseRecord, threadId: string, name: string, signal: AbortSignal): Promise<boolean> {
+  async #import({ token }: LeaseRecord, threadId: string, name: string, abandoned: AbortSignal): Promise<boolean> {
     const object = await this.store.get(name);
     if (!object) return false;
     const path = threadPath(threadId, "import", { replace: "true" });
-    const init = { method: "POST", body: object.body, signal };
-    const response = await within(importPatienceMs, () => this.machine.fetch(token, path, init));
-    await expect(response, "thread_exists"); // it arrived before a reset
+    await within(importPatienceMs, async (late) => {
+      const init = { method: "POST", body: object.body, signal: AbortSignal.any([late, abandoned]) };
+      await expect(await this.machine.fetch(token, path, init), "thread_exists"); // an earlier attempt arrived
+    });
     return true;
   }
 

@@ -1,15 +1,16 @@
 import * as z from "zod";
 import { ActiveRun, collectArtifacts, configure, type RunState, type Surroundings } from "./active-run.ts";
-import type { BerthEnv, RunInfo } from "./app.ts";
+import type { BerthEnv, RunConfig, RunInfo } from "./app.ts";
 import { parse, readJson } from "./bodies.ts";
-import { becomeFork, isHalfForked, type NewFork, offerOrigin, undoFork } from "./fork.ts";
+import { becomeFork, type NewFork, offerOrigin, undoFork } from "./fork.ts";
 import { describeLease, type LeaseRecord, settingsOf } from "./lease-record.ts";
 import { limits } from "./limits.ts";
-import { invalid, Refusal } from "./refusal.ts";
+import { invalid, messageOf, Refusal } from "./refusal.ts";
 import { freeId, type LeaseSettings } from "./requests.ts";
 import { leaseSettingsOf } from "./run-config.ts";
 import { tokenOf } from "./tokens.ts";
 import type { ThreadTools } from "./tool.ts";
+import { markUnfinished, unfinished } from "./unfinished.ts";
 
 /** A run that the gateway has checked and admitted. */
 export interface NewRun {
@@ -31,22 +32,37 @@ export class Thread<Env extends BerthEnv> {
   constructor(private readonly parts: Surroundings<Env>) {
     const state = parts.storage.kv.get<RunState>("run");
     if (state) this.#latest = new ActiveRun(parts, state);
-    parts.lease.onEnd = (code, message) => this.#latest?.close({ code, message });
+    parts.lease.onEnd = (code, message) => {
+      const run = this.active();
+      if (run) parts.saves.change({ strayRunId: run.info.runId });
+      run?.close({ code, message });
+    };
+    parts.lease.alarmWanted = () => unfinished(parts.storage) !== undefined;
   }
 
   resume(): void {
     void this.active()?.drive();
     collectArtifacts(this.parts);
-    if (isHalfForked(this.parts.storage)) this.#alone(() => undoFork(this.parts)).catch(console.error);
+    void this.tidy();
   }
 
-  async whenFree(): Promise<void> {
-    while (this.#upheaval) await this.#upheaval.catch(() => {});
+  /** Deals with a fork or a deletion that was left unfinished. */
+  async tidy(): Promise<void> {
+    if (!this.#upheaval) await this.whenFree(() => {}).catch((error) => console.warn(messageOf(error)));
   }
 
-  async #alone(work: () => Promise<void>): Promise<void> {
-    while (this.#upheaval) await this.whenFree();
-    this.#upheaval = work().finally(() => {
+  /** Begins `work` at a moment when no fork or deletion is under way or unfinished. */
+  async whenFree<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+    for (;;) {
+      if (this.#upheaval) await this.#upheaval.catch(() => {});
+      else if (unfinished(this.parts.storage) === "fork") await this.#occupy(undoFork(this.parts));
+      else if (unfinished(this.parts.storage) === "deletion") await this.#occupy(this.#erase());
+      else return work();
+    }
+  }
+
+  #occupy(work: Promise<void>): Promise<void> {
+    this.#upheaval = work.finally(() => {
       this.#upheaval = undefined;
     });
     return this.#upheaval;
@@ -64,13 +80,15 @@ export class Thread<Env extends BerthEnv> {
     if (owner !== threadId) throw new Refusal(409, "thread_conflict", "this id names the lease of another thread");
   }
 
-  async start({ info, leaseId, toolExecUrl, messages }: NewRun): Promise<void> {
+  async start(run: NewRun): Promise<void> {
+    if (await this.whenFree(() => this.parts.log.find(run.info.runId))) return;
+    const config = await configure(this.parts, run.info);
+    await this.whenFree(() => this.#begin(run, config));
+  }
+
+  /** Nothing is awaited, so the run and its lease are stored together. */
+  #begin({ info, leaseId, toolExecUrl, messages }: NewRun, config: RunConfig<Env>): void {
     const { lease, log, saves, scratch, storage } = this.parts;
-    await this.whenFree();
-    if (log.find(info.runId)) return;
-    const config = await configure(this.parts, info);
-    while (this.#upheaval) await this.whenFree();
-    // From here on nothing is awaited, so the run and its lease are stored together.
     this.checkOwner(info.threadId);
     if (log.find(info.runId)) return;
     this.#checkIdle();
@@ -139,7 +157,8 @@ export class Thread<Env extends BerthEnv> {
   known(): Readonly<LeaseRecord> {
     const { lease } = this.parts;
     lease.check();
-    if (!lease.record) throw new Refusal(404, "thread_not_found", "there is no such thread");
+    if (!lease.record || unfinished(this.parts.storage) === "deletion")
+      throw new Refusal(404, "thread_not_found", "there is no such thread");
     return lease.record;
   }
 
@@ -158,19 +177,21 @@ export class Thread<Env extends BerthEnv> {
 
   /** Answers once the thread is saved and its container is gone. */
   async sleep(threadId: string) {
-    await this.whenFree();
-    refuseEndedExplicit(this.known());
-    this.#checkIdle();
-    await this.parts.lease.sleep(threadId);
+    await this.whenFree(() => {
+      refuseEndedExplicit(this.known());
+      this.#checkIdle();
+      return this.parts.lease.sleep(threadId);
+    });
     return this.describe(threadId);
   }
 
   async wake(threadId: string) {
-    await this.whenFree();
-    const record = this.known();
-    refuseEndedExplicit(record);
-    if (record.end) this.#open(settingsOf(record), record.id, threadId);
-    await this.parts.lease.started();
+    await this.whenFree(() => {
+      const record = this.known();
+      refuseEndedExplicit(record);
+      if (record.end) this.#open(settingsOf(record), record.id, threadId);
+      return this.parts.lease.started();
+    });
     return this.describe(threadId);
   }
 
@@ -189,8 +210,8 @@ export class Thread<Env extends BerthEnv> {
 
   async forkFrom(fork: NewFork) {
     const { lease } = this.parts;
-    await this.#alone(async () => {
-      if (!lease.record) return becomeFork(this.parts, fork);
+    await this.whenFree(async () => {
+      if (!lease.record) return this.#occupy(becomeFork(this.parts, fork));
       if (lease.record.creation !== fork.creation)
         throw new Refusal(409, "thread_exists", "threadId: a thread or a lease has that id; choose another");
     });
@@ -198,14 +219,28 @@ export class Thread<Env extends BerthEnv> {
     return this.describe(fork.threadId);
   }
 
+  /** Once begun, a deletion is completed whatever becomes of this request. */
   delete(): Promise<void> {
+    return this.whenFree(() => {
+      markUnfinished(this.parts, "deletion");
+      return this.#occupy(this.#erase());
+    });
+  }
+
+  async #erase(): Promise<void> {
     const { lease, artifacts, store, storage } = this.parts;
-    return this.#alone(async () => {
+    try {
       await lease.forget();
       await artifacts.settled();
       await store.clear();
       await storage.deleteAll();
-    });
+    } catch (error) {
+      throw new Refusal(
+        503,
+        "delete_failed",
+        `the deletion is not complete, and will be tried again: ${messageOf(error)}`,
+      );
+    }
   }
 }
 

@@ -77,7 +77,7 @@ describe("threads", { concurrency: 2 }, () => {
     assert.deepEqual([carriedOn.text, carriedOn.news, await rig.container("frail")], ["saved", [], container]);
 
     // The alarm tries again. The snapshot cannot be restored, so the archive is used.
-    await rig.faults("frail", { brokenExports: 2, failedSnapshots: 2, failedRestores: 6 });
+    await rig.faults("frail", { brokenExports: 6, failedSnapshots: 2, failedRestores: 6 });
     assertRefused(await rig.call("POST", "/threads/frail/sleep"), 503, "save_failed");
     await rig.untilGone("frail");
     assert.deepEqual((await shell("frail", "echo unsaved >> log")).news, ["thread-woke: archive"]);

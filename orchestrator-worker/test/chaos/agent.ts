@@ -53,5 +53,7 @@ export function reportOf(events: Json[]): { seen?: string[]; keys?: string; wrot
 /** What the agent was told by each of its calls of a host tool. */
 export function resultsOf(events: Json[], tool: string): string[] {
   const ids = new Set(events.flatMap(({ toolCallName, toolCallId }) => (toolCallName === tool ? toolCallId : [])));
-  return events.flatMap(({ type, toolCallId, content }) => (type === "TOOL_CALL_RESULT" && ids.has(toolCallId) ? content : []));
+  return events.flatMap(({ type, toolCallId, content }) =>
+    type === "TOOL_CALL_RESULT" && ids.has(toolCallId) ? content : [],
+  );
 }

@@ -11,7 +11,9 @@ export class Dice {
 
   /** A whole number from `least` to `most`. */
   between(least: number, most: number): number {
-    const digest = createHash("sha256").update(`${this.#seed} ${this.#throws++}`).digest();
+    const digest = createHash("sha256")
+      .update(`${this.#seed} ${this.#throws++}`)
+      .digest();
     return least + (digest.readUInt32BE() % (most - least + 1));
   }
 

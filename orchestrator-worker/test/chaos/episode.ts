@@ -5,7 +5,15 @@ import type { Strike } from "../worker/controls.ts";
 import { promptFor } from "./agent.ts";
 import { type Answer, bySse, byWebSocket, insist, send, watch } from "./client.ts";
 import type { Meddling, Move, Plan, Round, RunPlan } from "./plan.ts";
-import { checkCalls, checkEnding, checkSecrets, checkSpeech, checkViewer, type Harm, type Outcome } from "./promises.ts";
+import {
+  checkCalls,
+  checkEnding,
+  checkSecrets,
+  checkSpeech,
+  checkViewer,
+  type Harm,
+  type Outcome,
+} from "./promises.ts";
 import { filler, Subject } from "./subject.ts";
 import type { Tally } from "./tally.ts";
 import type { Wire } from "./wire.ts";
@@ -19,7 +27,7 @@ const commands = {
 };
 
 /** What a move may answer in place of 200, when it meets a run or a fault. */
-const excuses = /^(thread_busy|save_failed|destroy_failed|container_start_failed|nothing_saved|store_failed)$/;
+const excuses = /^(thread_busy|save_failed|destroy_failed|container_start_failed|nothing_saved|fork_failed)$/;
 
 interface Watched {
   plan: RunPlan;
@@ -107,7 +115,8 @@ export class Episode {
   }
 
   async #play(subject: Subject, round: Round): Promise<void> {
-    const fork = round.move?.what === "fork" ? new Subject(this.#rig, this.#tally, `${subject.id}.${++this.#forks}`) : undefined;
+    const fork =
+      round.move?.what === "fork" ? new Subject(this.#rig, this.#tally, `${subject.id}.${++this.#forks}`) : undefined;
     if (fork) await Promise.all([this.#prepare(fork), this.#arm(fork.id, round.forkStrikes)]);
     await this.#begin(subject, round);
     const before = subject.history.length;
@@ -122,15 +131,21 @@ export class Episode {
     const thread = await subject.settle();
 
     const order = thread.runs.map(({ runId }: Json) => runId);
-    const ran = watched.flatMap((one) => one ?? []).sort((a, b) => order.indexOf(b.run.runId) - order.indexOf(a.run.runId));
+    const ran = watched
+      .flatMap((one) => one ?? [])
+      .sort((a, b) => order.indexOf(b.run.runId) - order.indexOf(a.run.runId));
     const outcomes: Outcome[] = [];
     for (const one of ran) outcomes.push(await this.#checkRun(subject, one));
     const inheritance = { mayHaveLost: subject.mayHaveLost || harms.has("kill berthd"), savedAt: subject.savedAt };
     subject.remember(outcomes, harms, thread);
-    if (moved?.status === 200 && round.move?.what === "sleep" && outcomes.length === 0) assert.equal(thread.state, "asleep");
+    if (moved?.status === 200 && round.move?.what === "sleep" && outcomes.length === 0)
+      assert.equal(thread.state, "asleep");
     if (thread.state === "awake") await Promise.all([subject.checkContainer(), subject.checkRefusal()]);
     await subject.checkStore(outcomes, {
-      artifacts: harms.has("kill berthd") || harms.has("fill disk") || landed.filter(({ at }) => /patch|put/.test(at)).length > 3,
+      artifacts:
+        harms.has("kill berthd") ||
+        harms.has("fill disk") ||
+        landed.filter(({ at }) => /patch|put/.test(at)).length > 3,
       save: landed.length > 0 || round.runs.some(({ meddlings }) => meddlings.length > 0),
     });
     if (fork) await this.#checkFork(Object.assign(fork, inheritance), subject, before, moved);
@@ -151,7 +166,8 @@ export class Episode {
     await sleep(plan.afterMs);
     const run = { threadId: subject.id, runId: `${subject.id}-${plan.entry}` };
     const answers = await Promise.all([this.#post(run, plan), this.#post(run, plan)]);
-    for (const { status, body } of answers) assert.ok(status === 202 || body.code === "thread_busy", JSON.stringify(body));
+    for (const { status, body } of answers)
+      assert.ok(status === 202 || body.code === "thread_busy", JSON.stringify(body));
     if (answers.every(({ status }) => status !== 202)) return undefined;
 
     const meddled: Promise<void>[] = [];
@@ -180,7 +196,11 @@ export class Episode {
     const control = (route: string, body?: number) => this.#rig.ok("POST", `/test/${route}?id=${subject.id}`, body);
     if (what === "cancel") {
       const { body } = await insist(this.#wire.url, "POST", runPath(run, "/cancel"));
-      assert.match(String(body.status), /aborted|failed|completed/, `promise 2: a cancel answered ${JSON.stringify(body)}`);
+      assert.match(
+        String(body.status),
+        /aborted|failed|completed/,
+        `promise 2: a cancel answered ${JSON.stringify(body)}`,
+      );
     } else if (what === "kill agent" || what === "fill disk") {
       await this.#command(subject, what);
     } else if (what === "kill berthd") {
@@ -229,7 +249,8 @@ export class Episode {
   async #checkFork(fork: Subject, origin: Subject, runsBefore: number, answer: Answer | undefined): Promise<void> {
     const harms = new Set<Harm>();
     await this.#disarm(fork.id, harms);
-    if (answer?.status !== 200 && (await this.#rig.call("GET", `/threads/${fork.id}`)).status === 404) return fork.checkGone();
+    if (answer?.status !== 200 && (await this.#rig.call("GET", `/threads/${fork.id}`)).status === 404)
+      return fork.checkGone();
     this.#subjects.unshift(fork);
     const thread = await fork.settle();
     fork.history = origin.history.filter(({ record }) => thread.runs.some(({ runId }: Json) => runId === record.runId));
@@ -251,7 +272,10 @@ export class Episode {
     });
     await subject.checkGone();
     await this.#disarm(id, this.#harms);
-    await eventually(`the storage of ${id} is empty`, async () => (await this.#rig.ok("GET", `/test/blank?id=${id}`)) === true);
+    await eventually(
+      `the storage of ${id} is empty`,
+      async () => (await this.#rig.ok("GET", `/test/blank?id=${id}`)) === true,
+    );
     this.#tally.count("delete: done");
   }
 }

@@ -58,7 +58,16 @@ const saving: Step[] = ["export", "export", "put", "snapshot", "list", "delete"]
 const waking: Step[] = ["start", "get", "import", "import"];
 const forking: Step[] = [...waking, "put", "adopt"];
 const deleting: Step[] = ["destroy", "list", "delete"];
-const berthdSteps: Step[] = ["post", "events", "cancel", "export", "import", "adopt", "patch", "files"] satisfies BerthdStep[];
+const berthdSteps: Step[] = [
+  "post",
+  "events",
+  "cancel",
+  "export",
+  "import",
+  "adopt",
+  "patch",
+  "files",
+] satisfies BerthdStep[];
 
 /** Longer than the Worker waits for a silent stream. */
 const hangMs = 15_000;
@@ -105,7 +114,11 @@ class Planner {
 
   #runRound(thread: number, wakes: boolean): Round {
     const dice = this.#dice;
-    const run = { ...this.#plainRun(), floods: dice.percent(10), meddlings: dice.several(0, 1, () => this.#meddling()) };
+    const run = {
+      ...this.#plainRun(),
+      floods: dice.percent(10),
+      meddlings: dice.several(0, 1, () => this.#meddling()),
+    };
     const cancels = dice.percent(20);
     if (cancels) run.meddlings.push({ what: "cancel", atEvent: this.#event() });
     run.lingers = cancels && dice.percent(70);

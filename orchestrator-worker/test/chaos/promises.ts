@@ -52,7 +52,9 @@ export async function checkEnding({ plan, record, events }: Outcome, harms: Set<
   assert.deepEqual([record.status, record.error?.code], [status, code], "promise 3: the record is not the final event");
   const cancelled = plan.meddlings.some(({ what }) => what === "cancel");
   const explained =
-    status === "failed" ? [...harms].some((harm) => failuresBy[harm].includes(code)) : status === "completed" || cancelled;
+    status === "failed"
+      ? [...harms].some((harm) => failuresBy[harm].includes(code))
+      : status === "completed" || cancelled;
   assert.ok(explained, `promise 2: nothing that was done should end a run like this: ${JSON.stringify(finals[0])}`);
 }
 
@@ -63,7 +65,10 @@ export function checkCalls({ plan, record, events }: Outcome, effects: string[])
   const keys = told.flatMap((result) => /tallied ([\w-]+)/.exec(result)?.[1] ?? []);
   const once = new Set(effects).size === effects.length && effects.length <= plan.calls;
   assert.ok(once && new Set(keys).size === keys.length, `promise 4: a call ran twice: ${account}`);
-  assert.ok(keys.every((key) => effects.includes(key)), `promise 4: a result is made up: ${account}`);
+  assert.ok(
+    keys.every((key) => effects.includes(key)),
+    `promise 4: a result is made up: ${account}`,
+  );
   if (record.status !== "completed") return;
   const unknown = told.filter((result) => result.includes("outcome unknown"));
   assert.equal(keys.length + unknown.length, plan.calls, `promise 4: a call has no true answer: ${account}`);
@@ -92,7 +97,11 @@ export function checkLedger(history: Outcome[]): void {
     if (seen) {
       const missing = [...knownSince.keys()].filter((entry) => !seen.includes(entry));
       assert.deepEqual(missing, [], `silent loss: ${plan.entry} found only [${seen}], and was not told`);
-      assert.deepEqual(seen, [...possible].filter((entry) => seen.includes(entry)), "a run ran twice, or in another thread");
+      assert.deepEqual(
+        seen,
+        [...possible].filter((entry) => seen.includes(entry)),
+        "a run ran twice, or in another thread",
+      );
     }
     for (const entry of [...(seen ?? []), ...(wrote ? [plan.entry] : [])]) {
       if (!knownSince.has(entry)) knownSince.set(entry, record.finishedAt);

@@ -66,7 +66,8 @@ export class Subject {
     }
     this.history.push(...outcomes);
     checkLedger(this.history);
-    if (!harms.has("kill berthd") && outcomes.some(({ record }) => record.status === "completed")) this.mayHaveLost = false;
+    if (!harms.has("kill berthd") && outcomes.some(({ record }) => record.status === "completed"))
+      this.mayHaveLost = false;
     // A loss that is still to be told names the save of its own time.
     if (!this.mayHaveLost) this.savedAt = thread.savedAt ?? 0;
   }
@@ -99,7 +100,9 @@ export class Subject {
     const { artifacts } = await this.#rig.ok("GET", `/threads/${this.id}/artifacts`);
     const keys = await this.#rig.files(this.id);
     const archives = keys.filter((key) => key.includes("/archives/"));
-    const unlisted = keys.filter((key) => !archives.includes(key) && !artifacts.some(({ id }: Json) => key.endsWith(id)));
+    const unlisted = keys.filter(
+      (key) => !archives.includes(key) && !artifacts.some(({ id }: Json) => key.endsWith(id)),
+    );
     const missing = artifacts.filter(({ id, bytes }: Json) => bytes && !keys.some((key) => key.endsWith(id)));
     assert.deepEqual({ unlisted, missing }, { unlisted: [], missing: [] }, "R2 is not what the thread lists");
     const fresh = archives.filter((key) => !this.#searched.has(key));
@@ -109,7 +112,11 @@ export class Subject {
     for (const { plan, record, events } of outcomes) {
       const download = async (kind: string) => {
         const found = artifacts.filter((one: Json) => one.runId === record.runId && one.kind === kind && one.bytes);
-        assert.equal(found.length, 1, `${plan.entry} has not exactly one ${kind}: ${JSON.stringify(artifacts.slice(-4))}`);
+        assert.equal(
+          found.length,
+          1,
+          `${plan.entry} has not exactly one ${kind}: ${JSON.stringify(artifacts.slice(-4))}`,
+        );
         return (await this.#rig.fetch(`/threads/${this.id}/artifacts/${found[0].id}`)).text();
       };
       const ledger = [...(reportOf(events).seen ?? []), plan.entry];

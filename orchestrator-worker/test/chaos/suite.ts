@@ -36,7 +36,11 @@ interface Trial {
 }
 
 /** Plays an episode for each seed, several at once, or only for those in CHAOS_SEEDS. */
-export async function playEpisodes(rig: Rig, context: TestContext, { seeds, brief, faults = Infinity }: Trial): Promise<void> {
+export async function playEpisodes(
+  rig: Rig,
+  context: TestContext,
+  { seeds, brief, faults = Infinity }: Trial,
+): Promise<void> {
   const queue = Iterator.from(process.env.CHAOS_SEEDS?.split(",").map(Number) ?? seeds);
   const [tally, address] = [new Tally(), await addressForContainers()];
   const failures: string[] = [];
@@ -49,7 +53,9 @@ export async function playEpisodes(rig: Rig, context: TestContext, { seeds, brie
       tally.count("episodes");
     } catch (error) {
       const replay = `CHAOS_SEEDS=${seed} make ${brief ? "test-worker" : "test-chaos"}`;
-      failures.push(`${inspect(error).slice(0, 3000)}\nin the round ${JSON.stringify(episode.round)}\nReplay it with ${replay}`);
+      failures.push(
+        `${inspect(error).slice(0, 3000)}\nin the round ${JSON.stringify(episode.round)}\nReplay it with ${replay}`,
+      );
       console.error(failures.at(-1));
       await episode.abandon();
     } finally {
@@ -67,5 +73,8 @@ export async function playEpisodes(rig: Rig, context: TestContext, { seeds, brie
   for (const line of tally.lines()) context.diagnostic(line);
   assert.ok(failures.length === 0, failures.join("\n\n"));
   assert.ok(tally.faults > 0, "no fault landed");
-  assert.ok(!secrets.test(rig.logged.join() + (await rig.stored())), "promise 6: a secret is in the Worker's log or storage");
+  assert.ok(
+    !secrets.test(rig.logged.join() + (await rig.stored())),
+    "promise 6: a secret is in the Worker's log or storage",
+  );
 }

@@ -81,7 +81,10 @@ export class Wire {
         await write(bytes);
       }
     };
-    for (const [from, to] of [[near, far], [far, near]] as const) {
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ] as const) {
       this.#sockets.add(from.on("error", () => {}).on("close", () => this.#sockets.delete(from)));
       void copy(from, to, from === near)
         .catch(() => {}) // either end's failure closes both

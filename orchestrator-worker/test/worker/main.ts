@@ -155,7 +155,7 @@ export default {
   async fetch(request: Request, env: Env): Promise<Response> {
     const { pathname, searchParams, port } = new URL(request.url);
     const id = searchParams.get("id") ?? "";
-    if (!pathname.startsWith("/test/")) 
+    if (!pathname.startsWith("/test/"))
       return berth.worker.fetch(request, { ...env, BERTH_LEASES: withOutages(env.BERTH_LEASES) });
     // These do not wake the Durable Object.
     if (pathname === "/test/files") {
