@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -36,13 +37,15 @@ func readRunRequest(ctx *fasthttp.RequestCtx) (*harness.Request, error) {
 
 // A lazyStream starts the response at the first byte, so that an error before it can still be a refusal.
 type lazyStream struct {
-	request *fasthttp.RequestCtx
-	stream  *httpx.Stream
+	request  *fasthttp.RequestCtx
+	patience time.Duration
+	stream   *httpx.Stream
 }
 
 func (l *lazyStream) Write(p []byte) (int, error) {
 	if l.stream == nil {
 		l.stream = httpx.NewStream(l.request)
+		l.stream.Patience = l.patience
 	}
 	return l.stream.Write(p)
 }
@@ -50,12 +53,17 @@ func (l *lazyStream) Write(p []byte) (int, error) {
 // streamBody sends what produce writes. Its context ends if the client leaves. If it fails
 // midway, the client sees a broken response and not a short one.
 func streamBody(ctx *fasthttp.RequestCtx, contentType string, produce func(context.Context, io.Writer) error) error {
+	return streamBodyWithin(ctx, 0, contentType, produce)
+}
+
+// streamBodyWithin also fails if the client takes nothing for so long. Zero is the usual limit.
+func streamBodyWithin(ctx *fasthttp.RequestCtx, patience time.Duration, contentType string, produce func(context.Context, io.Writer) error) error {
 	work, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	defer httpx.WatchHangup(ctx.Conn(), cancel)()
 	ctx.SetContentType(contentType)
 	ctx.Response.Header.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
-	body := &lazyStream{request: ctx}
+	body := &lazyStream{request: ctx, patience: patience}
 	err := produce(work, body)
 	if body.stream == nil && work.Err() == nil {
 		return err

@@ -4,12 +4,15 @@ package container_test
 
 import (
 	"context"
+	"io"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/rig/standin"
 	"github.com/berth-run/berth/toolexec"
 )
 
@@ -36,4 +39,16 @@ func waitForASlowTool(t *testing.T, s *subject) {
 		}
 	}
 	equal(t, "heartbeats were needed", len(log.Custom(event.Heartbeat)) >= 10, true)
+}
+
+func TestSlowAnExportThatNobodyReadsLetsGoOfItsThread(t *testing.T) {
+	b := withStandIn(t)
+	b.Run(does(standin.Step{Do: standin.Shell, Text: "head -c 48M /dev/urandom > noise; echo noise > .gitignore"})).Succeeded()
+	body, err := b.Client.Export(t.Context(), "thread", harness.ExportOptions{})
+	rig.Check(t, err)
+	defer body.Close()
+	b.Run(does(say("free"))).Succeeded().Said("free")
+	if _, err := io.Copy(io.Discard, body); err == nil {
+		t.Error("the export that was given up ended as if it were whole")
+	}
 }

@@ -3,6 +3,7 @@ package container
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -10,13 +11,17 @@ import (
 	"github.com/berth-run/berth/internal/httpx"
 )
 
+// exportPatience is how long an export's client may take nothing. The thread's runs wait
+// meanwhile, and the Worker gives up a berthd that leaves one unanswered for 90 s.
+const exportPatience = 45 * time.Second
+
 func (a *api) exportThread(ctx *fasthttp.RequestCtx, params []string) error {
 	cancel, err := queryFlag(ctx, "cancel")
 	if err != nil {
 		return err
 	}
 	options := harness.ExportOptions{Workdir: query(ctx, "workdir"), Cancel: cancel}
-	return streamBody(ctx, "application/gzip", func(work context.Context, body io.Writer) error {
+	return streamBodyWithin(ctx, exportPatience, "application/gzip", func(work context.Context, body io.Writer) error {
 		err := a.runner.Export(work, params[0], options, body)
 		if err != nil { // the client may see only a broken response
 			a.log.Warn().Err(err).Str("threadId", params[0]).Msg("the thread was not exported")

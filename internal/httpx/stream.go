@@ -1,6 +1,7 @@
 package httpx
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -19,6 +20,9 @@ const writePatience = 10 * time.Minute
 // fasthttp's own stream writer adds a goroutine and a pipe, and cannot tell that
 // the client has left. The connection closes when the handler returns.
 type Stream struct {
+	// Patience, if set, takes the place of writePatience.
+	Patience time.Duration
+
 	conn     net.Conn
 	header   []byte // not yet sent
 	chunked  bool
@@ -67,7 +71,7 @@ func (s *Stream) Close() error {
 func (s *Stream) send(parts ...[]byte) error {
 	if now := time.Now(); now.Sub(s.extended) > time.Second {
 		s.extended = now
-		if err := s.conn.SetWriteDeadline(now.Add(writePatience)); err != nil {
+		if err := s.conn.SetWriteDeadline(now.Add(cmp.Or(s.Patience, writePatience))); err != nil {
 			return err
 		}
 	}

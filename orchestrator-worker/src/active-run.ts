@@ -142,7 +142,7 @@ export class ActiveRun<Env> {
       await pause(delay, this.#ended.promise);
       lease.check();
       if (!this.over && Date.now() - this.#heardAt > timings.silenceMs) {
-        lease.end("berthd_unreachable", `berthd was silent for ${timings.silenceMs / 1000} s (${cause})`);
+        lease.end("berthd_unreachable", `berthd was silent for ${timings.silenceMs / 1000} s (${cause})`, true);
       }
     }
   }
@@ -254,7 +254,8 @@ export class ActiveRun<Env> {
       if (confirmed) return;
       await pause(longestRetryMs / 10, this.#ended.promise);
     }
-    if (!this.over) lease.end("berthd_unreachable", `berthd did not confirm a cancel in ${timings.cancelMs / 1000} s`);
+    if (!this.over)
+      lease.end("berthd_unreachable", `berthd did not confirm a cancel in ${timings.cancelMs / 1000} s`, true);
   }
 
   #saveState(): void {

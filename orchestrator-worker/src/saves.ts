@@ -85,6 +85,7 @@ export class Saves implements Keeper {
     if (lease.unsaved && lease.threadId) {
       try {
         if (!this.machine.running) this.lose("the container stopped before the thread could be saved");
+        else if (lease.end?.code === "berthd_unreachable") await this.#salvage(lease, lease.threadId, lease.end.reason);
         else await this.save(lease, lease.threadId);
       } catch (error) {
         if (!overdue(lease, this.timings.giveUpSaveMs)) throw error;
@@ -124,6 +125,14 @@ export class Saves implements Keeper {
     this.change({ save: { threadId, savedAt, snapshot, archive } });
     await this.storage.sync();
     await this.store.clear(archives, archive?.name).catch(console.warn); // the next save tries again
+  }
+
+  /** Without berthd there is no archive, and no stopping the agent. So the container goes even if this fails. */
+  async #salvage(lease: LeaseRecord, threadId: string, reason: string): Promise<void> {
+    const savedAt = Date.now();
+    const snapshot = await this.#snapshot(lease);
+    if (snapshot) this.change({ save: { threadId, savedAt, snapshot, archive: this.state.save?.archive } });
+    else this.lose(reason);
   }
 
   async #export({ token, workdir, end }: LeaseRecord, threadId: string): Promise<string> {

@@ -14,7 +14,7 @@ const episodesAtOnce = 3;
 const mostFailures = 5;
 
 /** The shipped image with the stand-in in Claude Code's place; and that with berthd's state on the container's tmpfs. */
-async function standInImages(): Promise<Record<string, string>> {
+export async function standInImages(): Promise<Record<string, string>> {
   const [standin, cramped] = ["berth-rig:standin", "berth-rig:cramped"];
   const container = await docker("create", provided("BERTH_IMAGE"));
   await docker("cp", join(dirname(provided("BERTH_PROGRAM")), "claude"), `${container}:/usr/local/bin/`);

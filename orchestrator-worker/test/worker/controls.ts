@@ -50,5 +50,6 @@ export interface Observed {
   lives: number;
   starts: { instance?: unknown; token?: string; fromSnapshot: boolean }[];
   destroys: number;
+  hungProbes: number;
   inactivityTimeouts: number[];
 }

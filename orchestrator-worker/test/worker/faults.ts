@@ -12,6 +12,7 @@ export function observe(state: DurableObjectState, change: (observed: Observed) 
     lives: 0,
     starts: [],
     destroys: 0,
+    hungProbes: 0,
     inactivityTimeouts: [],
   };
   change(observed);
@@ -118,6 +119,7 @@ export function standIn(state: DurableObjectState, real: Container): Container {
       await reset(state);
     }
     if (unreachable || isOut(state)) throw new Error("the network is down");
+    if (slowStart && pathname === "/health") observe(state, (observed) => observed.hungProbes++);
     if ((slowStart && pathname === "/health") || (ignoreCancel && pathname.endsWith("/cancel")))
       return new Promise(() => {});
     if (pathname === "/run") toolTokens.set(state.id.toString(), JSON.parse(init.body as string).toolExecToken);

@@ -142,6 +142,9 @@ export class BerthLease extends berth.BerthLease {
         return Response.json(await askBerthd(this.ctx, await request.text()));
       case "/test/kill":
         return Response.json(await killBerthd(this.ctx));
+      case "/test/doze":
+        await this.ctx.storage.deleteAlarm();
+        return reset(this.ctx);
       case "/test/reset":
         return reset(this.ctx);
       default:
