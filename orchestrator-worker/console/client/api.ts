@@ -1,0 +1,113 @@
+import type { Access, Artifact, Choices, Cut, Message, Preview, Thread } from "./wire.ts";
+
+/** A request that the Worker refused, or with status 0 one that got no answer. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Whether the same request may succeed later. */
+export function isPassing(error: unknown): boolean {
+  return !(error instanceof ApiError) || error.status === 0 || error.status === 429 || error.status >= 500;
+}
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof ApiError && codes.includes(error.code);
+}
+
+const segment = encodeURIComponent;
+
+/** The Worker at this page's origin. The token travels in a header or a subprotocol, and never in a URL. */
+export class Api {
+  readonly #token: string;
+
+  constructor(
+    token: string,
+    private readonly onUnauthorized = () => {},
+  ) {
+    this.#token = token;
+  }
+
+  async fetch(path: string, init: RequestInit = {}): Promise<Response> {
+    const headers = { ...init.headers, Authorization: `Bearer ${this.#token}` };
+    const response = await fetch(path, { ...init, headers, cache: "no-store" }).catch(() => {
+      throw new ApiError(0, "unreachable", "the Worker cannot be reached");
+    });
+    if (response.ok) return response;
+    if (response.status === 401) this.onUnauthorized();
+    const body: { code?: string; error?: string } = await response.json().catch(() => ({}));
+    throw new ApiError(response.status, body.code ?? "unknown", body.error ?? `the Worker answered ${response.status}`);
+  }
+
+  async json<Answer>(method: string, path: string, body?: object, signal?: AbortSignal): Promise<Answer> {
+    const headers = body && { "Content-Type": "application/json" };
+    const response = await this.fetch(path, { method, headers, body: JSON.stringify(body), signal });
+    return response.status === 204 ? (undefined as Answer) : response.json();
+  }
+
+  socket(path: string): WebSocket {
+    if (/[^\w!#$%&'*+.^`|~-]/.test(this.#token)) {
+      throw new Error("a browser cannot send this token on a WebSocket; use one of letters and digits");
+    }
+    return new WebSocket(location.origin.replace(/^http/, "ws") + path, ["berth", `bearer.${this.#token}`]);
+  }
+
+  access = () => this.json<Access>("GET", "/access");
+}
+
+/** The routes of one thread. */
+export class ThreadApi {
+  constructor(
+    private readonly api: Api,
+    readonly threadId: string,
+  ) {}
+
+  #path = (rest = "") => `/threads/${segment(this.threadId)}${rest}`;
+  #runPath = (runId: string, rest: string) => `/runs/${segment(runId)}${rest}?threadId=${segment(this.threadId)}`;
+  #blob = async (path: string) => (await this.api.fetch(path)).blob();
+
+  read = (signal: AbortSignal) => this.api.json<Thread>("GET", this.#path(), undefined, signal);
+  sleep = () => this.api.json<Thread>("POST", this.#path("/sleep"));
+  wake = () => this.api.json<Thread>("POST", this.#path("/wake"));
+  fork = () => this.api.json<Thread>("POST", this.#path("/fork"), {});
+  delete = () => this.api.json("DELETE", this.#path());
+
+  /** A `runId` that the Worker knows starts nothing, so this is safe to repeat. */
+  start = (runId: string, messages: Message[], choices: Choices) =>
+    this.api.json("POST", "/runs", { threadId: this.threadId, runId, messages, choices });
+  /** The agent gets each `id` once, so this is safe to repeat. */
+  steer = (runId: string, id: string, content: string) =>
+    this.api.json("POST", this.#runPath(runId, "/messages"), { id, content });
+  answer = (runId: string, approvalId: string, approved: boolean, reason?: string) =>
+    this.api.json("POST", this.#runPath(runId, `/approvals/${segment(approvalId)}`), { approved, reason });
+  cancel = (runId: string) => this.api.json("POST", this.#runPath(runId, "/cancel"));
+
+  /** Server-sent events. `EventSource` cannot send a token, and a WebSocket is several times slower at catching up. */
+  stream = (runId: string, lastSeq: number, signal: AbortSignal) =>
+    this.api.fetch(`${this.#runPath(runId, "/stream")}&lastSeq=${lastSeq}`, {
+      headers: { Accept: "text/event-stream" },
+      signal,
+    });
+
+  patch = (runId: string) => this.#blob(this.#runPath(runId, "/patch"));
+  content = (runId: string, { route }: Cut) =>
+    this.#blob(this.#runPath(runId, `/content/${Number(route.split("/").at(-1))}`));
+  artifact = ({ id }: Artifact) => this.#blob(this.#path(`/artifacts/${segment(id)}`));
+  artifacts = (after?: string | number) =>
+    this.api.json<{ artifacts: Artifact[]; next?: string | number }>(
+      "GET",
+      this.#path(after === undefined ? "/artifacts" : `/artifacts?after=${segment(after)}`),
+    );
+
+  previews = () => this.api.json<{ previews: Preview[] }>("GET", this.#path("/previews"));
+  expose = (port: number) => this.api.json<Preview>("POST", this.#path("/previews"), { port });
+  closePreview = (port: number) => this.api.json("DELETE", this.#path(`/previews/${port}`));
+
+  terminal = (leaseId: string, cols: number, rows: number) =>
+    this.api.socket(`/v1/sandboxes/${segment(leaseId)}/terminal?cols=${cols}&rows=${rows}&user=agent`);
+}

@@ -1,0 +1,63 @@
+import { parsePatch } from "diff";
+
+export interface DiffLine {
+  kind: "same" | "added" | "removed" | "note";
+  text: string;
+  oldNumber?: number;
+  newNumber?: number;
+}
+
+export interface FileDiff {
+  path: string;
+  /** What happened besides a change of lines, such as "new" or "renamed from a.txt". */
+  remark: string;
+  added: number;
+  removed: number;
+  lines: DiffLine[];
+}
+
+/** Reads git's diff. Its hunks' counts are not trusted, since redaction and cutting make them wrong. */
+export function readDiff(diff: string): FileDiff[] {
+  return diff
+    .split(/^(?<![\r\u2028\u2029])(?=diff --git )/m)
+    .filter((section) => section.startsWith("diff --git "))
+    .map((section) => {
+      const all = section.replace(/\n$/, "").split("\n");
+      const firstHunk = all.findIndex((line) => line.startsWith("@@ "));
+      const lines = readLines(all.splice(firstHunk < 0 ? all.length : firstHunk));
+      const count = (wanted: DiffLine["kind"]) => lines.filter(({ kind }) => kind === wanted).length;
+      return { ...readHeader(all), lines, added: count("added"), removed: count("removed") };
+    });
+}
+
+function readHeader(header: string[]): Pick<FileDiff, "path" | "remark"> {
+  const unread = { path: header[0]?.slice("diff --git ".length) ?? "", remark: "" };
+  try {
+    const [file] = parsePatch(`${header.join("\n")}\n`);
+    const [before, after] = [file?.oldFileName, file?.newFileName].map((name) => name?.replace(/^[ab]\//, ""));
+    const remarks = [
+      file?.isCreate && "new",
+      file?.isDelete && "deleted",
+      file?.isRename && `renamed from ${before}`,
+      file?.isBinary && "binary",
+      file?.oldMode && file.newMode && `mode ${file.newMode.slice(-3)}`,
+    ];
+    return { path: (file?.isDelete ? before : after) ?? unread.path, remark: remarks.filter(Boolean).join(", ") };
+  } catch {
+    return unread; // The diff was cut inside this header.
+  }
+}
+
+function readLines(lines: string[]): DiffLine[] {
+  let oldNumber = 0;
+  let newNumber = 0;
+  return lines.map((line): DiffLine => {
+    const text = line.slice(1);
+    if (line[0] === "+") return { kind: "added", text, newNumber: newNumber++ };
+    if (line[0] === "-") return { kind: "removed", text, oldNumber: oldNumber++ };
+    if (line[0] === " ") return { kind: "same", text, oldNumber: oldNumber++, newNumber: newNumber++ };
+    const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(line);
+    if (hunk) [oldNumber, newNumber] = [Number(hunk[1]), Number(hunk[2])];
+    return { kind: "note", text: line };
+  });
+}

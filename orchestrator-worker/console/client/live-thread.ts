@@ -1,0 +1,175 @@
+import { computed, signal } from "@preact/signals";
+import { ApiError, hasCode, isPassing, type ThreadApi } from "./api.ts";
+import { type Follower, follow, pause } from "./follow.ts";
+import { Transcript } from "./transcript.ts";
+import type { Choices, ListedRun, Message, Thread } from "./wire.ts";
+
+/** No event tells of the lease, or of a run that another client started, so the thread is read this often. */
+const pollMs = 5000;
+const hiddenPollMs = 60_000;
+const readTimeoutMs = 30_000;
+/** Events that arrive within this time are drawn together. */
+const drawMs = 25;
+/** Over HTTP/1.1 a browser has six connections to a host, and requests need some. */
+const streamsAtOnce = 4;
+/** At up to six bytes for each character, this keeps a request under the Worker's 16 MiB. */
+const maxHistoryLength = 2_000_000;
+
+export interface LiveRun {
+  readonly listed: ListedRun;
+  readonly transcript: Transcript;
+  /** It has all the events that it had when it was listed. */
+  loaded: boolean;
+}
+
+/** A thread that keeps itself up to date, from `open` until `close`. */
+export class LiveThread {
+  readonly thread = signal<Thread | undefined>(undefined);
+  /** Why the thread cannot be read, if that will not pass. Status 404 means that it has had no run. */
+  readonly refusal = signal<ApiError | undefined>(undefined);
+  /** The newest runs that have loaded, oldest first. It is a new array whenever any of them has changed. */
+  readonly runs = signal<LiveRun[]>([]);
+  /** How many runs before those are still to load. */
+  readonly loading = signal(0);
+  /** The id of the run in progress. */
+  readonly active = computed(() => {
+    const newest = this.runs.value.at(-1);
+    return newest?.transcript.ended === false ? newest.listed.runId : undefined;
+  });
+  readonly #broken = signal<readonly object[]>([]);
+  readonly reconnecting = computed(() => this.#broken.value.length > 0);
+
+  /** In the order that they started. */
+  readonly #known = new Map<string, LiveRun>();
+  readonly #waiting: (() => Promise<void>)[] = [];
+  readonly #loads: Promise<void>[] = [];
+  readonly #closed = new AbortController();
+  #streams = 0;
+  #reads = { begun: 0, shown: 0 };
+  #drawing?: number;
+
+  constructor(readonly api: ThreadApi) {}
+
+  async open(): Promise<void> {
+    const { signal } = this.#closed;
+    while (!signal.aborted) {
+      await this.refresh();
+      await pause(document.hidden ? hiddenPollMs : pollMs, signal);
+    }
+  }
+
+  close(): void {
+    this.#closed.abort();
+  }
+
+  /** Reads the thread, and follows the runs that are new. A failure shows in `refusal` or `reconnecting`. */
+  async refresh(): Promise<void> {
+    const read = ++this.#reads.begun;
+    const signal = AbortSignal.any([this.#closed.signal, AbortSignal.timeout(readTimeoutMs)]);
+    const answer = await this.api.read(signal).catch((error: Error) => error);
+    if (read < this.#reads.shown) return;
+    this.#reads.shown = read;
+    const lost = answer instanceof Error && isPassing(answer);
+    this.#setConnected(this, !lost);
+    if (lost) return;
+    this.refusal.value = answer instanceof ApiError ? answer : undefined;
+    if (answer instanceof Error) return;
+    for (const listed of answer.runs.toReversed()) if (!this.#known.has(listed.runId)) this.#add(listed);
+    this.#draw();
+    this.thread.value = answer;
+    this.#startStreams();
+  }
+
+  /** Steers the run in progress, or else starts one. Sending the same `id` again does nothing twice. */
+  async send(id: string, content: string, choices: Choices): Promise<void> {
+    if (this.#known.has(id)) return;
+    if (this.active.value) {
+      try {
+        await this.api.steer(this.active.value, id, content);
+        return;
+      } catch (error) {
+        if (!hasCode(error, "run_ended")) throw error;
+      }
+    }
+    // The history must include what has not loaded yet, and what other clients have added.
+    await this.refresh();
+    if (this.reconnecting.value) throw new Error("the Worker cannot be reached");
+    await Promise.all(this.#loads);
+    await this.api.start(id, [...this.#history(), { role: "user", content }], choices);
+    await this.refresh();
+  }
+
+  #history(): Message[] {
+    const messages = [...this.#known.values()].flatMap(({ transcript }) => transcript.messages());
+    let length = 0;
+    const tooOld = messages.findLastIndex(({ content }) => {
+      length += content.length;
+      return length > maxHistoryLength;
+    });
+    return messages.slice(tooOld + 1);
+  }
+
+  #add(listed: ListedRun): void {
+    const run: LiveRun = { listed, transcript: new Transcript(listed), loaded: listed.lastSeq < 0 };
+    const load = Promise.withResolvers<void>();
+    this.#known.set(listed.runId, run);
+    this.#loads.push(load.promise);
+    this.#waiting.push(() => this.#follow(run, load.resolve));
+  }
+
+  /** The newest run goes first, since that is where the reader is. */
+  #startStreams(): void {
+    while (this.#streams < streamsAtOnce && this.#waiting.length > 0) {
+      this.#streams++;
+      void this.#waiting
+        .pop()?.()
+        .finally(() => {
+          this.#streams--;
+          this.#startStreams();
+        });
+    }
+  }
+
+  async #follow(run: LiveRun, onLoaded: () => void): Promise<void> {
+    const { listed, transcript } = run;
+    const advance = (lastSeq: number) => {
+      run.loaded = lastSeq >= listed.lastSeq;
+      if (run.loaded) onLoaded();
+      this.#drawing ??= setTimeout(() => this.#draw(), drawMs);
+    };
+    const follower: Follower = {
+      onEvents(events, lastSeq) {
+        for (const event of events) transcript.apply(event);
+        advance(lastSeq);
+      },
+      onConnection: (connected) => {
+        this.#setConnected(run, connected);
+        if (connected && this.#broken.value.includes(this)) void this.refresh();
+      },
+    };
+    await follow(this.api, listed.runId, follower, this.#closed.signal).catch((error: Error) =>
+      transcript.abandon(error.message),
+    );
+    this.#setConnected(run, true);
+    advance(Infinity);
+    if (listed.status === "running") void this.refresh();
+  }
+
+  #draw(): void {
+    clearTimeout(this.#drawing);
+    this.#drawing = undefined;
+    const runs = [...this.#known.values()];
+    const first = runs.findLastIndex(({ loaded }) => !loaded) + 1;
+    // A run that is on screen stays there while a newer one loads.
+    const shown = this.runs.value[0];
+    const from = shown ? Math.min(first, runs.indexOf(shown)) : first;
+    this.runs.value = runs.slice(from);
+    this.loading.value = from;
+  }
+
+  #setConnected(link: object, connected: boolean): void {
+    const broken = this.#broken.value;
+    if (broken.includes(link) !== connected) return;
+    this.#broken.value = connected ? broken.filter((other) => other !== link) : [...broken, link];
+  }
+}
