@@ -24,6 +24,7 @@ test: lint
 	$(MAKE) test-worker
 
 test-worker:
+	.ci/install chromium
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.test.ts
 
 # Tests that wait out real timeouts, and builds for the platforms that cannot be run here.
@@ -31,6 +32,7 @@ test-slow:
 	GOOS=darwin GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/berth
 	GOOS=linux GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/berthd
 	go test -race -count=1 -timeout=30m -parallel=16 -tags=slow -run=Slow ./...
+	.ci/install chromium
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.slow.ts
 
 # With the release's flags, the linters and the release share compiled packages.
