@@ -15,7 +15,7 @@ interface Kinds {
   step: Span & { name: string; output: string };
   approval: { question: Question; answer?: { approved: boolean; reason?: string } };
   plan: { items: PlanItem[] };
-  notice: { text: string; warning: boolean };
+  notice: { text: string; warning?: boolean };
   end: Span & { cancelled: boolean; error?: { message: string; code?: string }; usage: Usage[]; agent: string };
 }
 
@@ -49,81 +49,95 @@ export class Transcript {
     this.#nested = event.subagentRunId !== undefined;
     switch (event.type) {
       case "TEXT_MESSAGE_START":
-        return this.#add("text", event.messageId, { pieces: [] });
+        this.#add("text", event.messageId, { pieces: [] });
+        break;
       case "TEXT_MESSAGE_CONTENT":
-        return this.#change("text", event.messageId, ({ pieces }) => ({ pieces: appendText(pieces, event.delta) }));
+        this.#change("text", event.messageId, ({ pieces }) => ({ pieces: appendText(pieces, event.delta) }));
+        break;
       case "REASONING_MESSAGE_START":
-        return this.#add("reasoning", event.messageId, { began: now, text: "" });
+        this.#add("reasoning", event.messageId, { began: now, text: "" });
+        break;
       case "REASONING_MESSAGE_CONTENT":
-        return this.#change("reasoning", event.messageId, ({ text }) => ({ text: text + event.delta }));
+        this.#change("reasoning", event.messageId, ({ text }) => ({ text: text + event.delta }));
+        break;
       case "REASONING_MESSAGE_END":
-        return this.#change("reasoning", event.messageId, () => ({ ended: now }));
+        this.#change("reasoning", event.messageId, () => ({ ended: now }));
+        break;
       case "TOOL_CALL_START": {
         const host = metadata?.berth?.host ?? false;
-        return this.#add("tool", event.toolCallId, { began: now, name: event.toolCallName, host, args: "" });
+        this.#add("tool", event.toolCallId, { began: now, name: event.toolCallName, host, args: "" });
+        break;
       }
       case "TOOL_CALL_ARGS":
-        return this.#change("tool", event.toolCallId, ({ args }) => ({ args: args + event.delta }));
+        this.#change("tool", event.toolCallId, ({ args }) => ({ args: args + event.delta }));
+        break;
       case "TOOL_CALL_END": // The arguments are complete, so the tool's own time begins here.
-        return this.#change("tool", event.toolCallId, () => ({ began: now }));
+        this.#change("tool", event.toolCallId, () => ({ began: now }));
+        break;
       case "TOOL_CALL_RESULT": {
         const outcome = { result: event.content, failed: event.state === "output-error", cut: metadata?.berth?.cut };
-        return this.#change("tool", event.toolCallId, () => ({ ...outcome, ended: now }));
+        this.#change("tool", event.toolCallId, () => ({ ...outcome, ended: now }));
+        break;
       }
       case "STEP_STARTED":
-        return this.#add("step", event.stepName, { began: now, name: event.stepName, output: "" });
+        this.#add("step", event.stepName, { began: now, name: event.stepName, output: "" });
+        break;
       case "STEP_FINISHED":
-        return this.#change("step", event.stepName, () => ({ ended: now }));
+        this.#change("step", event.stepName, () => ({ ended: now }));
+        break;
       case "SUBAGENT_STARTED":
-        return this.#notice(`Subagent ${event.name}${event.description ? `: ${event.description}` : ""}`);
+        this.#add("notice", "", { text: `Subagent ${event.name}: ${event.description}` });
+        break;
       case "SUBAGENT_ERROR":
-        return this.#notice(`The subagent failed: ${event.message}`, true);
+        this.#add("notice", "", { text: `The subagent failed: ${event.message}`, warning: true });
+        break;
       case "CUSTOM":
-        return this.#applyCustom(event, metadata?.berth?.cut);
+        this.#applyCustom(event, metadata?.berth?.cut);
+        break;
       case "RUN_FINISHED":
-        return this.#end(now, { cancelled: event.outcome?.type === "cancelled", usage: event.usage ?? [] });
+        this.#end(now, { cancelled: event.outcome?.type === "cancelled", usage: event.usage ?? [] });
+        break;
       case "RUN_ERROR":
-        return this.#end(now, { error: { message: event.message, code: event.code }, usage: event.usage ?? [] });
+        this.#end(now, { error: { message: event.message, code: event.code }, usage: event.usage ?? [] });
+        break;
     }
   }
 
-  #applyCustom({ name, value }: CustomEvent, cut: Cut | undefined): void {
+  #applyCustom(event: CustomEvent, cut: Cut | undefined): void {
+    const { name, value } = event;
     switch (name) {
       case "approval-requested":
-        return this.#add("approval", value.approvalId, { question: value });
+        this.#add("approval", value.approvalId, { question: value });
+        break;
       case "berth.approval-resolved":
-        return this.#change("approval", value.approvalId, () => ({ answer: value }));
+        this.#change("approval", value.approvalId, () => ({ answer: value }));
+        break;
       case "berth.message":
-        return this.#add("prompt", value.id, { text: value.text, delivery: value.delivery });
+        this.#add("prompt", value.id, { text: value.text, delivery: value.delivery });
+        break;
       case "berth.message-dropped":
-        return this.#change("prompt", value.id, () => ({ delivery: "dropped" }));
+        this.#change("prompt", value.id, () => ({ delivery: "dropped" as const }));
+        break;
       case "berth.step-output":
-        return this.#change("step", value.stepName, ({ output }) => ({ output: output + value.text }));
+        this.#change("step", value.stepName, ({ output }) => ({ output: output + value.text }));
+        break;
       case "berth.plan":
         if (!this.#places.has("plan ")) this.#add("plan", "", { items: [] });
-        return this.#change("plan", "", () => ({ items: value.entries ?? [] }));
-      case "berth.policy-denied":
-        return this.#notice(`The policy denied this: ${value.title} (${value.reason})`, true);
-      case "berth.model-retry":
-        return this.#notice(`The model call failed, and will be repeated: ${value.reason}`, true);
-      case "berth.session-lost":
-        return this.#notice(`A new session took over, and was told the history: ${value.reason}`, true);
-      case "berth.workspace-lost":
-        return this.#notice(`Work in the workspace was lost: ${value.reason}`, true);
-      case "berth.unreadable-line":
-        return this.#notice(`The agent printed a line that could not be read: ${value.reason}`, true);
-      case "berth.thread-woke":
-        return this.#notice(`The thread woke from its ${value.from}.`);
-      case "berth.compacted":
-        return this.#notice("The agent summarised its context.");
+        this.#change("plan", "", () => ({ items: value.entries ?? [] }));
+        break;
       case "sandbox.file":
         this.touched.set(value.path, value.type);
-        return;
+        break;
       case "file.changed":
         this.diff = { text: value.diff, cut };
-        return;
+        break;
       case "berth.diff-unavailable":
         this.diffProblem = value.reason;
+        break;
+      default: {
+        const notice = noticeOf(event);
+        if (notice) this.#add("notice", "", notice);
+      }
     }
   }
 
@@ -149,10 +163,6 @@ export class Transcript {
     this.ended = true;
   }
 
-  #notice(text: string, warning = false): void {
-    this.#add("notice", "", { text, warning });
-  }
-
   #add<Kind extends keyof Kinds>(kind: Kind, id: string, fields: Kinds[Kind]): void {
     const { runId } = this.#run;
     const place = this.entries.length;
@@ -162,7 +172,26 @@ export class Transcript {
 
   #change<Kind extends keyof Kinds>(kind: Kind, id: string, change: (old: Kinds[Kind]) => Partial<Kinds[Kind]>): void {
     const place = this.#places.get(`${kind} ${id}`) ?? -1;
-    const old = this.entries[place];
-    if (old) this.entries[place] = { ...old, ...change(old as Kinds[Kind]) };
+    const old = this.entries[place] as (Entry & Kinds[Kind]) | undefined;
+    if (old) this.entries[place] = { ...old, ...change(old) };
+  }
+}
+
+function noticeOf({ name, value }: CustomEvent): Kinds["notice"] | undefined {
+  switch (name) {
+    case "berth.policy-denied":
+      return { text: `The policy denied this: ${value.title} (${value.reason})`, warning: true };
+    case "berth.model-retry":
+      return { text: `The model call failed, and will be repeated: ${value.reason}`, warning: true };
+    case "berth.session-lost":
+      return { text: `A new session took over, and was told the history: ${value.reason}`, warning: true };
+    case "berth.workspace-lost":
+      return { text: `Work in the workspace was lost: ${value.reason}`, warning: true };
+    case "berth.unreadable-line":
+      return { text: `The agent printed a line that could not be read: ${value.reason}`, warning: true };
+    case "berth.thread-woke":
+      return { text: `The thread woke from its ${value.from}.` };
+    case "berth.compacted":
+      return { text: "The agent summarised its context." };
   }
 }

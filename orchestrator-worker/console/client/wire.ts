@@ -122,7 +122,7 @@ export type RunEvent = {
   | { type: "TOOL_CALL_END"; toolCallId: string }
   | { type: "TOOL_CALL_RESULT"; toolCallId: string; content: string; state?: "output-error" }
   | { type: "STEP_STARTED" | "STEP_FINISHED"; stepName: string }
-  | { type: "SUBAGENT_STARTED"; name: string; description?: string }
+  | { type: "SUBAGENT_STARTED"; name: string; description: string }
   | { type: "SUBAGENT_ERROR"; message: string }
   | ({ type: "CUSTOM" } & CustomEvent)
   | { type: "RUN_FINISHED"; outcome?: { type: string }; usage?: Usage[] }

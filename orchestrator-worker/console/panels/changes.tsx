@@ -1,0 +1,168 @@
+import { useSignal } from "@preact/signals";
+import { ChevronRight, ChevronsDownUp, ChevronsUpDown, FileDiff as FileDiffIcon } from "lucide-preact";
+import { useMemo } from "preact/hooks";
+import { Virtualizer } from "virtua";
+import { type DiffLine, type FileDiff, readDiff } from "../client/diff.ts";
+import type { Transcript } from "../client/transcript.ts";
+import { Button, DownloadButton } from "../ui/actions.tsx";
+import { colouredLines } from "../ui/colours.ts";
+import { formatBytes, plural, revealed, sentence } from "../ui/format.ts";
+import { Empty } from "../ui/parts.tsx";
+import type { PanelProps } from "./panels.tsx";
+
+/** Lines are coloured and drawn this many at a time, as they come into view. */
+const blockLines = 60;
+const maxLineLength = 2000;
+const maxTouchedShown = 5;
+
+/** A file's heading, or the block of its lines that begins at `from`. */
+interface Row {
+  key: string;
+  file: FileDiff;
+  from?: number;
+}
+
+export function Changes({ live }: PanelProps) {
+  const runs = live.runs.value;
+  // Each diff holds the work of all the runs before it.
+  const latest = runs.findLast(({ transcript }) => transcript.diff ?? transcript.diffProblem);
+  const { diff, diffProblem } = latest?.transcript ?? {};
+  const files = useMemo(() => readDiff(diff?.text ?? ""), [diff]);
+  const working = live.active.value ? runs.at(-1)?.transcript : undefined;
+  return (
+    <>
+      {latest && files.length > 0 ? (
+        <Diff files={files} wholeBytes={diff?.cut?.bytes} loadPatch={() => live.api.patch(latest.listed.runId)} />
+      ) : (
+        <Empty icon={FileDiffIcon} title={diffProblem ? "The diff is not available" : "No changes yet"}>
+          <p>
+            {diffProblem ? sentence(diffProblem) : "When a run ends, all that the thread has changed is shown here."}
+          </p>
+        </Empty>
+      )}
+      {working && working.touched.size > 0 && <Touched touched={working.touched} />}
+    </>
+  );
+}
+
+function Touched({ touched }: Pick<Transcript, "touched">) {
+  return (
+    <footer class="touched">
+      <p class="quiet">This run has touched {plural(touched.size, "file")}. The diff follows when it ends.</p>
+      {[...touched].slice(-maxTouchedShown).map(([path, type]) => (
+        <p key={path} class="clip mono">
+          <span class="badge">{type}</span> {revealed(path)}
+        </p>
+      ))}
+    </footer>
+  );
+}
+
+interface DiffProps {
+  files: FileDiff[];
+  /** Set if the diff was too long for its event. */
+  wholeBytes?: number;
+  loadPatch: () => Promise<Blob>;
+}
+
+function Diff({ files, wholeBytes, loadPatch }: DiffProps) {
+  const closed = useSignal<ReadonlySet<string>>(new Set());
+  const rows = useMemo(() => rowsOf(files, closed.value), [files, closed.value]);
+  const toggle = (path: string) => {
+    const paths = new Set(closed.value);
+    if (!paths.delete(path)) paths.add(path);
+    closed.value = paths;
+  };
+  const allClosed = rows.length === files.length;
+  const toggleAll = () => {
+    closed.value = new Set(allClosed ? [] : files.map(({ path }) => path));
+  };
+  const total = (kind: "added" | "removed") => files.reduce((sum, file) => sum + file[kind], 0);
+  return (
+    <>
+      <header class="toolbar">
+        <h2>{plural(files.length, "file")}</h2>
+        <Counts added={total("added")} removed={total("removed")} />
+        <span class="gap" />
+        <Button
+          icon={allClosed ? ChevronsUpDown : ChevronsDownUp}
+          label={allClosed ? "Expand all" : "Collapse all"}
+          onClick={toggleAll}
+        />
+        <DownloadButton name="changes.patch" load={loadPatch}>
+          Patch
+        </DownloadButton>
+      </header>
+      {wholeBytes && (
+        <p class="banner">This is the start of a diff of {formatBytes(wholeBytes)}. The patch has it all.</p>
+      )}
+      <div class="scroller">
+        <Virtualizer data={rows} bufferSize={400}>
+          {({ key, file, from }) =>
+            from === undefined ? (
+              <button
+                key={key}
+                type="button"
+                class="file"
+                aria-expanded={!closed.value.has(file.path)}
+                onClick={() => toggle(file.path)}
+              >
+                <ChevronRight class="chevron" aria-hidden />
+                <b>{revealed(file.path)}</b>
+                {file.remark && <span class="badge clip">{revealed(file.remark)}</span>}
+                <span class="gap" />
+                <Counts {...file} />
+              </button>
+            ) : (
+              <Block key={key} file={file} from={from} />
+            )
+          }
+        </Virtualizer>
+      </div>
+    </>
+  );
+}
+
+function rowsOf(files: FileDiff[], closed: ReadonlySet<string>): Row[] {
+  return files.flatMap((file, n) => {
+    const rows: Row[] = [{ key: `${n}`, file }];
+    const shown = closed.has(file.path) ? 0 : file.lines.length;
+    for (let from = 0; from < shown; from += blockLines) rows.push({ key: `${n} ${from}`, file, from });
+    return rows;
+  });
+}
+
+function Counts({ added, removed }: { added: number; removed: number }) {
+  return (
+    <small class="counts">
+      <ins>+{added}</ins> <del>−{removed}</del>
+    </small>
+  );
+}
+
+function Block({ file, from }: { file: FileDiff; from: number }) {
+  const lines = file.lines.slice(from, from + blockLines);
+  const language = file.path.split(/[./]/).at(-1) ?? "";
+  // The old and the new text are coloured apart, since only each by itself is code.
+  const side = (changed: DiffLine["kind"]) =>
+    colouredLines(
+      lines.map((line) => (line.kind === changed || line.kind === "same" ? shownText(line) : "")),
+      language,
+    );
+  const [before, after] = [side("removed"), side("added")];
+  return (
+    <div class="lines">
+      {lines.map((line, n) => (
+        <div key={n} data-kind={line.kind} data-old={line.oldNumber} data-new={line.newNumber}>
+          <code>{line.kind === "note" ? shownText(line) : line.kind === "removed" ? before[n] : after[n]}</code>
+        </div>
+      ))}
+    </div>
+  );
+}
+
+function shownText({ text }: DiffLine): string {
+  const rest = text.length - maxLineLength;
+  const start = revealed(text.slice(0, maxLineLength).replace(/\r$/, ""));
+  return rest > 0 ? `${start}… and ${plural(rest, "more character")}` : start;
+}

@@ -1,0 +1,105 @@
+import { useSignal } from "@preact/signals";
+import { ArrowUp, Square } from "lucide-preact";
+import type { TargetedKeyboardEvent } from "preact";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import type { LiveThread } from "../client/live-thread.ts";
+import { recall, remember } from "../state/recent.ts";
+import { go, route } from "../state/route.ts";
+import { drafts, type Session } from "../state/session.ts";
+import { choicesOf, noSettings, type Settings } from "../state/settings.ts";
+import { Button, Spinner } from "./actions.tsx";
+import { sentence } from "./format.ts";
+import { RunSettings } from "./run-settings.tsx";
+
+const hasKeyboard = matchMedia("(hover: hover)");
+
+export function Composer({ session, live }: { session: Session; live: LiveThread }) {
+  const { threadId } = live.api;
+  const active = live.active.value;
+  const draftKey = route.value.isNew ? "" : threadId;
+  const text = drafts.value[draftKey] ?? "";
+  const setText = (typed: string) => {
+    const { [draftKey]: _, ...others } = drafts.value;
+    drafts.value = typed ? { ...others, [draftKey]: typed } : others;
+  };
+
+  // A thread that was started elsewhere goes on with the agent that it had.
+  const { harness = "", model = "" } = live.thread.value?.runs[0] ?? {};
+  const edited = useSignal<Settings | undefined>(undefined);
+  const settings = edited.value ?? recall(threadId)?.settings ?? { ...noSettings, harness, model };
+
+  const field = useRef<HTMLTextAreaElement>(null);
+  useEffect(() => {
+    if (hasKeyboard.matches) field.current?.focus();
+  }, []);
+  useLayoutEffect(() => {
+    field.current?.style.setProperty("height", "auto");
+    field.current?.style.setProperty("height", `${field.current.scrollHeight}px`);
+  }, [text]);
+
+  const sending = useSignal(false);
+  const problem = useSignal("");
+  // If an answer is lost and the reader sends the same text again, the same id keeps it from being done twice.
+  const attempt = useRef({ id: "", text: "" });
+  const send = async () => {
+    if (sending.value || !text.trim()) return;
+    if (attempt.current.text !== text) attempt.current = { id: crypto.randomUUID(), text };
+    sending.value = true;
+    problem.value = "";
+    try {
+      await live.send(attempt.current.id, text, choicesOf(settings, session.access));
+      attempt.current = { id: "", text: "" };
+      setText("");
+      remember(threadId, { settings });
+      if (route.value.isNew && route.value.threadId === threadId) go(threadId);
+    } catch (error) {
+      problem.value = `Not sent. ${sentence(error)}`;
+    }
+    sending.value = false;
+  };
+  const sendOnEnter = (event: TargetedKeyboardEvent<HTMLTextAreaElement>) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard.matches) return;
+    event.preventDefault();
+    void send();
+  };
+
+  return (
+    <div class="composer">
+      {problem.value && (
+        <p class="alert" role="alert">
+          {problem.value}
+        </p>
+      )}
+      <textarea
+        ref={field}
+        rows={1}
+        aria-label="Message"
+        placeholder={active ? "Steer the agent while it works…" : "Describe a task…"}
+        value={text}
+        readOnly={sending.value}
+        onInput={(event) => setText(event.currentTarget.value)}
+        onKeyDown={sendOnEnter}
+      />
+      <div class="controls">
+        <RunSettings
+          access={session.access}
+          settings={settings}
+          disabled={active !== undefined}
+          onChange={(changed) => {
+            edited.value = changed;
+          }}
+        />
+        <span class="gap" />
+        {active && (
+          <Button icon={Square} onClick={() => live.api.cancel(active)}>
+            Stop
+          </Button>
+        )}
+        <button type="button" class="button primary" disabled={!text.trim()} aria-busy={sending.value} onClick={send}>
+          {sending.value ? <Spinner /> : <ArrowUp aria-hidden />}
+          {active ? "Steer" : "Send"}
+        </button>
+      </div>
+    </div>
+  );
+}

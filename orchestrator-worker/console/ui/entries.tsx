@@ -1,0 +1,212 @@
+import { useSignal } from "@preact/signals";
+import {
+  Brain,
+  ChevronRight,
+  Circle,
+  CircleCheck,
+  CircleDot,
+  CircleX,
+  Info,
+  type LucideIcon,
+  Package,
+  Plug,
+  ShieldCheck,
+  ShieldQuestionMark,
+  ShieldX,
+  TriangleAlert,
+  Wrench,
+} from "lucide-preact";
+import type { ComponentChildren } from "preact";
+import { useMemo } from "preact/hooks";
+import type { ThreadApi } from "../client/api.ts";
+import type { Entry, Span } from "../client/transcript.ts";
+import { Spinner } from "./actions.tsx";
+import { subjectOf } from "./approvals.tsx";
+import { formatDuration, formatSeconds, revealed } from "./format.ts";
+import { Output } from "./output.tsx";
+import { now } from "./parts.tsx";
+import { RunEnd } from "./run-end.tsx";
+
+/** Arguments longer than this are shown as they came. */
+const maxParsedLength = 200_000;
+/** The arguments that say most about a call, across the agents' tools. */
+const tellingArguments = ["command", "cmd", "file_path", "filePath", "path", "pattern", "url", "query", "description"];
+
+const deliveries = { steered: "Steered", queued: "Queued for the next turn", dropped: "Not delivered: the run ended" };
+
+interface Props<Shown = Entry> {
+  entry: Shown;
+  api: ThreadApi;
+  toggled: Map<string, boolean>;
+  onToggle: () => void;
+}
+
+export function EntryView({ entry, ...rest }: Props) {
+  switch (entry.kind) {
+    case "prompt":
+      return (
+        <div class="prompt">
+          <Output text={entry.text} name="message.txt" look="prose" />
+          {entry.delivery && <small class="quiet">{deliveries[entry.delivery]}</small>}
+        </div>
+      );
+    case "reasoning":
+      return (
+        <Fold
+          {...rest}
+          entry={entry}
+          icon={Brain}
+          title={entry.ended ? "Thought" : "Thinking"}
+          hint={entry.text}
+          span={entry}
+        >
+          {() => <Output text={entry.text} name="reasoning.txt" look="prose" />}
+        </Fold>
+      );
+    case "tool":
+      return <ToolCall {...rest} entry={entry} />;
+    case "step":
+      return (
+        <Fold {...rest} entry={entry} icon={Package} title="Set-up" hint={entry.name} span={entry} open={!entry.ended}>
+          {() => <Output text={entry.output} name="set-up.txt" keep="end" />}
+        </Fold>
+      );
+    case "approval": {
+      const { question, answer } = entry;
+      const title = answer ? (answer.approved ? "Approved" : "Denied") : "Asked";
+      const icon = answer ? (answer.approved ? ShieldCheck : ShieldX) : ShieldQuestionMark;
+      const details = [subjectOf(question), answer?.reason].filter(Boolean).join("\n\n");
+      return (
+        <Fold
+          {...rest}
+          entry={entry}
+          icon={icon}
+          title={title}
+          hint={question.title}
+          failed={answer?.approved === false}
+        >
+          {() => <Output text={details} name="approval.txt" />}
+        </Fold>
+      );
+    }
+    case "plan":
+      return <Plan entry={entry} />;
+    case "notice":
+      return (
+        <p class={entry.warning ? "notice warning" : "notice"}>
+          {entry.warning ? <TriangleAlert aria-hidden /> : <Info aria-hidden />}
+          <span>{entry.text}</span>
+        </p>
+      );
+    case "end":
+      return <RunEnd entry={entry} />;
+    case "text":
+      return null; // The conversation draws it a piece at a time.
+  }
+}
+
+function ToolCall(props: Props<Entry<"tool">>) {
+  const { name, host, args, result, failed, cut, runId } = props.entry;
+  const parsed = useMemo(() => parseObject(args), [args]);
+  const telling = tellingArguments.map((key) => parsed?.[key]).find((value) => typeof value === "string");
+  return (
+    <Fold
+      {...props}
+      icon={failed ? CircleX : host ? Plug : Wrench}
+      title={name}
+      badge={host ? "host tool" : undefined}
+      hint={telling ?? (args === "{}" ? "" : args)}
+      span={props.entry}
+      failed={failed}
+    >
+      {() => (
+        <>
+          <h3>Arguments</h3>
+          <Output text={parsed ? describe(parsed) : args} name="arguments.txt" />
+          {result !== undefined && (
+            <>
+              <h3>{failed ? "Error" : "Result"}</h3>
+              <Output
+                text={result}
+                name="result.txt"
+                whole={cut && { bytes: cut.bytes, load: () => props.api.content(runId, cut) }}
+              />
+            </>
+          )}
+        </>
+      )}
+    </Fold>
+  );
+}
+
+function parseObject(json: string): Record<string, unknown> | undefined {
+  if (json.length > maxParsedLength || !json.trimEnd().endsWith("}")) return undefined;
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined; // The rest is still to come.
+  }
+}
+
+/** Texts are not quoted, since a command or a file is hard to read as JSON. */
+function describe(args: Record<string, unknown>): string {
+  const lines = Object.entries(args).map(([key, value]) => {
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    return `${key}:${text.includes("\n") ? "\n" : " "}${text}`;
+  });
+  return lines.join("\n");
+}
+
+interface FoldProps extends Props {
+  icon: LucideIcon;
+  title: string;
+  badge?: string;
+  hint: string;
+  span?: Span;
+  failed?: boolean;
+  /** How it is until the reader says otherwise. */
+  open?: boolean;
+  /** Called only while it is open. */
+  children: () => ComponentChildren;
+}
+
+function Fold({ entry, toggled, onToggle, icon: Icon, title, badge, hint, span, failed, open, children }: FoldProps) {
+  const chosen = useSignal(toggled.get(entry.key));
+  const isOpen = chosen.value ?? open ?? false;
+  const toggle = () => {
+    chosen.value = !isOpen;
+    toggled.set(entry.key, !isOpen);
+    if (!isOpen) onToggle();
+  };
+  return (
+    <div class={failed ? "fold failed" : "fold"}>
+      <button type="button" aria-expanded={isOpen} onClick={toggle}>
+        {span && !span.ended ? <Spinner /> : <Icon aria-hidden />}
+        <b class="clip">{revealed(title)}</b>
+        {badge && <span class="badge">{badge}</span>}
+        {failed && entry.kind === "tool" && <span class="badge">failed</span>}
+        <span class="hint clip">{revealed(hint.slice(0, 200))}</span>
+        {span && (
+          <small>{span.ended ? formatDuration(span.ended - span.began) : formatSeconds(now.value - span.began)}</small>
+        )}
+        <ChevronRight class="chevron" aria-hidden />
+      </button>
+      {isOpen && <div class="body">{children()}</div>}
+    </div>
+  );
+}
+
+function Plan({ entry }: { entry: Entry<"plan"> }) {
+  return (
+    <ul class="plan" aria-label="Plan">
+      {entry.items.map(({ content, status }) => {
+        const Icon = status === "completed" ? CircleCheck : status === "in_progress" ? CircleDot : Circle;
+        return (
+          <li key={content} data-status={status}>
+            <Icon role="img" aria-label={status} /> {content}
+          </li>
+        );
+      })}
+    </ul>
+  );
+}

@@ -1,0 +1,57 @@
+import { CircleCheck, CircleStop, CircleX } from "lucide-preact";
+import type { Entry } from "../client/transcript.ts";
+import type { Usage } from "../client/wire.ts";
+import { formatCount, formatDuration } from "./format.ts";
+import { Output } from "./output.tsx";
+
+/** What to try, for the failures where the message does not say. docs/protocol.md lists all the codes. */
+const advice: Record<string, string> = {
+  key_missing: "Give the Worker a model key with wrangler secret put.",
+  key_rejected: "Check the Worker's model key.",
+  model_error: "Check the model's name, or send the message again later.",
+  agent_missing: "Choose a harness that the container's image has.",
+  setup_failed: "The next run tries the set-up again.",
+  clone_failed: "Check the repository's address and token. The next run tries again.",
+  container_start_failed: "The first start after a deploy can take minutes. Send the message again.",
+  container_stopped: "The next message starts a new container.",
+};
+
+export function RunEnd({ entry }: { entry: Entry<"end"> }) {
+  const { error, cancelled, began, ended = began, usage, agent } = entry;
+  const Icon = error ? CircleX : cancelled ? CircleStop : CircleCheck;
+  const next = error?.code && Object.hasOwn(advice, error.code) && advice[error.code];
+  return (
+    <>
+      {error && (
+        <div class="alert failure">
+          <h2>The run failed {error.code && <code>{error.code}</code>}</h2>
+          <Output text={error.message} name="failure.txt" look="prose" />
+          {next && <p>{next}</p>}
+        </div>
+      )}
+      <p class="run-end">
+        <span>
+          <Icon aria-hidden /> {error ? "Failed after" : cancelled ? "Stopped after" : "Finished in"}{" "}
+          {formatDuration(ended - began)}
+        </span>
+        {usage.length > 0 && <Tokens usage={usage} />}
+        {agent && <span>{agent}</span>}
+      </p>
+    </>
+  );
+}
+
+function Tokens({ usage }: { usage: Usage[] }) {
+  const total = (field: Exclude<keyof Usage, "model">) => usage.reduce((sum, model) => sum + (model[field] ?? 0), 0);
+  const [cached, cost] = [total("cachedInputTokens"), total("costUsd")];
+  const byModel = usage.map(
+    ({ model, inputTokens = 0, outputTokens = 0 }) => `${model}: ${inputTokens} in, ${outputTokens} out`,
+  );
+  return (
+    <span title={byModel.join("\n")}>
+      {formatCount(total("inputTokens"))} tokens in{cached > 0 && ` (${formatCount(cached)} cached)`},{" "}
+      {formatCount(total("outputTokens"))} out
+      {cost > 0 && ` · $${cost.toFixed(cost < 0.1 ? 4 : 2)}`}
+    </span>
+  );
+}

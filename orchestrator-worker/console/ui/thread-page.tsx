@@ -1,0 +1,95 @@
+import { useSignal, useSignalEffect } from "@preact/signals";
+import { CircleAlert, MessagesSquare } from "lucide-preact";
+import { useEffect, useMemo } from "preact/hooks";
+import { ThreadApi } from "../client/api.ts";
+import { LiveThread } from "../client/live-thread.ts";
+import { type PanelName, Panels } from "../panels/panels.tsx";
+import { forget, recall, remember } from "../state/recent.ts";
+import type { Session } from "../state/session.ts";
+import { Spinner } from "./actions.tsx";
+import { Approvals, openQuestions } from "./approvals.tsx";
+import { Composer } from "./composer.tsx";
+import { Conversation } from "./conversation.tsx";
+import { sentence } from "./format.ts";
+import { Header } from "./header.tsx";
+import { Empty } from "./parts.tsx";
+
+const maxTitleLength = 100;
+
+export function ThreadPage({ session, threadId, isNew }: { session: Session; threadId: string; isNew: boolean }) {
+  const live = useMemo(() => new LiveThread(new ThreadApi(session.api, threadId)), [session, threadId]);
+  const panel = useSignal<PanelName | undefined>(undefined);
+  useEffect(() => () => live.close(), [live]);
+  useEffect(() => {
+    if (!isNew) void live.open();
+  }, [live, isNew]);
+
+  const { runs = [] } = live.thread.value ?? {};
+  const title = recall(threadId)?.title || runs.at(-1)?.prompt?.trim().slice(0, maxTitleLength) || "";
+  const usedAt = runs[0]?.startedAt;
+  useEffect(() => {
+    if (usedAt) remember(threadId, { title, ...(usedAt > (recall(threadId)?.usedAt ?? 0) && { usedAt }) });
+  }, [threadId, usedAt]);
+  useSignalEffect(() => {
+    const mark = openQuestions(live).length > 0 ? "Approval needed · " : live.active.value ? "Working · " : "";
+    document.title = `${mark}${recall(threadId)?.title || "New thread"} · Berth`;
+  });
+
+  const refusal = live.refusal.value;
+  const deleted = refusal?.status === 404 && runs.length > 0;
+  useEffect(() => {
+    if (deleted) forget(threadId);
+  }, [threadId, deleted]);
+  const exists = live.thread.value !== undefined && !refusal;
+
+  return (
+    <main class="thread">
+      <Header session={session} live={live} title={title || (isNew ? "New thread" : threadId)} exists={exists} />
+      <div role="status">
+        {live.reconnecting.value && (
+          <p class="banner">
+            <Spinner /> Reconnecting… Runs carry on, and this page will catch up.
+          </p>
+        )}
+      </div>
+      {refusal && (deleted || refusal.status !== 404) ? (
+        <Empty icon={CircleAlert} title={deleted ? "This thread was deleted" : "This thread cannot be opened"}>
+          <p>{deleted ? "Its runs, workspace and artifacts are gone." : sentence(refusal)}</p>
+        </Empty>
+      ) : (
+        <div class="workspace" data-panel={panel.value}>
+          <section class="chat" aria-label="Conversation">
+            {runs.length > 0 ? (
+              <Conversation live={live} />
+            ) : isNew || refusal || exists ? (
+              <Welcome unknown={!isNew && !exists && !session.access.threadId} />
+            ) : (
+              <div class="empty">
+                <Spinner />
+              </div>
+            )}
+            <div class="dock">
+              <Approvals live={live} />
+              <Composer session={session} live={live} />
+            </div>
+          </section>
+          {exists && <Panels session={session} live={live} open={panel} />}
+        </div>
+      )}
+    </main>
+  );
+}
+
+function Welcome({ unknown }: { unknown: boolean }) {
+  return unknown ? (
+    <Empty icon={CircleAlert} title="There is no such thread">
+      <p>It was deleted, or has not been started. A message starts it.</p>
+    </Empty>
+  ) : (
+    <Empty icon={MessagesSquare} title="What should the agent do?">
+      <p>
+        It works in a container of its own. You can watch each step, steer it as it goes, and review what it changed.
+      </p>
+    </Empty>
+  );
+}
