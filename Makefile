@@ -42,7 +42,7 @@ lint:
 	go vet -tags=slow ./...
 	lint=$$(.ci/install golangci-lint) && "$$lint" run
 	tools=$$(.ci/install node) && "$$tools/node_modules/.bin/biome" ci . && "$$tools/node_modules/.bin/tsc" -p "$$tools"
-	tsc=$$(.ci/install node)/node_modules/.bin/tsc && $(IN_WORKER) && "$$tsc" -p . && "$$tsc" -p tsconfig.node.json
+	tsc=$$(.ci/install node)/node_modules/.bin/tsc && $(IN_WORKER) && "$$tsc" -p . && "$$tsc" -p tsconfig.node.json && "$$tsc" -p console
 
 bench:
 	go run ./internal/bench $(BENCH)

@@ -67,6 +67,7 @@ export interface LocalOptions {
 
 export async function startWorker({ entry, images, variables, port = 0, log }: LocalOptions) {
   const config = unstable_readConfig({ config: join(root, "wrangler.jsonc") }, { hideWarnings: true });
+  await import("./build-console.ts");
   const bundle = await build({
     entryPoints: [entry ?? String(config.main)],
     bundle: true,

@@ -126,6 +126,8 @@ export interface App<Env> {
   /** Admits others than the API token's holder to a thread, by returning who they are. Leases stay closed to them. */
   authorize?: (access: Access<Env>) => Caller | undefined | Promise<Caller | undefined>;
   offer?: (env: Env) => Offer;
+  /** Whether to serve the web console at `/`. By default it is served. */
+  console?: boolean;
   /** berthd's settings, for each new container. Keep secrets out: commands that run as root can read these. */
   containerEnv?: (env: Env) => Record<string, string>;
   timings?: Partial<Timings>;

@@ -1,4 +1,5 @@
 import type { App, BerthEnv } from "./app.ts";
+import { serveConsole } from "./console.ts";
 import { gateway } from "./gateway.ts";
 import { LeaseObject } from "./object.ts";
 
@@ -23,7 +24,9 @@ export interface Berth<Env extends BerthEnv> {
 export function createBerth<Env extends BerthEnv>(app: App<Env>): Berth<Env> {
   const routes = gateway(app);
   return {
-    worker: { fetch: (request, env) => routes.fetch(request, env) },
+    worker: {
+      fetch: (request, env) => (app.console !== false && serveConsole(request, () => [])) || routes.fetch(request, env),
+    },
     BerthLease: class extends LeaseObject<Env> {
       constructor(state: DurableObjectState, env: Env) {
         super(state, env, app);

@@ -63,6 +63,9 @@ interface Setup {
   timings?: object;
   /** Runs the default entry in place of the test app. */
   defaultEntry?: boolean;
+  /** Files in this folder, for a suite that has its own. */
+  entry?: string;
+  script?: string;
   variables?: Record<string, string>;
 }
 
@@ -71,12 +74,18 @@ export class Rig {
   worker!: Awaited<ReturnType<typeof startWorker>>;
   readonly logged: string[] = [];
 
-  constructor({ timings = quick, defaultEntry, variables }: Setup = {}) {
+  constructor({
+    timings = quick,
+    defaultEntry,
+    entry = "worker/main.ts",
+    script = "script.yaml",
+    variables,
+  }: Setup = {}) {
     let model: Awaited<ReturnType<typeof startModel>>;
     before(async () => {
-      model = await startModel(provided("BERTH_PROGRAM"), join(import.meta.dirname, "script.yaml"));
+      model = await startModel(provided("BERTH_PROGRAM"), join(import.meta.dirname, script));
       this.worker = await startWorker({
-        entry: defaultEntry ? undefined : join(import.meta.dirname, "worker/main.ts"),
+        entry: defaultEntry ? undefined : join(import.meta.dirname, entry),
         images: {
           default: provided("BERTH_IMAGE"),
           bare: provided("BERTH_BARE_IMAGE"),

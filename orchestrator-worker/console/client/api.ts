@@ -98,8 +98,8 @@ export class ThreadApi {
   content = (runId: string, { route }: Cut) =>
     this.#blob(this.#runPath(runId, `/content/${Number(route.split("/").at(-1))}`));
   artifact = ({ id }: Artifact) => this.#blob(this.#path(`/artifacts/${segment(id)}`));
-  artifacts = (after?: string | number) =>
-    this.api.json<{ artifacts: Artifact[]; next?: string | number }>(
+  artifacts = (after?: string) =>
+    this.api.json<{ artifacts: Artifact[]; next?: string }>(
       "GET",
       this.#path(after === undefined ? "/artifacts" : `/artifacts?after=${segment(after)}`),
     );

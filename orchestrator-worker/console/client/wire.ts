@@ -50,20 +50,19 @@ export interface Thread {
   threadId: string;
   state: "awake" | "asleep";
   leaseId: string;
-  savedAt?: string | number;
   lease?: { state: "running" | "stopped" | "expired"; expiresAt?: string; stopReason?: string };
   /** Newest first. */
   runs: ListedRun[];
 }
 
 export interface Artifact {
-  id: string | number;
+  id: string;
   runId: string;
   kind: "file" | "patch" | "content";
   name: string;
   bytes?: number;
   error?: string;
-  createdAt: string | number;
+  createdAt: number;
 }
 
 export interface Preview {

@@ -6,7 +6,7 @@ import { Button } from "./actions.tsx";
 import { Dialog } from "./parts.tsx";
 
 /** Suggestions only: an image may have others. */
-const builtInHarnesses = ["claude-code", "codex", "opencode", "grok-build", "gemini-cli"];
+const builtInHarnesses = ["claude-code", "codex", "opencode", "grok-build", "gemini"];
 
 interface Props {
   access: Access;
@@ -73,7 +73,7 @@ export function RunSettings({ access, settings, disabled, onChange }: Props) {
             <textarea rows={3} {...bind("systemPrompt")} />
           </label>
           <label class="field">
-            Set-up commands, one a line
+            Set-up commands, one a line, in place of the app's
             <textarea class="mono" rows={3} spellcheck={false} placeholder="npm ci" {...bind("setup")} />
           </label>
           <div class="buttons">

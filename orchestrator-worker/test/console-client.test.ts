@@ -1,0 +1,95 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { readDiff } from "../console/client/diff.ts";
+import { appendText, joinText, type Piece } from "../console/client/pieces.ts";
+import { Transcript } from "../console/client/transcript.ts";
+import { plainOutput, revealed } from "../console/ui/format.ts";
+import type { Json } from "./rig.ts";
+
+function piecesOf(text: string, deltaLength: number): Piece[] {
+  let pieces: Piece[] = [];
+  for (let at = 0; at < text.length; at += deltaLength) pieces = appendText(pieces, text.slice(at, at + deltaLength));
+  assert.equal(joinText(pieces), text);
+  assert.ok(pieces.length > 1 && pieces.every((piece) => piece.text.length <= 12_000));
+  return pieces;
+}
+
+test("a long message is cut between paragraphs, and not in code", () => {
+  const text = "Some words.\n\n````md\n```\n\nstill code\n````\n\n- item\n\n  more of it\n\n".repeat(500);
+  for (const deltaLength of [7, 1000, text.length]) {
+    for (const piece of piecesOf(text, deltaLength)) {
+      assert.equal(piece.reopen, "");
+      assert.match(piece.text, /^(Some|````md|- item)/);
+    }
+  }
+});
+
+test("code that is too long for a piece is reopened in the next", () => {
+  const [first, ...rest] = piecesOf(`\`\`\`ts\n${"let a;\n\n".repeat(5000)}`, 50);
+  assert.deepEqual(new Set([first?.reopen, ...rest.map(({ reopen }) => reopen)]), new Set(["", "```ts\n"]));
+});
+
+test("a message with no break is cut between characters", () => {
+  for (const { text } of piecesOf(`a${"😀".repeat(20_000)}`, 40_001)) assert.ok(text.isWellFormed());
+});
+
+test("a diff is read by file, even where it is cut", () => {
+  const diff = String.raw`diff --git "a/\355\225\234 x" "b/\355\225\234 x"
+--- "a/\355\225\234 x"
++++ "b/\355\225\234 x"
+@@ -4,2 +4,2 @@ heading
+ same
+--- old${"\r"}diff --git a/forged b/forged
++++ new
+diff --git a/old b/new name
+similarity index 100%
+rename from old
+rename to new name
+diff --git a/logo.png b/logo.png
+deleted file mode 100644
+Binary files a/logo.png and /dev/null differ
+diff --git a/cut b/cut
+new file mode 100644
+--- /dev/null
++++ b/cut
+@@ -0,0 +1,900 @@
++only the begi`;
+  const files = readDiff(diff);
+  assert.deepEqual(
+    files.map(({ path, remark, added, removed }) => [path, remark, added, removed]),
+    [
+      ["한 x", "", 1, 1],
+      ["new name", "renamed from old", 0, 0],
+      ["logo.png", "deleted, binary", 0, 0],
+      ["cut", "new", 1, 0],
+    ],
+  );
+  assert.deepEqual(files[0]?.lines.at(-1), { kind: "added", text: "++ new", newNumber: 5 });
+});
+
+test("the history has steering, and neither subagents nor dropped messages", () => {
+  const transcript = new Transcript({ runId: "r", status: "running", lastSeq: 0, startedAt: 0, prompt: "Go" });
+  const says = (messageId: string, more = {}) => [
+    { type: "TEXT_MESSAGE_START", messageId, ...more },
+    { type: "TEXT_MESSAGE_CONTENT", messageId, delta: messageId, ...more },
+  ];
+  const custom = (name: string, value: object) => ({ type: "CUSTOM", name, value });
+  const events: Json[] = [
+    ...says("Going"),
+    ...says("Aside", { subagentRunId: "s" }),
+    custom("berth.message", { id: "1", delivery: "steered", text: "Left" }),
+    custom("berth.message", { id: "2", delivery: "queued", text: "Right" }),
+    custom("berth.message-dropped", { id: "2" }),
+    custom("of.the.future", {}),
+  ];
+  for (const event of events) transcript.apply(event);
+  assert.deepEqual(
+    transcript.messages().map(({ role, content }) => `${role}: ${content}`),
+    ["user: Go", "assistant: Going", "user: Left"],
+  );
+});
+
+test("what could disguise a command is spelled out, and output loses its terminal codes", () => {
+  assert.equal(revealed("rm\u202e\r\tx\n한"), "rm\\u202e\\u000d\tx\n한");
+  assert.equal(plainOutput("10%\r100%\r\n\x1b[1;32mok\x1b[0m"), "100%\nok");
+});

@@ -1,0 +1,239 @@
+// The tests follow one thread, in order, so that they can share its container.
+import assert from "node:assert/strict";
+import { after, afterEach, before, describe, test } from "node:test";
+import type { Browser, BrowserContextOptions } from "playwright-core";
+import { launchBrowser } from "./browser.ts";
+import { breakableLink, ConsolePage } from "./console-page.ts";
+import { apiToken, Rig } from "./rig.ts";
+
+const setup = String.raw`mkdir src && printf 'export function total(items: Item[]): number {\n  return 0.1;\n}\n' | tee src/cart.ts`;
+
+describe("the console", () => {
+  const rig = new Rig({
+    entry: "worker/console.ts",
+    script: "console-script.yaml",
+    variables: { BERTH_MORE_HARNESSES: "codex=gpt-5", PREVIEW_HOSTNAME: "*.localhost" },
+  });
+  const tokens = [apiToken];
+  const opened: ConsolePage[] = [];
+  let browser: Browser;
+  let ui: ConsolePage;
+  let threadId: string;
+
+  async function open(url: string, options?: BrowserContextOptions): Promise<ConsolePage> {
+    const page = await ConsolePage.open(browser, url, options);
+    opened.push(page);
+    return page;
+  }
+
+  before(async () => {
+    browser = await launchBrowser();
+  });
+  after(() => browser?.close());
+  afterEach(() => {
+    for (const { faults, addresses } of opened) {
+      assert.deepEqual(faults.splice(0), []);
+      for (const address of addresses) assert.ok(!tokens.some((token) => address.includes(token)), address);
+    }
+  });
+
+  test("is served with no token, under a policy that allows no other host", async () => {
+    const { status, headers } = await fetch(rig.worker.url);
+    assert.equal(status, 200);
+    const policy = headers.get("Content-Security-Policy")?.split("; ") ?? [];
+    const wanted = ["default-src 'none'", "script-src 'self'", "img-src 'self'", "frame-ancestors 'none'"];
+    for (const directive of [...wanted, "require-trusted-types-for 'script'"])
+      assert.ok(policy.includes(directive), directive);
+    assert.equal((await fetch(`${rig.worker.url}/console/absent.js`)).status, 404);
+  });
+
+  test("signs in with the right token only", async () => {
+    ui = await open(rig.worker.url, { permissions: ["clipboard-read", "clipboard-write"] });
+    await ui.signIn("wrong");
+    await ui.sees("The Worker does not accept this token.");
+    await ui.signIn(apiToken);
+    await ui.sees("What should the agent do?");
+    assert.doesNotMatch(await ui.page.evaluate(() => JSON.stringify(localStorage)), new RegExp(apiToken));
+  });
+
+  test("shows a run's set-up, reasoning, tools, Markdown and usage", async () => {
+    await ui.button("Run settings").click();
+    await ui.page.getByLabel("Set-up commands").fill(setup);
+    await ui.button("Done").click();
+    await ui.run("Fix the rounding");
+    threadId = ui.threadId;
+
+    for (const [fold, inside] of [
+      [/^Set-up/, "return 0.1;"],
+      [/^Thought/, "I should read the cart"],
+      [/^saveArtifact host tool NOTES.md \d.* m?s$/, /path: NOTES.md.*Result.*"name":"NOTES.md"/s],
+    ] as const) {
+      await ui.button(fold).click();
+      await ui.sees(inside, ui.page.locator(".fold .body"));
+      await ui.button(fold).click();
+    }
+    assert.equal(await ui.page.getByText("host tool").count(), 1);
+    await ui.sees("floating point", ui.page.locator("strong"));
+    await ui.sees("100", ui.page.locator(".code-block .hljs-number"));
+    await ui.page.getByRole("columnheader", { name: "Before" }).waitFor();
+    await ui.sees(/Finished in .* tokens in.* out.*claude-code · sonnet/);
+    await ui.sees(/Awake\d+ min left/);
+  });
+
+  test("shows the diff by file, and downloads the patch and an artifact", async () => {
+    const changes = await ui.panel("Changes");
+    await ui.sees("return", changes.locator('[data-kind="removed"] .hljs-keyword'));
+    assert.deepEqual(await changes.locator(".file").allTextContents(), ["NOTES.mdnew+3 −0", "src/cart.ts+8 −1"]);
+    assert.match(await ui.download(ui.button("Patch")), /^\+ {2}return cents;$/m);
+    await ui.panel("Artifacts");
+    assert.match(await ui.download(ui.button("Download NOTES.md")), /^# Rounding\n/);
+  });
+
+  test("resends the history, and shares a link without the token", async () => {
+    const [request] = await Promise.all([ui.page.waitForRequest("**/runs"), ui.run("Thanks")]);
+    const [first, answer, ...rest] = request.postDataJSON().messages;
+    assert.deepEqual([first, answer.role], [{ role: "user", content: "Fix the rounding" }, "assistant"]);
+    assert.match(answer.content, /^The total was summed.*divide by 100\.\n?$/s);
+    assert.deepEqual(rest, [{ role: "user", content: "Thanks" }]);
+
+    await ui.choose("Copy link");
+    await ui.sees("Link copied");
+    assert.equal(await ui.page.evaluate(() => navigator.clipboard.readText()), `${rig.worker.url}/#thread=${threadId}`);
+    await ui.button("New thread").click();
+    await ui.page.getByRole("link", { name: "Fix the rounding" }).click();
+    await ui.sees("You said: Thanks");
+  });
+
+  test("keeps an agent's markup inert", async () => {
+    const asked = ui.addresses.length;
+    await ui.run("Show markup");
+    for (const fold of [/^Thought <img/, /^Bash echo '<script>/]) await ui.button(fold).click();
+    await ui.sees("<script>window.ran=1</script>", ui.page.locator(".fold .body"));
+    await ui.sees("<script>window.ran=1</script>", ui.page.locator(".markdown"));
+    const name = "<img src=x onerror=window.ran=1>.html";
+    await ui.sees(name, await ui.panel("Artifacts"));
+    await ui.sees("<script>window.ran=1</script>", await ui.panel("Changes"));
+    await ui.sees(name, ui.region("Changes"));
+
+    const main = ui.page.getByRole("main");
+    assert.equal(await main.locator("img, script, iframe, [onerror]").count(), 0);
+    const links = await main.locator("a").evaluateAll((all) => all.map((link) => link.getAttribute("href")));
+    assert.deepEqual(links, ["http://localhost/fine", "http://localhost/pixel.png"]);
+    assert.equal(await ui.page.evaluate(() => "ran" in window), false);
+    for (const address of ui.addresses.slice(asked))
+      assert.match(address, /^http:\/\/127.0.0.1:\d+\/(threads|runs|console)/);
+  });
+
+  test("repeats and misses nothing across a reload, a dropped connection and a reset", async () => {
+    const link = await breakableLink(rig.worker.url);
+    const far = await open(`${link.url}/#thread=${threadId}`);
+    await far.signIn(apiToken);
+    await ui.say("Take your time");
+    await ui.sees("One, two, three.");
+    await ui.page.reload();
+    await far.sees("One, two, three.");
+
+    link.break();
+    await far.sees("Reconnecting");
+    await rig.exec(threadId, "touch /tmp/first");
+    await ui.sees("Four, five, six.");
+    link.mend();
+    await far.sees("Four, five, six.");
+    await far.page.getByText("Reconnecting").waitFor({ state: "detached" });
+    const streams = far.addresses.filter((address) => address.includes("/stream"));
+    assert.match(streams.at(-1) ?? "", /lastSeq=\d+$/);
+
+    await rig.reset(threadId);
+    await rig.exec(threadId, "touch /tmp/second");
+    for (const page of [ui, far]) {
+      await page.untilIdle();
+      const said = ["One, two, three.", "Four, five, six.", "Seven, eight, nine."];
+      assert.deepEqual(await page.rowsSince("Take your time"), ["Take your time", ...said]);
+    }
+    await far.page.close();
+  });
+
+  test("has a terminal, which outlasts a look at another panel", async () => {
+    const terminal = await ui.panel("Terminal");
+    await ui.sees("$", terminal.locator(".xterm-rows"));
+    await ui.page.keyboard.type('kept=$(id -u); echo "$(tail -1 NOTES.md) $((kept > 0))"\n');
+    await ui.sees("summed in whole cents. 1", terminal);
+    await ui.page.keyboard.press("Shift+Tab");
+    assert.equal(await ui.page.evaluate(() => document.activeElement?.textContent), "New shell");
+    await ui.panel("Changes");
+    await (await ui.panel("Terminal")).locator(".xterm").click();
+    await ui.page.keyboard.type("exit $((kept > 0 ? 7 : 0))\n");
+    await ui.sees("The shell exited with code 7.");
+  });
+
+  test("approves and denies", async () => {
+    const published = async () => (await rig.exec(threadId, "ls /tmp | grep -c published-")).stdout;
+    await ui.page.getByLabel("Approvals").selectOption("Ask before commands");
+    await ui.say("Publish it");
+    await ui.sees("touch /tmp/published-", ui.region("Approval needed"));
+    await ui.page.getByLabel("Reason for denying").fill("not on a Friday");
+    await ui.button("Deny").click();
+    await ui.sees(/Outcome: .*not on a Friday/);
+    await ui.untilIdle();
+    assert.equal(await published(), "0\n");
+
+    await ui.say("Publish it now");
+    await ui.button("Approve").click();
+    await ui.sees("Outcome: it is out");
+    await ui.untilIdle();
+    assert.equal(await published(), "1\n");
+    await ui.page.getByLabel("Approvals").selectOption("Default policy");
+  });
+
+  test("steers and stops", async () => {
+    await ui.say("Stall");
+    await ui.button(/^Bash sleep 300/).waitFor();
+    await ui.say("Use tabs");
+    await ui.sees("Steered");
+    await ui.button("Stop").click();
+    await ui.sees("Stopped after");
+  });
+
+  test("forks", async () => {
+    await ui.choose("Fork");
+    await ui.page.getByRole("heading", { name: "Fork of Fix the rounding" }).waitFor();
+    assert.notEqual(ui.threadId, threadId);
+    await ui.sees("Stopped after");
+    assert.match((await rig.exec(ui.threadId, "cat NOTES.md")).stdout, /^# Rounding/);
+  });
+
+  test("says why a run failed", async () => {
+    await ui.page.getByLabel("Harness").selectOption("codex");
+    await ui.run("Hello");
+    await ui.sees(/The run failed (agent_missing|unknown_harness)/);
+    await ui.sees("codex · gpt-5");
+  });
+
+  test("deletes a thread", async () => {
+    const fork = ui.threadId;
+    await ui.choose("Delete…");
+    await ui.button("Delete").click();
+    await ui.sees("What should the agent do?");
+    assert.equal((await rig.call("GET", `/threads/${fork}`)).status, 404);
+    assert.equal(await ui.page.getByRole("link", { name: "Fork of" }).count(), 0);
+  });
+
+  test("gives a thread's token only its thread, on a phone", async () => {
+    const { token } = await rig.ok("POST", `/threads/${threadId}/tokens`, {});
+    tokens.push(token);
+    const phone = await open(rig.worker.url, { viewport: { width: 360, height: 700 }, isMobile: true, hasTouch: true });
+    await phone.signIn(token);
+    await phone.sees("Stopped after");
+    assert.equal(await phone.page.evaluate(() => document.documentElement.scrollWidth), 360);
+    assert.equal(await phone.button("Run settings").count(), 0);
+    await phone.sees("Your token has no terminal", await phone.panel("Terminal"));
+    await phone.button("Thread actions").click();
+    assert.deepEqual(await phone.page.locator(".menu button").allTextContents(), ["Copy link", "Put to sleep"]);
+
+    await phone.page.goto(`${rig.worker.url}/#thread=another`);
+    await phone.button("Open my thread").click();
+    await phone.sees("Stopped after");
+    await rig.ok("DELETE", `/threads/${threadId}`);
+    await phone.sees("Your token has expired, or is no longer valid.");
+  });
+});

@@ -1,0 +1,21 @@
+// The default entry, and at /test/reset a way to reset a thread's Durable Object as a deploy does.
+import worker, { BerthLease as DefaultLease } from "../../src/main.ts";
+import { reset } from "./faults.ts";
+
+type Env = Parameters<typeof worker.fetch>[1];
+
+export class BerthLease extends DefaultLease {
+  override async fetch(request: Request): Promise<Response> {
+    return new URL(request.url).pathname === "/test/reset" ? reset(this.ctx) : super.fetch(request);
+  }
+}
+
+export default {
+  async fetch(request: Request, env: Env): Promise<Response> {
+    const { pathname, searchParams } = new URL(request.url);
+    if (pathname !== "/test/reset") return worker.fetch(request, env);
+    return env.BERTH_LEASES.getByName(searchParams.get("id") ?? "")
+      .fetch(request)
+      .catch((error) => Response.json(String(error)));
+  },
+};
