@@ -21,18 +21,14 @@ export async function follow(api: ThreadApi, runId: string, follower: Follower, 
   let lastSeq = -1;
   let retryMs = firstRetryMs;
   while (!signal.aborted) {
-    try {
-      for await (const frames of readFrames(api, runId, lastSeq, signal)) {
-        follower.onConnection(true);
-        retryMs = firstRetryMs;
-        const events = frames.filter((frame) => "seq" in frame);
-        lastSeq = events.at(-1)?.seq ?? lastSeq;
-        const chunks = events.map(({ chunk }) => chunk);
-        if (chunks.length > 0) follower.onEvents(chunks, lastSeq);
-        if (frames.some((frame) => "record" in frame)) return;
-      }
-    } catch (error) {
-      if (!isPassing(error)) throw error;
+    for await (const frames of readFrames(api, runId, lastSeq, signal)) {
+      follower.onConnection(true);
+      retryMs = firstRetryMs;
+      const events = frames.filter((frame) => "seq" in frame);
+      lastSeq = events.at(-1)?.seq ?? lastSeq;
+      const chunks = events.map(({ chunk }) => chunk);
+      if (chunks.length > 0) follower.onEvents(chunks, lastSeq);
+      if (frames.some((frame) => "record" in frame)) return;
     }
     if (signal.aborted) return;
     follower.onConnection(false);
@@ -41,7 +37,7 @@ export async function follow(api: ThreadApi, runId: string, follower: Follower, 
   }
 }
 
-/** Yields the whole frames of each read. Half a frame at the end of a broken stream is never seen. */
+/** Yields the whole frames of each read, until the stream ends or breaks. Half a frame is never seen. */
 async function* readFrames(api: ThreadApi, runId: string, lastSeq: number, signal: AbortSignal) {
   const connection = new AbortController();
   const hangUp = () => connection.abort();
@@ -59,6 +55,8 @@ async function* readFrames(api: ThreadApi, runId: string, lastSeq: number, signa
       parser.feed(decoder.decode(value, { stream: true }));
       yield frames.splice(0);
     }
+  } catch (error) {
+    if (!isPassing(error)) throw error;
   } finally {
     clearTimeout(watchdog);
     hangUp();

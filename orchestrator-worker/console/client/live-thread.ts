@@ -36,13 +36,19 @@ export class LiveThread {
     const newest = this.runs.value.at(-1);
     return newest?.transcript.ended === false ? newest.listed.runId : undefined;
   });
+  /** Whether that run is still waiting for its container. */
+  readonly starting = computed(() => {
+    const silent = this.runs.value.at(-1)?.transcript.entries.length === 1;
+    return this.active.value !== undefined && silent && this.thread.value?.lease?.state !== "running";
+  });
   readonly #broken = signal<readonly object[]>([]);
   readonly reconnecting = computed(() => this.#broken.value.length > 0);
 
   /** In the order that they started. */
   readonly #known = new Map<string, LiveRun>();
   readonly #waiting: (() => Promise<void>)[] = [];
-  readonly #loads: Promise<void>[] = [];
+  /** By run, a promise that its transcript is complete. */
+  readonly #ends = new Map<string, Promise<void>>();
   readonly #closed = new AbortController();
   #streams = 0;
   #reads = { begun: 0, shown: 0 };
@@ -82,7 +88,7 @@ export class LiveThread {
 
   /** Steers the run in progress, or else starts one. Sending the same `id` again does nothing twice. */
   async send(id: string, content: string, choices: Choices): Promise<void> {
-    if (this.#known.has(id)) return;
+    if (this.#known.has(id) || this.runs.value.at(-1)?.transcript.hasMessage(id)) return;
     if (this.active.value) {
       try {
         await this.api.steer(this.active.value, id, content);
@@ -94,7 +100,8 @@ export class LiveThread {
     // The history must include what has not loaded yet, and what other clients have added.
     await this.refresh();
     if (this.reconnecting.value) throw new Error("the Worker cannot be reached");
-    await Promise.all(this.#loads);
+    const over = this.thread.value?.runs.filter(({ status }) => status !== "running") ?? [];
+    await Promise.all(over.map(({ runId }) => this.#ends.get(runId)));
     await this.api.start(id, [...this.#history(), { role: "user", content }], choices);
     await this.refresh();
   }
@@ -111,30 +118,28 @@ export class LiveThread {
 
   #add(listed: ListedRun): void {
     const run: LiveRun = { listed, transcript: new Transcript(listed), loaded: listed.lastSeq < 0 };
-    const load = Promise.withResolvers<void>();
+    const end = Promise.withResolvers<void>();
     this.#known.set(listed.runId, run);
-    this.#loads.push(load.promise);
-    this.#waiting.push(() => this.#follow(run, load.resolve));
+    this.#ends.set(listed.runId, end.promise);
+    this.#waiting.push(() => this.#follow(run).finally(end.resolve));
   }
 
   /** The newest run goes first, since that is where the reader is. */
   #startStreams(): void {
+    const work = async () => {
+      for (let next = this.#waiting.pop(); next; next = this.#waiting.pop()) await next();
+      this.#streams--;
+    };
     while (this.#streams < streamsAtOnce && this.#waiting.length > 0) {
       this.#streams++;
-      void this.#waiting
-        .pop()?.()
-        .finally(() => {
-          this.#streams--;
-          this.#startStreams();
-        });
+      void work();
     }
   }
 
-  async #follow(run: LiveRun, onLoaded: () => void): Promise<void> {
+  async #follow(run: LiveRun): Promise<void> {
     const { listed, transcript } = run;
     const advance = (lastSeq: number) => {
       run.loaded = lastSeq >= listed.lastSeq;
-      if (run.loaded) onLoaded();
       this.#drawing ??= setTimeout(() => this.#draw(), drawMs);
     };
     const follower: Follower = {

@@ -141,6 +141,12 @@ export class Transcript {
     }
   }
 
+  /** Whether the run has taken the steering message with this id. */
+  hasMessage(id: string): boolean {
+    const entry = this.entries[this.#places.get(`prompt ${id}`) ?? -1];
+    return entry?.kind === "prompt" && entry.delivery !== "dropped";
+  }
+
   /** Ends a transcript whose log the Worker will not serve. */
   abandon(message: string): void {
     if (!this.ended) this.#end(this.#run.startedAt, { error: { message, code: "log_unreadable" } });

@@ -50,6 +50,7 @@ function Shell({ api, leaseId, visible, onRestart }: ShellProps) {
     };
     // xterm.js is larger than all the rest of the page, so it is fetched only now.
     import("./xterm.ts")
+      .catch(() => Promise.reject(new Error("the terminal could not be loaded; reload the page")))
       .then(({ attachTerminal }) => {
         if (!screen.current || closed.signal.aborted) return;
         attachTerminal(screen.current, (cols, rows) => api.terminal(leaseId, cols, rows), onEnd, closed.signal);

@@ -1,11 +1,15 @@
+import { useSignal } from "@preact/signals";
 import { Check, ShieldQuestionMark, X } from "lucide-preact";
-import { useRef } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import type { LiveThread } from "../client/live-thread.ts";
 import type { Entry } from "../client/transcript.ts";
 import type { Question } from "../client/wire.ts";
 import { Button } from "./actions.tsx";
 import { formatSeconds, revealed } from "./format.ts";
 import { now } from "./parts.tsx";
+
+/** A new question cannot be approved at once, or a double click would approve the next one unread. */
+const armingMs = 500;
 
 export function openQuestions(live: LiveThread): Entry<"approval">[] {
   const transcript = live.runs.value.at(-1)?.transcript;
@@ -29,6 +33,12 @@ export function Approvals({ live }: { live: LiveThread }) {
 function Approval({ live, entry, more }: { live: LiveThread; entry: Entry<"approval">; more: number }) {
   const { question, runId } = entry;
   const reason = useRef<HTMLInputElement>(null);
+  const armed = useSignal(false);
+  useEffect(() => {
+    setTimeout(() => {
+      armed.value = true;
+    }, armingMs);
+  }, []);
   const answer = (approved: boolean) => () =>
     live.api.answer(runId, question.approvalId, approved, approved ? undefined : reason.current?.value || undefined);
   return (
@@ -42,11 +52,11 @@ function Approval({ live, entry, more }: { live: LiveThread; entry: Entry<"appro
       <pre class="output">{subjectOf(question) || revealed(question.title)}</pre>
       {question.reason && <p class="quiet">{question.reason}</p>}
       <div class="buttons">
-        <input ref={reason} aria-label="Reason for denying" placeholder="If you deny, say why (optional)" />
+        <input ref={reason} aria-label="Reason for denying" placeholder="Why not? (optional)" />
         <Button icon={X} onClick={answer(false)}>
           Deny
         </Button>
-        <Button class="primary" icon={Check} onClick={answer(true)}>
+        <Button class="primary" icon={Check} disabled={!armed.value} onClick={answer(true)}>
           Approve
         </Button>
       </div>

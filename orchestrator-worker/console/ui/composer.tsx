@@ -8,6 +8,7 @@ import { go, route } from "../state/route.ts";
 import { drafts, type Session } from "../state/session.ts";
 import { choicesOf, noSettings, type Settings } from "../state/settings.ts";
 import { Button, Spinner } from "./actions.tsx";
+import { openQuestions } from "./approvals.tsx";
 import { sentence } from "./format.ts";
 import { RunSettings } from "./run-settings.tsx";
 
@@ -28,10 +29,20 @@ export function Composer({ session, live }: { session: Session; live: LiveThread
   const edited = useSignal<Settings | undefined>(undefined);
   const settings = edited.value ?? recall(threadId)?.settings ?? { ...noSettings, harness, model };
 
+  const edit = (changed: Settings) => {
+    edited.value = changed;
+  };
+
   const field = useRef<HTMLTextAreaElement>(null);
   useEffect(() => {
     if (hasKeyboard.matches) field.current?.focus();
   }, []);
+  // Stop, Approve and Deny vanish once they are used, and would take the keyboard's place with them.
+  const asking = openQuestions(live).length > 0;
+  useEffect(() => {
+    const lost = document.activeElement === document.body && getSelection()?.isCollapsed;
+    if (hasKeyboard.matches && lost && !asking) field.current?.focus();
+  }, [active, asking]);
   useLayoutEffect(() => {
     field.current?.style.setProperty("height", "auto");
     field.current?.style.setProperty("height", `${field.current.scrollHeight}px`);
@@ -81,14 +92,7 @@ export function Composer({ session, live }: { session: Session; live: LiveThread
         onKeyDown={sendOnEnter}
       />
       <div class="controls">
-        <RunSettings
-          access={session.access}
-          settings={settings}
-          disabled={active !== undefined}
-          onChange={(changed) => {
-            edited.value = changed;
-          }}
-        />
+        {!active && <RunSettings access={session.access} settings={settings} onChange={edit} />}
         <span class="gap" />
         {active && (
           <Button icon={Square} onClick={() => live.api.cancel(active)}>

@@ -84,9 +84,8 @@ export function Conversation({ live }: { live: LiveThread }) {
 }
 
 function Activity({ live }: { live: LiveThread }) {
-  const starting =
-    live.thread.value?.lease?.state !== "running" && live.runs.value.at(-1)?.transcript.entries.length === 1;
-  const doing = openQuestions(live).length > 0 ? "Waiting for you" : starting ? "Starting the container" : "Working";
+  const doing =
+    openQuestions(live).length > 0 ? "Waiting for you" : live.starting.value ? "Starting the container" : "Working";
   return (
     <p class="activity" role="status">
       {live.active.value && (

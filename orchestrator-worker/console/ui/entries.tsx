@@ -27,10 +27,13 @@ import { Output } from "./output.tsx";
 import { now } from "./parts.tsx";
 import { RunEnd } from "./run-end.tsx";
 
-/** Arguments longer than this are shown as they came. */
+/** JSON longer than this is shown as it came. */
 const maxParsedLength = 200_000;
 /** The arguments that say most about a call, across the agents' tools. */
 const tellingArguments = ["command", "cmd", "file_path", "filePath", "path", "pattern", "url", "query", "description"];
+
+/** The result of a call that its run outlived. */
+const interrupted = '{"status":"interrupted"}';
 
 const deliveries = { steered: "Steered", queued: "Queued for the next turn", dropped: "Not delivered: the run ended" };
 
@@ -67,7 +70,15 @@ export function EntryView({ entry, ...rest }: Props) {
       return <ToolCall {...rest} entry={entry} />;
     case "step":
       return (
-        <Fold {...rest} entry={entry} icon={Package} title="Set-up" hint={entry.name} span={entry} open={!entry.ended}>
+        <Fold
+          {...rest}
+          entry={entry}
+          icon={Package}
+          title="Set-up"
+          hint={entry.name.replace(/^setup /, "")}
+          span={entry}
+          open={!entry.ended}
+        >
           {() => <Output text={entry.output} name="set-up.txt" keep="end" />}
         </Fold>
       );
@@ -114,7 +125,7 @@ function ToolCall(props: Props<Entry<"tool">>) {
       {...props}
       icon={failed ? CircleX : host ? Plug : Wrench}
       title={name}
-      badge={host ? "host tool" : undefined}
+      badges={[host && "host tool", failed && (result === interrupted ? "interrupted" : "failed")]}
       hint={telling ?? (args === "{}" ? "" : args)}
       span={props.entry}
       failed={failed}
@@ -127,7 +138,7 @@ function ToolCall(props: Props<Entry<"tool">>) {
             <>
               <h3>{failed ? "Error" : "Result"}</h3>
               <Output
-                text={result}
+                text={indented(result)}
                 name="result.txt"
                 whole={cut && { bytes: cut.bytes, load: () => props.api.content(runId, cut) }}
               />
@@ -140,12 +151,18 @@ function ToolCall(props: Props<Entry<"tool">>) {
 }
 
 function parseObject(json: string): Record<string, unknown> | undefined {
-  if (json.length > maxParsedLength || !json.trimEnd().endsWith("}")) return undefined;
+  // A number of 16 digits might not survive being parsed.
+  if (json.length > maxParsedLength || !json.trimEnd().endsWith("}") || /\d{16}/.test(json)) return undefined;
   try {
     return JSON.parse(json);
   } catch {
-    return undefined; // The rest is still to come.
+    return undefined; // It is not JSON, or the rest is still to come.
   }
+}
+
+function indented(result: string): string {
+  const parsed = parseObject(result);
+  return parsed ? JSON.stringify(parsed, null, 2) : result;
 }
 
 /** Texts are not quoted, since a command or a file is hard to read as JSON. */
@@ -160,7 +177,7 @@ function describe(args: Record<string, unknown>): string {
 interface FoldProps extends Props {
   icon: LucideIcon;
   title: string;
-  badge?: string;
+  badges?: (string | false | undefined)[];
   hint: string;
   span?: Span;
   failed?: boolean;
@@ -170,7 +187,7 @@ interface FoldProps extends Props {
   children: () => ComponentChildren;
 }
 
-function Fold({ entry, toggled, onToggle, icon: Icon, title, badge, hint, span, failed, open, children }: FoldProps) {
+function Fold({ entry, toggled, onToggle, icon: Icon, title, badges, hint, span, failed, open, children }: FoldProps) {
   const chosen = useSignal(toggled.get(entry.key));
   const isOpen = chosen.value ?? open ?? false;
   const toggle = () => {
@@ -183,8 +200,14 @@ function Fold({ entry, toggled, onToggle, icon: Icon, title, badge, hint, span, 
       <button type="button" aria-expanded={isOpen} onClick={toggle}>
         {span && !span.ended ? <Spinner /> : <Icon aria-hidden />}
         <b class="clip">{revealed(title)}</b>
-        {badge && <span class="badge">{badge}</span>}
-        {failed && entry.kind === "tool" && <span class="badge">failed</span>}
+        {badges?.map(
+          (badge) =>
+            badge && (
+              <span key={badge} class="badge">
+                {badge}
+              </span>
+            ),
+        )}
         <span class="hint clip">{revealed(hint.slice(0, 200))}</span>
         {span && (
           <small>{span.ended ? formatDuration(span.ended - span.began) : formatSeconds(now.value - span.began)}</small>

@@ -29,11 +29,17 @@ export function Header({ title, exists, ...props }: Props & { title: string; exi
 
 function Lease({ live }: { live: LiveThread }) {
   const { state, lease } = live.thread.value ?? {};
-  const ready = state === "awake" && lease?.state === "running";
-  const label = live.active.value ? (ready ? "Working" : "Starting") : state === "awake" ? "Awake" : "Asleep";
+  const resting = state === "awake" ? "Awake" : "Asleep";
+  const label = live.starting.value ? "Starting" : live.active.value ? "Working" : resting;
   const left = state === "awake" && lease?.expiresAt && formatSeconds(Date.parse(lease.expiresAt) - now.value);
   return (
-    <p class="lease" data-state={label} title={state === "asleep" ? lease?.stopReason : "The thread's container"}>
+    <p
+      class="lease"
+      data-state={label}
+      title={
+        state === "asleep" ? lease?.stopReason : "An idle container is saved and put to sleep. A message wakes it."
+      }
+    >
       {label}
       {left && <span class="quiet">{left} left</span>}
     </p>

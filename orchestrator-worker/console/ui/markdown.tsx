@@ -9,19 +9,27 @@ import { webUrl } from "./format.ts";
 
 /** What is nested deeper is shown as its source. */
 const maxDepth = 24;
+/** Short rows are padded, so a few kilobytes could make a table of millions of cells. */
+const maxCells = 20_000;
 
 /** The lexer resolves only numeric references. These are the named ones that models write. */
 const entities: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0" };
 
 export function Markdown({ text }: { text: string }) {
   const content = useMemo(() => {
+    const source = <p class="source">{text}</p>;
     try {
-      return draw(lexer(text), 0);
+      return mostCells(text) > maxCells ? source : draw(lexer(text), 0);
     } catch {
-      return <p>{text}</p>; // Thousands of nested quotes overflow the lexer's stack.
+      return source; // Thousands of nested quotes overflow the lexer's stack.
     }
   }, [text]);
   return <div class="markdown">{content}</div>;
+}
+
+function mostCells(text: string): number {
+  const lines = text.split("\n");
+  return lines.length * Math.max(...lines.map((line) => line.split("|").length));
 }
 
 function draw(tokens: Token[], depth: number): ComponentChild[] {

@@ -11,12 +11,11 @@ const builtInHarnesses = ["claude-code", "codex", "opencode", "grok-build", "gem
 interface Props {
   access: Access;
   settings: Settings;
-  disabled: boolean;
   onChange: (settings: Settings) => void;
 }
 
 /** Offers as much as the app lets this token choose, which may be nothing. */
-export function RunSettings({ access, settings, disabled, onChange }: Props) {
+export function RunSettings({ access, settings, onChange }: Props) {
   const editing = useSignal(false);
   const edit = (open: boolean) => () => {
     editing.value = open;
@@ -33,7 +32,7 @@ export function RunSettings({ access, settings, disabled, onChange }: Props) {
   return (
     <>
       {harnesses.length > 0 && (
-        <select aria-label="Harness" disabled={disabled} {...bind("harness")} value={harness}>
+        <select aria-label="Harness" {...bind("harness")} value={harness}>
           <option value="">Default agent</option>
           {harnesses.map((name) => (
             <option key={name}>{name}</option>
@@ -42,12 +41,12 @@ export function RunSettings({ access, settings, disabled, onChange }: Props) {
       )}
       {access.settings && (
         <>
-          <select aria-label="Approvals" disabled={disabled} {...bind("ask")}>
+          <select aria-label="Approvals" {...bind("ask")}>
             <option value="">Default policy</option>
             <option value="commands">Ask before commands</option>
             <option value="everything">Ask before commands and edits</option>
           </select>
-          <Button icon={SlidersHorizontal} label="Run settings" disabled={disabled} onClick={edit(true)} />
+          <Button icon={SlidersHorizontal} label="Run settings" onClick={edit(true)} />
         </>
       )}
       {editing.value && (

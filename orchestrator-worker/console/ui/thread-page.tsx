@@ -48,7 +48,7 @@ export function ThreadPage({ session, threadId, isNew }: { session: Session; thr
       <div role="status">
         {live.reconnecting.value && (
           <p class="banner">
-            <Spinner /> Reconnecting… Runs carry on, and this page will catch up.
+            <Spinner /> Reconnecting… Runs carry on meanwhile.
           </p>
         )}
       </div>
