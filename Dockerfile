@@ -13,10 +13,13 @@ ARG PNPM=pnpm@10.34.11
 ARG GH_VERSION=2.101.0
 ARG GH_SHA256_AMD64=9bca2d1c16825f109907a23307628a2f0698fbf99662b73a5cf0b020293072b8
 ARG GH_SHA256_ARM64=b57e8063f18862647c9d22727c32e9da1b963f8bf9db648fe123a6975695640f
+ARG CLOUDFLARED_VERSION=2026.7.3
+ARG CLOUDFLARED_SHA256_AMD64=9d71c677db00134c1bd4144b7783486b654ad281b1ea62b4972098d19f770f17
+ARG CLOUDFLARED_SHA256_ARM64=65259e652a7bea08bf5df603233ab22b8bf3116af8df9f9206209af6a1b955c0
 
 # What a variant chooses.
 ARG AGENTS="claude codex opencode grok gemini"
-ARG TOOLS="gh go pnpm"
+ARG TOOLS="cloudflared gh go pnpm"
 ARG PACKAGES=
 ARG FLAVOUR=standalone
 # Set to any text, this puts the sandbox image in place of Node's as the base.
@@ -48,6 +51,7 @@ COPY images/install-agent.sh images/install-tools.sh /usr/local/lib/berth/
 ARG NPM_CONFIG_REGISTRY
 ARG COREPACK_INTEGRITY_KEYS
 ARG GH_RELEASES=https://github.com/cli/cli/releases/download
+ARG CLOUDFLARED_RELEASES=https://github.com/cloudflare/cloudflared/releases/download
 
 ARG AGENTS
 ARG CLAUDE
@@ -69,6 +73,9 @@ ARG PNPM
 ARG GH_VERSION
 ARG GH_SHA256_AMD64
 ARG GH_SHA256_ARM64
+ARG CLOUDFLARED_VERSION
+ARG CLOUDFLARED_SHA256_AMD64
+ARG CLOUDFLARED_SHA256_ARM64
 RUN sh /usr/local/lib/berth/install-tools.sh
 COPY --from=go /usr/local/go /usr/local/go
 COPY --from=build /berthd /usr/local/bin/berthd

@@ -2,12 +2,24 @@
 # Installs the optional parts of an image. The Dockerfile's arguments are its environment.
 set -eu
 
+architecture=$(dpkg --print-architecture)
+
+# download NAME URL FILE fetches a file, and checks it against NAME's checksum for this architecture.
+download() {
+	checksum=$(printenv "$1_SHA256_$(echo "$architecture" | tr a-z A-Z)")
+	curl --fail --silent --show-error --location --retry 3 --output "$3" "$2"
+	echo "$checksum  $3" | sha256sum --check
+}
+
+install_cloudflared() {
+	download CLOUDFLARED "$CLOUDFLARED_RELEASES/$CLOUDFLARED_VERSION/cloudflared-linux-$architecture" /usr/local/bin/cloudflared
+	chmod 755 /usr/local/bin/cloudflared
+	cloudflared --version
+}
+
 install_gh() {
-	architecture=$(dpkg --print-architecture)
-	checksum=$(printenv "GH_SHA256_$(echo "$architecture" | tr a-z A-Z)")
 	release=gh_${GH_VERSION}_linux_$architecture
-	curl --fail --silent --show-error --location --retry 3 --output /tmp/gh.tar.gz "$GH_RELEASES/v$GH_VERSION/$release.tar.gz"
-	echo "$checksum  /tmp/gh.tar.gz" | sha256sum --check
+	download GH "$GH_RELEASES/v$GH_VERSION/$release.tar.gz" /tmp/gh.tar.gz
 	tar -xzf /tmp/gh.tar.gz --no-same-owner -C /usr/local/bin --strip-components=2 "$release/bin/gh"
 	rm /tmp/gh.tar.gz
 	gh --version
@@ -30,7 +42,7 @@ install_pnpm() {
 
 for tool in $TOOLS; do
 	case $tool in
-	gh | pnpm) "install_$tool" ;;
+	cloudflared | gh | pnpm) "install_$tool" ;;
 	go) ;; # the Dockerfile copies it in
 	*)
 		echo "TOOLS: there is no tool named $tool" >&2

@@ -23,10 +23,10 @@ func TestTheDefaultImagePassesItsCheckAndHasItsTools(t *testing.T) {
 	if strings.Contains(report, "!") {
 		t.Error(report)
 	}
-	const tools = `gh; jq -V; rg -V; curl -V | head -1; go version; node -v; pnpm -v; npm config get cache; pnpm store path; ls -A`
+	const tools = `cloudflared --version; gh; jq -V; rg -V; curl -V | head -1; go version; node -v; pnpm -v; npm config get cache; pnpm store path; ls -A`
 	answer, _ := u.Berth(0, running(u, tools, "--keep")...)
 	for user, output := range map[string]string{"/home/agent": answer, "/root": first(u.Berth(0, "exec", "-u", "root", tools))} {
-		rig.Expect(t, output, `^gh stand-in\njq-.*\nripgrep .*\ncurl .*\ngo version .*\nv\d.*\n10\..*\n`+user+`/.cache/npm\n`+user+`/.cache/pnpm/store/v\d+\n$`)
+		rig.Expect(t, output, `^cloudflared stand-in\ngh stand-in\njq-.*\nripgrep .*\ncurl .*\ngo version .*\nv\d.*\n10\..*\n`+user+`/.cache/npm\n`+user+`/.cache/pnpm/store/v\d+\n$`)
 	}
 	overridden, _ := u.Berth(0, "exec", "-e", "NPM_CONFIG_CACHE=/tmp/own", "npm config get cache")
 	rig.Expect(t, overridden, "^/tmp/own\n$")

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/sha256"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,11 @@ const (
 	BaseImage = "berth-rig:base"
 	goImage   = "berth-rig:go"
 )
+
+// Cloudflared is a script that stands in for that program.
+//
+//go:embed standin/cloudflared.sh
+var Cloudflared []byte
 
 // Mirror imports stand-ins for the base images and serves all that the Dockerfile downloads, on
 // the engine's bridge, for the rest of the process's life. It returns the build arguments.
@@ -50,11 +56,14 @@ func Mirror() (args []string, err error) {
 	routes.Handle("/go/", http.StripPrefix("/go", http.FileServer(http.Dir(modules+"/cache/download"))))
 	routes.Handle("/npm/", http.StripPrefix("/npm/", registry))
 	routes.HandleFunc("/gh/", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(gh) })
+	routes.HandleFunc("/cloudflared/", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(Cloudflared) })
 	go func() { _ = (&http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}).Serve(listener) }()
 	return []string{
 		"GO_IMAGE=" + goImage, "NODE_IMAGE=" + BaseImage, "SANDBOX_IMAGE=" + sandboxImage, "GOPROXY=" + origin + "/go",
 		"NPM_CONFIG_REGISTRY=" + origin + "/npm", "COREPACK_INTEGRITY_KEYS=0",
 		"GH_RELEASES=" + origin + "/gh", fmt.Sprintf("GH_SHA256_%s=%x", strings.ToUpper(runtime.GOARCH), sha256.Sum256(gh)),
+		"CLOUDFLARED_RELEASES=" + origin + "/cloudflared",
+		fmt.Sprintf("CLOUDFLARED_SHA256_%s=%x", strings.ToUpper(runtime.GOARCH), sha256.Sum256(Cloudflared)),
 	}, nil
 }
 
