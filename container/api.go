@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
 
+	"github.com/berth-run/berth/container/preview"
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/journal"
 	"github.com/berth-run/berth/internal/httpx"
@@ -28,6 +29,8 @@ type route struct {
 	method, pattern string
 	handle          func(ctx *fasthttp.RequestCtx, params []string) error
 }
+
+const anyMethod = "*"
 
 func newAPI(m *machine, s settings, log zerolog.Logger) *api {
 	a := &api{runner: m.runner, log: log, open: s.token == "", token: httpx.DigestOf(s.token), agentUID: s.agent.UID}
@@ -56,6 +59,7 @@ func newAPI(m *machine, s settings, log zerolog.Logger) *api {
 			route{"GET", "/v1/tunnels", m.limited(m.openTunnel)},
 			route{"GET", "/v1/tunnels/*", m.limited(m.claimConnection)},
 		)
+		a.routes = append(a.routes, previewRoutes(m, log)...)
 	}
 	return a
 }
@@ -73,7 +77,7 @@ func (a *api) serve(ctx *fasthttp.RequestCtx) {
 	var allowed []string
 	for _, route := range a.routes {
 		params, matches := match(route.pattern, path)
-		if matches && route.method == string(ctx.Method()) {
+		if matches && (route.method == string(ctx.Method()) || route.method == anyMethod) {
 			a.report(ctx, route.handle(ctx, params))
 			return
 		} else if matches {
@@ -141,6 +145,10 @@ var refusalStatus = map[harness.RefusalCode]int{
 	harness.TooManyMessages:  fasthttp.StatusTooManyRequests,
 	tooManyOperations:        fasthttp.StatusTooManyRequests,
 	portInUse:                fasthttp.StatusConflict,
+	preview.Reserved:         fasthttp.StatusForbidden,
+	preview.NoCloudflared:    fasthttp.StatusNotImplemented,
+	preview.TunnelFailed:     fasthttp.StatusBadGateway,
+	preview.TooManyTunnels:   fasthttp.StatusTooManyRequests,
 	harness.ShuttingDown:     fasthttp.StatusServiceUnavailable,
 }
 

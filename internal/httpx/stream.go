@@ -39,6 +39,16 @@ func NewStream(ctx *fasthttp.RequestCtx) *Stream {
 	return &Stream{conn: ctx.Conn(), header: header.AppendBytes(nil), chunked: chunked}
 }
 
+// NewSizedStream is NewStream for a body of that many bytes. A negative length is an unknown one.
+func NewSizedStream(ctx *fasthttp.RequestCtx, length int64) *Stream {
+	s := NewStream(ctx)
+	if length >= 0 {
+		ctx.Response.Header.SetContentLength(int(length))
+		s.header, s.chunked = ctx.Response.Header.AppendBytes(nil), false
+	}
+	return s
+}
+
 var crlf = []byte("\r\n")
 
 // Write sends p at once. With no bytes it sends only the pending headers.
@@ -117,8 +127,8 @@ func stateOf(conn net.Conn) peerState {
 }
 
 // Splice copies both ways until either side ends, and closes both.
-func Splice(a, b net.Conn) {
-	pass := func(to, from net.Conn) {
+func Splice(a, b io.ReadWriteCloser) {
+	pass := func(to, from io.ReadWriteCloser) {
 		_, _ = io.Copy(to, from) // the other side sees the end either way
 		_, _ = to.Close(), from.Close()
 	}

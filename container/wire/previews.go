@@ -1,0 +1,29 @@
+package wire
+
+import "time"
+
+// The headers of a request to /v1/previews/{port}/proxy.
+const (
+	// PreviewURLHeader is the whole URL that the browser asked for.
+	PreviewURLHeader = "Berth-Preview-Url"
+	// PreviewAuthorizationHeader is the browser's Authorization, whose place berthd's token takes.
+	PreviewAuthorizationHeader = "Berth-Preview-Authorization"
+)
+
+// A PreviewPort is a port that may be exposed.
+type PreviewPort struct {
+	Port      int  `json:"port"`
+	Listening bool `json:"listening"`
+}
+
+// A Preview is a port and the URL at which it is published.
+type Preview struct {
+	Port      int       `json:"port"`
+	URL       string    `json:"url"`
+	CreatedAt time.Time `json:"createdAt"`
+}
+
+// Previews is the answer to GET /v1/previews.
+type Previews struct {
+	Previews []Preview `json:"previews"`
+}
