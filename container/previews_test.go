@@ -250,7 +250,7 @@ func TestBerthdsOwnPortsAreNeverExposed(t *testing.T) {
 	rig.Expect(t, tunnel.fetch("GET", "/", nil), `^403 `, `port_reserved`)
 
 	own := listeningPorts(t, b.PID())
-	if len(own) < 3 {
+	if len(own) < len([]string{"API", "bridge", "broker", "tunnel", "quick tunnel"}) {
 		t.Fatalf("berthd listens on %v", own)
 	}
 	for _, port := range own {

@@ -29,11 +29,13 @@ const keys = variables(modelKey);
 const scripted = Object.keys(keys).length === 0 || env.SCRIPT;
 const model = scripted ? await startModel(berth, env.SCRIPT || join(import.meta.dirname, "dev-model.yaml")) : undefined;
 process.on("exit", () => model?.stop());
+const previews: Record<string, string> =
+  env.PREVIEW_TUNNELS === "true" ? { PREVIEW_TUNNELS: "true" } : { PREVIEW_HOSTNAME: "*.localhost" };
 const token = randomBytes(24).toString("hex");
 const worker = await startWorker({
   entry: env.ENTRY ? resolve(env.ENTRY) : undefined,
   images: { default: image },
-  variables: { ...variables(setting), ...(model?.variables ?? keys), BERTH_API_TOKEN: token },
+  variables: { ...previews, ...variables(setting), ...(model?.variables ?? keys), BERTH_API_TOKEN: token },
   port: Number(env.PORT || 8787),
 });
 

@@ -5,6 +5,7 @@ import { withChoices } from "./choices.ts";
 import { closingLines, type Ending } from "./closing.ts";
 import type { Lease } from "./lease.ts";
 import type { Timings } from "./limits.ts";
+import type { Previews } from "./previews.ts";
 import { asRefusal, bodyFrom, messageOf, Refusal } from "./refusal.ts";
 import { runFieldsOf } from "./run-config.ts";
 import type { RunLog, RunRecord } from "./run-log.ts";
@@ -27,6 +28,7 @@ export interface Surroundings<Env> {
   store: Store;
   saves: Saves;
   artifacts: Artifacts;
+  previews: Previews;
   /** Called after events are stored. */
   announce(): void;
 }

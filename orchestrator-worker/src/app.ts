@@ -10,6 +10,10 @@ export interface BerthEnv {
   BERTH_API_TOKEN?: string;
   /** Where containers reach this Worker. By default, the host that a run was posted to. */
   PUBLIC_HOSTNAME?: string;
+  /** A host with wildcard DNS that leads to this Worker, such as `*.example.com`. Previews are served below it. */
+  PREVIEW_HOSTNAME?: string;
+  /** `true` publishes previews through cloudflared's quick tunnels, if there is no PREVIEW_HOSTNAME. */
+  PREVIEW_TUNNELS?: string | boolean;
 }
 
 export interface SecretRef {

@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import type { App, BerthEnv } from "./app.ts";
 import { addLeaseRoutes, health } from "./gateway-leases.ts";
+import { addPreviewRoutes } from "./gateway-previews.ts";
 import { addRunRoutes } from "./gateway-runs.ts";
 import { addThreadRoutes } from "./gateway-threads.ts";
 import { errorResponse, Refusal } from "./refusal.ts";
@@ -16,5 +17,6 @@ export function gateway<Env extends BerthEnv>(app: App<Env>): Routes<Env> {
   addLeaseRoutes(routes);
   addRunRoutes(routes, app);
   addThreadRoutes(routes, app);
+  addPreviewRoutes(routes, app);
   return routes;
 }

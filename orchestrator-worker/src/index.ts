@@ -1,11 +1,15 @@
 import type { App, BerthEnv } from "./app.ts";
 import { gateway } from "./gateway.ts";
+import { visitPreview } from "./gateway-previews.ts";
 import { LeaseObject } from "./object.ts";
+import { isPreviewRequest } from "./preview-hosts.ts";
 
 export type * from "./app.ts";
 export { secret } from "./app.ts";
 export { type Artifact, saveArtifact } from "./artifacts.ts";
 export type { Timings } from "./limits.ts";
+export { isPreviewRequest, previewFrameSources, previewsConfigured } from "./preview-hosts.ts";
+export { exposePreview, type Preview } from "./previews.ts";
 export { Refusal } from "./refusal.ts";
 export type { RunRecord } from "./run-log.ts";
 export { type HostTool, type ThreadTools, type ToolContext, tool } from "./tool.ts";
@@ -23,7 +27,10 @@ export interface Berth<Env extends BerthEnv> {
 export function createBerth<Env extends BerthEnv>(app: App<Env>): Berth<Env> {
   const routes = gateway(app);
   return {
-    worker: { fetch: (request, env) => routes.fetch(request, env) },
+    worker: {
+      fetch: (request, env) =>
+        isPreviewRequest(request, env) ? visitPreview(request, env) : routes.fetch(request, env),
+    },
     BerthLease: class extends LeaseObject<Env> {
       constructor(state: DurableObjectState, env: Env) {
         super(state, env, app);

@@ -15,6 +15,7 @@ export const limits = {
   savedFiles: 1000,
   savedBytes: 20 * GiB,
   threadTokens: 1000,
+  previews: 16,
   /** What a terminal or a tunnel has sent and its reader has not taken. */
   socketBacklog: 16 * MiB,
   /** berthd's limit on an event's line. */

@@ -1,5 +1,14 @@
 // The default entry: the Worker's variables choose the workspace, and the harnesses that callers may pick from.
-import { type BerthEnv, createBerth, Refusal, type Source, saveArtifact, secret } from "./index.ts";
+import {
+  type BerthEnv,
+  createBerth,
+  exposePreview,
+  previewsConfigured,
+  Refusal,
+  type Source,
+  saveArtifact,
+  secret,
+} from "./index.ts";
 
 interface Env extends BerthEnv {
   BERTH_HARNESS: string;
@@ -40,7 +49,7 @@ const berth = createBerth<Env>({
     model: env.BERTH_MODEL,
     modelKeys,
     workspace: { source: sourceOf(env) },
-    tools: [saveArtifact],
+    tools: previewsConfigured(env) ? [saveArtifact, exposePreview] : [saveArtifact],
   }),
   offer: (env) => ({ harnesses: harnessesOf(env), settings: true }),
 });

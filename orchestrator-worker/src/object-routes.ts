@@ -7,6 +7,7 @@ import { offerRows } from "./fork.ts";
 import { forward } from "./forward.ts";
 import type { Lease, NewLease } from "./lease.ts";
 import { limits } from "./limits.ts";
+import type { Previews } from "./previews.ts";
 import { errorResponse, Refusal } from "./refusal.ts";
 import { jsonObject, snapshotRequest } from "./requests.ts";
 import { wantsWebSocket } from "./sockets.ts";
@@ -49,7 +50,7 @@ export function threadRoutes<Env extends BerthEnv>(
   parts: Surroundings<Env>,
   viewers: Viewers,
 ): Hono {
-  const { lease, log, artifacts, storage } = parts;
+  const { lease, log, artifacts, previews, storage } = parts;
   const tokens = new ThreadTokens(storage);
   const idOf = (c: Context) => c.req.query("threadId") ?? "";
   const routes = new Hono().onError(errorResponse);
@@ -58,6 +59,7 @@ export function threadRoutes<Env extends BerthEnv>(
     return forward(lease, request, pathname + search);
   };
   routes.all("/tool-exec/:run", (c) => thread.toolExec(c.req.param("run"), c.req.raw));
+  routes.all("/preview", (c) => previews.visit(c.req.raw));
   routes.use((c, next) => {
     thread.checkOwner(idOf(c));
     return next();
@@ -104,8 +106,29 @@ export function threadRoutes<Env extends BerthEnv>(
     return Response.json(await artifacts.list(Number(c.req.query("after"))));
   });
   routes.get("/thread/artifacts/:id", (c) => artifacts.download(c.req.param("id")));
+  routes.route("/thread/previews", previewRoutes(thread, previews));
   routes.delete("/thread", async () => {
     await thread.delete();
+    return Response.json({ ok: true });
+  });
+  return routes;
+}
+
+function previewRoutes<Env extends BerthEnv>(thread: Thread<Env>, previews: Previews): Hono {
+  const routes = new Hono().onError(errorResponse);
+  const workerPort = (c: Context) => c.req.query("workerPort") ?? "";
+  const portOf = async (c: Context) => {
+    const { port } = await c.req.json<{ port: number }>();
+    thread.known();
+    return port;
+  };
+  routes.get("/", async (c) => {
+    thread.known();
+    return Response.json({ previews: await previews.list(workerPort(c)) });
+  });
+  routes.post("/", async (c) => Response.json(await previews.expose(await portOf(c), workerPort(c))));
+  routes.delete("/", async (c) => {
+    await previews.revoke(await portOf(c));
     return Response.json({ ok: true });
   });
   return routes;

@@ -6,6 +6,7 @@ import { Lease } from "./lease.ts";
 import { defaultTimings } from "./limits.ts";
 import { Machine } from "./machine.ts";
 import { leaseRoutes, threadRoutes } from "./object-routes.ts";
+import { Previews } from "./previews.ts";
 import { errorResponse, messageOf, Refusal } from "./refusal.ts";
 import { RunLog } from "./run-log.ts";
 import { Saves } from "./saves.ts";
@@ -49,7 +50,8 @@ export class LeaseObject<Env extends BerthEnv> extends DurableObject<Env> {
     const viewers = new Viewers(state, log);
     const scratch = new Scratch(storage.sql);
     const announce = () => viewers.catchUp();
-    const parts = { app, env, storage, timings, lease, log, scratch, store, saves, artifacts, announce };
+    const previews = new Previews(state, env, lease);
+    const parts = { app, env, storage, timings, lease, log, scratch, store, saves, artifacts, previews, announce };
     const thread = new Thread(parts);
     lease.resume();
     thread.resume();

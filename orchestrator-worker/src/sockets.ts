@@ -36,9 +36,14 @@ export function closeLike(leader: WebSocket, follower: WebSocket, onClose = () =
   leader.addEventListener("error", () => close(1011, "the connection broke"));
 }
 
-/** Returns a socket to hand out in place of `inner`, which would not tell when it closes. */
-export function relaySocket(inner: WebSocket, onClose: () => void): WebSocket {
+/** Returns a socket to hand out in place of `inner`, which would not tell when it closes. `cut` closes both. */
+export function relaySocket(inner: WebSocket, onClose: () => void, cut?: AbortSignal): WebSocket {
   const { 0: client, 1: outer } = new WebSocketPair();
+  const closeBoth = (code: number, reason: string) => {
+    for (const socket of [inner, outer]) if (socket.readyState === WebSocket.OPEN) socket.close(code, reason);
+    onClose();
+  };
+  cut?.addEventListener("abort", () => closeBoth(1008, "access was revoked"));
   for (const [from, to] of [
     [inner, outer],
     [outer, inner],
@@ -49,11 +54,7 @@ export function relaySocket(inner: WebSocket, onClose: () => void): WebSocket {
       if (to.readyState !== WebSocket.OPEN) return;
       if (to.bufferedAmount <= limits.socketBacklog) return to.send(data);
       // A WebSocket cannot be told to wait.
-      for (const socket of [from, to]) {
-        if (socket.readyState === WebSocket.OPEN)
-          socket.close(1013, `the reader is over ${limits.socketBacklog} bytes behind`);
-      }
-      onClose();
+      closeBoth(1013, `the reader is over ${limits.socketBacklog} bytes behind`);
     });
     from.accept();
   }

@@ -123,16 +123,17 @@ export class Thread<Env extends BerthEnv> {
     return run.calls.call(tool, args ?? {}, idempotencyKey, (signal) => ({
       env: this.parts.env,
       run: run.info,
-      thread: this.#tools(runId, idempotencyKey, signal),
+      thread: this.#tools(runId, idempotencyKey, signal, new URL(request.url).port),
       signal,
       idempotencyKey,
     }));
   }
 
-  #tools(runId: string, key: string, signal: AbortSignal): ThreadTools {
-    const { lease, artifacts } = this.parts;
+  #tools(runId: string, key: string, signal: AbortSignal, workerPort: string): ThreadTools {
+    const { lease, artifacts, previews } = this.parts;
     return {
       saveArtifact: async (file) => artifacts.saveFile(await lease.ready(), runId, `${key} ${file.path}`, file, signal),
+      exposePreview: (port) => previews.expose(port, workerPort),
     };
   }
 

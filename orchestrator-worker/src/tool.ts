@@ -2,12 +2,15 @@ import { type Schema, Validator } from "@cfworker/json-schema";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import type { RunInfo } from "./app.ts";
 import type { Artifact, FileToSave } from "./artifacts.ts";
+import type { Preview } from "./previews.ts";
 import { invalid } from "./refusal.ts";
 
 /** What a tool can do with the thread that called it. */
 export interface ThreadTools {
   /** Streams a file that the agent can read to R2. A call of a tool saves each path once. */
   saveArtifact(file: FileToSave): Promise<Artifact>;
+  /** Gives a port of the container a URL, or returns the one that it has. */
+  exposePreview(port: number): Promise<Preview>;
 }
 
 export interface ToolContext<Env> {

@@ -1,5 +1,16 @@
 key: marker-model-key
 turns:
+  - when: start vite
+    steps:
+      - run: |
+          setsid nohup node /opt/vite/node_modules/vite/bin/vite.js >/tmp/vite.log 2>&1 &
+          until curl -so /dev/null localhost:5173; do sleep 0.1; done
+      - { call: exposePreview, args: { port: 5173 } }
+      - say: "{{result}}"
+  - when: expose berthd
+    steps:
+      - { call: exposePreview, args: { port: 8080 } }
+      - say: "{{result}}"
   - when: order
     steps:
       - think: The application knows.

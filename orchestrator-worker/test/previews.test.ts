@@ -1,0 +1,278 @@
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { type IncomingMessage, request } from "node:http";
+import { stripTypeScriptTypes } from "node:module";
+import { join } from "node:path";
+import { buffer, text } from "node:stream/consumers";
+import { before, suite, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { root } from "../scripts/local.ts";
+import { launchBrowser } from "./browser.ts";
+import { assertRefused, eventually, type Json, Rig } from "./rig.ts";
+
+interface Visit {
+  method?: string;
+  headers?: Record<string, string>;
+  body?: Buffer;
+}
+
+/** Sends what a browser would. Node does not resolve *.localhost. */
+async function open(rig: Rig, url: string, { method, headers, body }: Visit = {}): Promise<IncomingMessage> {
+  const [, host, path] = /^https?:\/\/([^/]+)(.*)$/.exec(url) ?? [];
+  const sent = request(rig.worker.url, {
+    method,
+    path: path || "/",
+    headers: { ...headers, Host: host },
+    agent: false,
+  });
+  return (await once(sent.end(body), "response"))[0];
+}
+
+async function visit(rig: Rig, url: string, options?: Visit): Promise<{ status?: number; body: Json }> {
+  const response = await open(rig, url, options);
+  return { status: response.statusCode, body: JSON.parse(await text(response)) };
+}
+
+async function upload(rig: Rig, id: string, path: string, content: string, query = ""): Promise<void> {
+  await rig.ok("POST", `/v1/sandboxes/${id}/files?path=${path}${query}`, content);
+}
+
+async function startServer(rig: Rig, id: string): Promise<void> {
+  const source = await readFile(join(import.meta.dirname, "preview-server.ts"), "utf8");
+  await upload(rig, id, "/tmp/server.mjs", stripTypeScriptTypes(source), "&user=root");
+  await rig.exec(id, "node /tmp/server.mjs &>/dev/null & until curl -so /dev/null localhost:3000; do sleep 0.05; done");
+}
+
+/** Copies Vite, with the packages that it needs on this platform, from the Worker's own. */
+async function installVite(rig: Rig, id: string): Promise<void> {
+  const { packages } = JSON.parse(await readFile(join(root, "package-lock.json"), "utf8"));
+  const withDependencies = (name: string): string[] => {
+    const path = `node_modules/${name}`;
+    if (!existsSync(join(root, path))) return [];
+    const { dependencies, optionalDependencies } = packages[path];
+    return [path, ...Object.keys({ ...dependencies, ...optionalDependencies }).flatMap(withDependencies)];
+  };
+  const tar = spawn("tar", ["-c", ...new Set(withDependencies("vite"))], { cwd: root });
+  const body = gzipSync(await buffer(tar.stdout), { level: 1 });
+  const response = await rig.fetch(`/v1/sandboxes/${id}/archive?path=/opt/vite&user=root`, { method: "POST", body });
+  assert.ok(response.ok, await response.text());
+}
+
+const expose = async (rig: Rig, id: string, port: number): Promise<string> =>
+  (await rig.ok("POST", `/threads/${id}/previews`, { port })).url;
+
+const listed = async (rig: Rig, id: string): Promise<string[]> =>
+  (await rig.ok("GET", `/threads/${id}/previews`)).previews.map(({ url }: Json) => url);
+
+suite("previews on a wildcard host", () => {
+  const rig = new Rig({ defaultEntry: true, variables: { PREVIEW_HOSTNAME: "*.localhost" } });
+  const id = "shown";
+  let url: string;
+  before(async () => {
+    await rig.create(id, { sleeps: true, workdir: "/workspace/project" });
+    await startServer(rig, id);
+    url = await expose(rig, id, 3000);
+  });
+
+  test("fault 34: the agent's Vite server loads and hot-reloads in Chromium, until it is revoked", async (t) => {
+    const write = (name: string, content: string) => upload(rig, id, `/workspace/project/${name}`, content);
+    const show = (words: string) =>
+      write("main.js", `document.body.textContent = "${words}"; import.meta.hot.accept();`);
+    const [browser] = await Promise.all([launchBrowser(), installVite(rig, id), show("first")]);
+    t.after(() => browser.close());
+    await write("index.html", '<!doctype html><body><script type="module" src="/main.js"></script>');
+
+    const shown: Json = JSON.parse((await rig.run(id, "start vite")).text);
+    assert.deepEqual(shown, { port: 5173, url: (await listed(rig, id))[1] });
+    const page = await browser.newPage();
+    page.setDefaultTimeout(90_000);
+    const connected = page.waitForEvent("console", (message) => message.text() === "[vite] connected.");
+    const socket = page.waitForEvent("websocket");
+    await page.goto(shown.url);
+    await Promise.all([connected, page.getByText("first").waitFor()]);
+    assert.equal(new URL((await socket).url()).host, new URL(shown.url).host);
+    await page.evaluate("window.loadedOnce = true");
+    for (const words of ["second", "third"]) {
+      await show(words);
+      await page.getByText(words).waitFor();
+    }
+    assert.equal(await page.evaluate("window.loadedOnce"), true);
+
+    const closed = (await socket).waitForEvent("close");
+    await rig.ok("DELETE", `/threads/${id}/previews/5173`);
+    await closed;
+    await page.goto(shown.url);
+    await page.getByText("There is no preview at this address").waitFor();
+    assert.notEqual(await expose(rig, id, 5173), shown.url);
+    await rig.ok("DELETE", `/threads/${id}/previews/5173`);
+  });
+
+  test("the server gets the page's request, and nothing of berthd's", async () => {
+    assert.match(url, new RegExp(`^http://[0-9a-z]{63}\\.localhost:${new URL(rig.worker.url).port}$`));
+    assert.equal(await expose(rig, id, 3000), url);
+    const headers = { Authorization: "Bearer own", Cookie: "a=1", Origin: url, "Berth-Preview-Url": "http://x/other" };
+    const { body } = await visit(rig, `${url}/a%2Fb?c=%20`, { method: "PUT", headers, body: Buffer.alloc(20 << 20) });
+    const { authorization, cookie, origin, "content-length": length } = body.headers;
+    assert.deepEqual(
+      [body.method, body.url, body.bytes, length, authorization, cookie, origin],
+      ["PUT", "/a%2Fb?c=%20", 20 << 20, `${20 << 20}`, "Bearer own", "a=1", "http://localhost:3000"],
+    );
+    const plain = await visit(rig, url);
+    assert.deepEqual(
+      Object.keys(plain.body.headers).filter((name) => /berth|authorization/.test(name)),
+      [],
+    );
+  });
+
+  test("the browser gets the server's answer", async () => {
+    const login = (await open(rig, `${url}/login`)).resume();
+    assert.deepEqual(
+      [login.statusCode, login.headers.location, login.headers["set-cookie"], login.headers["referrer-policy"]],
+      [302, `${url}/home`, ["a=1", "b=2"], "same-origin"],
+    );
+    const large = await open(rig, `${url}/large`);
+    assert.deepEqual([large.headers["content-length"], (await buffer(large)).length], [`${8 << 20}`, 8 << 20]);
+    // An answer with no body must not spoil the connection to berthd for the next request.
+    for (const [method, path, status] of [
+      ["HEAD", "/", 200],
+      ["GET", "/nothing", 204],
+      ["GET", "/empty", 200],
+    ] as const) {
+      for (let i = 0; i < 4; i++) assert.equal((await open(rig, url + path, { method })).resume().statusCode, status);
+    }
+    const packed = await open(rig, `${url}/packed`, { headers: { "Accept-Encoding": "gzip" } });
+    assert.equal(gunzipSync(await buffer(packed)).toString(), "unpacked");
+  });
+
+  test("a preview's host serves no API, and the API's host no preview", async () => {
+    const { port, hostname } = new URL(url);
+    for (const path of ["/health", `/threads/${id}`, "/preview", "/v1/list?path=/"]) {
+      assert.equal((await visit(rig, url + path)).body.url, path);
+    }
+    const changed = (at: number) => hostname.slice(0, at) + (hostname[at] === "1" ? "2" : "1") + hostname.slice(at + 1);
+    const others = [changed(3), changed(40), `${"z".repeat(63)}.localhost`, "api.localhost", `a.${hostname}`];
+    for (const host of [...others, hostname.replace("localhost", "example")]) {
+      assertRefused(await visit(rig, `http://${host}:${port}/health`), 404, "preview_not_found");
+    }
+    const headers = { "Berth-Preview-Url": url, "X-Forwarded-Host": hostname };
+    assertRefused(await rig.call("GET", "/preview", undefined, headers), 404, "not_found");
+  });
+
+  test("who may expose what", async () => {
+    const post = (port: unknown, headers = {}, thread = id) =>
+      rig.call("POST", `/threads/${thread}/previews`, { port }, headers);
+    assertRefused(await post(8080), 403, "port_reserved");
+    assert.match((await rig.run(id, "expose berthd")).text, /one of berthd's own/);
+    for (const port of [0, 65536, 1.5, "3000", undefined])
+      assertRefused(await post(port), 400, "invalid_request", /port/);
+    assertRefused(await rig.call("DELETE", `/threads/${id}/previews/http`), 400, "invalid_request", /port/);
+    assertRefused(await post(3000, {}, "nobody"), 404, "thread_not_found");
+    assertRefused(await post(3000, { Authorization: "" }), 401, "unauthorized");
+    const holder = { Authorization: `Bearer ${(await rig.ok("POST", `/threads/${id}/tokens`, {})).token}` };
+    assertRefused(await post(3000, holder, "nobody"), 403, "forbidden");
+
+    const ports = Array.from({ length: 15 }, (_, i) => 4000 + i);
+    for (const port of ports) assert.equal((await post(port, holder)).status, 200);
+    assertRefused(await post(5000), 429, "too_many_previews");
+    const { body } = await rig.call("GET", `/threads/${id}/previews`, undefined, holder);
+    assertRefused(await visit(rig, body.previews[1].url), 502, "not_listening", /port 4000/);
+    for (const port of ports) await rig.call("DELETE", `/threads/${id}/previews/${port}`, undefined, holder);
+    assert.deepEqual(await listed(rig, id), [url]);
+  });
+
+  test("a stream holds off the idle timeout; revoking cuts it; an explicit lease's URL ends with it", async () => {
+    await rig.create("idle", { idleTimeoutSeconds: 4 });
+    const first = await expose(rig, "idle", 3000);
+    await startServer(rig, "idle");
+    const other = await expose(rig, "idle", 3001);
+    const events = await open(rig, `${first}/events`);
+    assert.equal(String((await once(events, "data"))[0]), "data: 1\n\n");
+    await sleep(5000);
+    assert.equal((await rig.lease("idle")).state, "running");
+    const cut = new Promise((resolve) => events.on("error", resolve).on("close", resolve));
+    await rig.ok("DELETE", "/threads/idle/previews/3000");
+    await cut;
+    await eventually("the lease expires", async () => (await rig.lease("idle")).state === "expired");
+    await rig.create("idle");
+    assertRefused(await visit(rig, other), 404, "preview_not_found");
+    await rig.stop("idle");
+  });
+
+  test("a URL outlasts sleep, is not a fork's, and ends with its thread", async () => {
+    await rig.ok("POST", `/threads/${id}/sleep`);
+    const page = await open(rig, url, { headers: { Accept: "text/html" } });
+    assert.equal(page.statusCode, 503);
+    assert.match(await text(page), /<p>The thread is asleep; ask the agent/);
+    assert.equal((await rig.ok("GET", `/threads/${id}`)).state, "asleep");
+
+    await rig.ok("POST", `/threads/${id}/fork`, { threadId: "copy" });
+    assert.deepEqual(await listed(rig, "copy"), []);
+    assert.notEqual(await expose(rig, "copy", 3000), url);
+
+    await rig.ok("POST", `/threads/${id}/wake`);
+    await startServer(rig, id);
+    assert.equal((await visit(rig, url)).status, 200);
+    await rig.ok("DELETE", `/threads/${id}`);
+    assertRefused(await visit(rig, url), 404, "preview_not_found");
+  });
+});
+
+suite("previews through quick tunnels, with a stand-in for cloudflared", () => {
+  const rig = new Rig({ defaultEntry: true, variables: { PREVIEW_TUNNELS: "true" } });
+
+  test("a port is published until it is revoked", async () => {
+    const id = "tunnelled";
+    await rig.create(id);
+    assertRefused(await rig.call("POST", `/threads/${id}/previews`, { port: 3000 }), 501, "cloudflared_missing");
+    const standIn = await readFile(join(root, "../internal/rig/standin/cloudflared.sh"), "utf8");
+    await upload(rig, id, "/usr/local/bin/cloudflared", standIn, "&mode=755");
+    await startServer(rig, id);
+    const url = await expose(rig, id, 3000);
+    assert.deepEqual(await listed(rig, id), [url]);
+    const [, port] = /^https:\/\/(\d+)-.*\.trycloudflare\.com$/.exec(url) ?? [];
+    const fromEdge = () =>
+      rig.exec(id, `curl -s -H 'Host: ${new URL(url).host}' -H 'Origin: ${url}' 127.0.0.1:${port}`);
+    assert.equal(JSON.parse((await fromEdge()).stdout).headers.origin, "http://localhost:3000");
+    await rig.ok("DELETE", `/threads/${id}/previews/3000`);
+    assert.deepEqual([await listed(rig, id), (await fromEdge()).stdout], [[], ""]);
+  });
+});
+
+suite("the settings", () => {
+  /** The module is the Worker's, so it is bundled as the Worker is. */
+  const load = async (): Promise<Json> => {
+    const { build } = await import("esbuild");
+    const entryPoints = [join(root, "src/preview-hosts.ts")];
+    const { outputFiles } = await build({ entryPoints, bundle: true, write: false, format: "esm" });
+    return import(`data:text/javascript,${encodeURIComponent(outputFiles[0]?.text ?? "")}`);
+  };
+
+  test("nothing is published unless it is asked for, and a bad setting is named", async () => {
+    const { previewMode, previewFrameSources, isPreviewRequest } = await load();
+    for (const PREVIEW_TUNNELS of [undefined, "", "false", false])
+      assert.equal(previewMode({ PREVIEW_TUNNELS }), "off");
+    assert.match(previewMode({ PREVIEW_TUNNELS: "no" }).message, /^PREVIEW_TUNNELS must/);
+    for (const PREVIEW_HOSTNAME of ["*.me.workers.dev", "https://example.com", "a b", "127.0.0.1", "*"]) {
+      const env = { PREVIEW_HOSTNAME, PREVIEW_TUNNELS: "true" };
+      assert.match(previewMode(env).message, /^PREVIEW_HOSTNAME /);
+      assert.deepEqual(previewFrameSources(env), []);
+      assert.equal(isPreviewRequest(new Request("https://berth.me.workers.dev"), env), false);
+    }
+    const env = { PREVIEW_HOSTNAME: " *.Example.com", PUBLIC_HOSTNAME: "berth.example.com" };
+    assert.deepEqual(
+      ["berth.example.com", "example.com", "notexample.com", "x.example.com."].map((host) =>
+        isPreviewRequest(new Request(`https://${host}`), env),
+      ),
+      [false, false, false, true],
+    );
+    assert.deepEqual([env, { PREVIEW_HOSTNAME: "localhost" }, { PREVIEW_TUNNELS: true }].flatMap(previewFrameSources), [
+      "https://*.example.com",
+      "http://*.localhost:*",
+      "https://*.trycloudflare.com",
+    ]);
+  });
+});
