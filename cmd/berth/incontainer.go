@@ -58,7 +58,10 @@ func (r *localRun) inContainer(interrupted context.Context) (err error) {
 		return err
 	}
 	final, err := r.follow(interrupted, c.container.Client)
-	return c.conclude(connected, final, err)
+	if err = c.conclude(connected, final, err); err == nil && !r.JSON {
+		r.previews.Linger(interrupted, say)
+	}
+	return err
 }
 
 func reportRemoval(ctx context.Context, container *docker.Container) error {
@@ -146,6 +149,7 @@ func (c *containerRun) connect(ctx context.Context) error {
 			c.request.SystemPrompts = append(c.request.SystemPrompts, "The user is working in the subdirectory "+below+".")
 		}
 	}
+	c.previews.Offer(c.request, berthd)
 	if c.tools.Address != "" {
 		port, err := berthd.Tunnel(ctx, 0, c.tools.Address)
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/berth-run/berth/cmd/berth/internal/config"
 	"github.com/berth-run/berth/cmd/berth/internal/hostd"
 	"github.com/berth-run/berth/cmd/berth/internal/hosttools"
+	"github.com/berth-run/berth/cmd/berth/internal/preview"
 	"github.com/berth-run/berth/cmd/berth/internal/records"
 	"github.com/berth-run/berth/harness"
 )
@@ -46,6 +47,7 @@ type localRun struct {
 	// modelEnv points berthd at the scripted model. It is empty for a real one.
 	modelEnv map[string]string
 	tools    *hosttools.Set
+	previews *preview.Set
 	// user is nil if there is no terminal to ask on.
 	user *terminal
 	// usedTools is set once the agent may have changed files.
@@ -111,7 +113,11 @@ func interruptibly(work func(interrupted context.Context) error) error {
 }
 
 func (r *localRun) start(interrupted context.Context) (err error) {
-	if r.tools, err = hosttools.Start(interrupted, r.settings); err != nil {
+	if !r.Host && builtIn(r.request.Harness) != nil { // another agent may not take tools
+		r.previews = preview.NewSet()
+		defer r.previews.Close()
+	}
+	if r.tools, err = hosttools.Start(interrupted, r.settings, r.previews.Tools()...); err != nil {
 		return err
 	}
 	defer r.tools.Close()

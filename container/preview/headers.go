@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"net/textproto"
 	"net/url"
@@ -13,8 +14,6 @@ import (
 	"strings"
 
 	"github.com/valyala/fasthttp"
-
-	"github.com/berth-run/berth/container/wire"
 )
 
 // hopHeaders describe one connection, and are never passed on.
@@ -25,8 +24,7 @@ var hopHeaders = []string{
 
 // withheldHeaders are berthd's own, or would tell the dev server a host that contradicts Host and Origin.
 var withheldHeaders = []string{
-	"Host", "Expect", "Authorization", wire.PreviewURLHeader, wire.PreviewAuthorizationHeader,
-	"Forwarded", "X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Proto",
+	"Host", "Expect", "Authorization", "Forwarded", "X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Proto",
 }
 
 // host is what the dev server takes itself for.
@@ -51,6 +49,7 @@ func (v Visit) request(ctx context.Context, received *fasthttp.RequestHeader) (*
 	for _, name := range slices.Concat(hopHeaders, withheldHeaders) {
 		header.Del(name)
 	}
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Berth-") })
 	if upgrade {
 		header.Set("Connection", "Upgrade")
 		header.Set("Upgrade", "websocket")

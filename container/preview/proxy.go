@@ -54,6 +54,10 @@ func NewProxy() *Proxy {
 
 // Serve passes a request to the dev server and its answer back, until either leaves or life ends.
 func (p *Proxy) Serve(life context.Context, ctx *fasthttp.RequestCtx, visit Visit) {
+	if len(ctx.Request.Header.Peek(fasthttp.HeaderUpgrade)) > 0 {
+		// workerd would reuse the connection of a refused upgrade, and fail if the refusal had no body.
+		defer ctx.SetConnectionClose()
+	}
 	defer p.exchanges.Add(-1)
 	if p.exchanges.Add(1) > maxExchanges {
 		explain(ctx, fasthttp.StatusTooManyRequests, "too_many_requests",

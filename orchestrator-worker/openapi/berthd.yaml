@@ -166,6 +166,45 @@ paths:
       responses:
         "101": { $ref: "#/components/responses/WebSocket" }
         default: { $ref: "#/components/responses/Error" }
+  /v1/previews:
+    get:
+      summary: The ports that are published through quick tunnels.
+      responses:
+        "200": { $ref: "#/components/responses/Previews" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/previews/{port}:
+    parameters: [{ $ref: "#/components/parameters/previewPort" }]
+    get:
+      summary: Says whether something listens on a loopback port. One of berthd's own is 403.
+      responses:
+        "200":
+          description: The port may be exposed.
+          content:
+            application/json:
+              schema: { type: object, properties: { port: { type: integer }, listening: { type: boolean } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/previews/{port}/proxy:
+    parameters: [{ $ref: "#/components/parameters/previewPort" }]
+    get:
+      summary: Passes a request or a WebSocket to a loopback port. Every method but CONNECT is served in the same way.
+      parameters:
+        - { name: Berth-Preview-Url, in: header, required: true, description: The URL that the browser asked for., schema: { type: string } }
+        - { name: Berth-Preview-Authorization, in: header, description: The browser's Authorization., schema: { type: string } }
+      responses:
+        "101": { $ref: "#/components/responses/WebSocket" }
+        default: { description: "The server's answer, or an error of berthd's." }
+  /v1/previews/{port}/tunnel:
+    parameters: [{ $ref: "#/components/parameters/previewPort" }]
+    post:
+      summary: Publishes a port on the internet through cloudflared, or returns the tunnel that it has.
+      responses:
+        "200": { $ref: "#/components/responses/Preview" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      summary: Ends a port's tunnel. Idempotent.
+      responses:
+        "200": { description: It is gone., content: { application/json: {} } }
+        default: { $ref: "#/components/responses/Error" }
   /v1/harnesses:
     get:
       summary: The installed harnesses, with versions and what each supports.
@@ -193,6 +232,7 @@ components:
     term: { name: term, in: query, schema: { type: string, default: xterm-256color } }
     cols: { name: cols, in: query, schema: { type: integer, default: 80 } }
     rows: { name: rows, in: query, schema: { type: integer, default: 24 } }
+    previewPort: { name: port, in: path, required: true, schema: { type: integer, minimum: 1, maximum: 65535 } }
     port: { name: port, in: query, schema: { type: integer } }
   requestBodies:
     File: { required: true, content: { application/octet-stream: {} } }
@@ -227,6 +267,16 @@ components:
             required: [approved]
             properties: { approved: { type: boolean }, reason: { type: string } }
   responses:
+    Preview:
+      description: The preview.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Preview" } } }
+    Previews:
+      description: The previews, in order of port.
+      content:
+        application/json:
+          schema:
+            type: object
+            properties: { previews: { type: array, items: { $ref: "#/components/schemas/Preview" } } }
     Text: { description: The content., content: { text/plain: {} } }
     Patch: { description: The patch., content: { text/x-diff: {} } }
     File: { description: The file's bytes., content: { application/octet-stream: {} } }
@@ -296,6 +346,13 @@ components:
                     modifiedAt: { type: string, format: date-time }
                     target: { type: string }
   schemas:
+    Preview:
+      type: object
+      required: [port, url, createdAt]
+      properties:
+        port: { type: integer }
+        url: { type: string, format: uri }
+        createdAt: { type: string, format: date-time }
     Id: { type: string, minLength: 1, description: Up to 256 bytes. }
     Texts: { type: object, additionalProperties: { type: string } }
     Content: { type: [string, "null", array], items: { type: object }, description: Text or parts of text and images. }

@@ -268,6 +268,32 @@ paths:
       responses:
         "204": { description: It is aborted or will not begin. }
         default: { $ref: "berthd.yaml#/components/responses/Error" }
+  /threads/{threadId}/previews:
+    parameters: [{ name: threadId, in: path, required: true, schema: { type: string } }]
+    get:
+      summary: The thread's previews.
+      responses:
+        "200": { $ref: "berthd.yaml#/components/responses/Previews" }
+        default: { $ref: "berthd.yaml#/components/responses/Error" }
+    post:
+      summary: Gives a port of the thread's container a URL, or returns the one that it has.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { type: object, required: [port], properties: { port: { type: integer, minimum: 1, maximum: 65535 } } }
+      responses:
+        "200": { $ref: "berthd.yaml#/components/responses/Preview" }
+        default: { $ref: "berthd.yaml#/components/responses/Error" }
+  /threads/{threadId}/previews/{port}:
+    parameters:
+      - { name: threadId, in: path, required: true, schema: { type: string } }
+      - $ref: "berthd.yaml#/components/parameters/previewPort"
+    delete:
+      summary: Revokes a port's URL, and closes what is open to it. Idempotent.
+      responses:
+        "200": { description: It is revoked., content: { application/json: {} } }
+        default: { $ref: "berthd.yaml#/components/responses/Error" }
   /threads/{threadId}:
     parameters: [{ name: threadId, in: path, required: true, schema: { type: string } }]
     get:

@@ -47,7 +47,10 @@ async function resolve(value: Json, document: string): Promise<Json> {
 }
 
 test("the OpenAPI document has berthd's routes", async () => {
-  const table = (await read("../container/api.go")).matchAll(/\{"(GET|POST|PUT|DELETE)", "(\/[^"]*)"/g);
+  const table = (await Promise.all(["../container/api.go", "../container/previews.go"].map((file) => read(file))))
+    .join()
+    .replaceAll("{anyMethod", '{"GET"')
+    .matchAll(/\{"(GET|POST|PUT|DELETE)", "(\/[^"]*)"/g);
   const routes = ["GET /health", ...Array.from(table, ([, method, path]) => `${method} ${path}`)];
   assert.deepEqual(await documentedRoutes("berthd.yaml"), routes.sort());
 });

@@ -37,8 +37,8 @@ type Set struct {
 	http    *http.Server
 }
 
-// Start connects to the MCP servers, all at once, and gathers the tools.
-func Start(ctx context.Context, settings *config.Config) (*Set, error) {
+// Start connects to the MCP servers, all at once, and gathers their tools, the commands and berth's own.
+func Start(ctx context.Context, settings *config.Config, own ...toolexec.Tool) (*Set, error) {
 	s := &Set{dir: filepath.Dir(settings.Path), owner: proc.NewOwner(), token: rand.Text()}
 	names := slices.Sorted(maps.Keys(settings.MCPServers))
 	errs := make([]error, len(names))
@@ -49,7 +49,7 @@ func Start(ctx context.Context, settings *config.Config) (*Set, error) {
 		connecting.Go(func() { errs[i] = server.connect(ctx) })
 	}
 	connecting.Wait()
-	var tools []toolexec.Tool
+	tools := slices.Clone(own)
 	for _, command := range settings.Tools {
 		tool, err := s.commandTool(command)
 		tools, errs = append(tools, tool), append(errs, err)
