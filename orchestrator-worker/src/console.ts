@@ -1,4 +1,5 @@
 import { files } from "../console/bundle.js";
+import { type PreviewEnv, previewFrameSources } from "./preview-hosts.ts";
 
 /** The page shows what an agent wrote and holds a token, so it may load nothing but itself and previews. */
 function policy({ protocol, host }: URL, frameSources: string[]): string {
@@ -21,7 +22,7 @@ function policy({ protocol, host }: URL, frameSources: string[]): string {
 }
 
 /** Answers a request for the console's page or one of its files. They hold nothing secret, and need no token. */
-export function serveConsole(request: Request, frameSources: () => string[]): Response | undefined {
+export function serveConsole(request: Request, env: PreviewEnv): Response | undefined {
   const url = new URL(request.url);
   const file = files[url.pathname];
   if (!file || (request.method !== "GET" && request.method !== "HEAD")) return undefined;
@@ -29,7 +30,7 @@ export function serveConsole(request: Request, frameSources: () => string[]): Re
     headers: {
       "Content-Type": `${file.type}; charset=utf-8`,
       "Cache-Control": url.pathname === "/" ? "no-cache" : "public, max-age=31536000, immutable",
-      "Content-Security-Policy": policy(url, frameSources()),
+      "Content-Security-Policy": policy(url, previewFrameSources(env)),
       "Cross-Origin-Opener-Policy": "same-origin",
       "Cross-Origin-Resource-Policy": "same-origin",
       "Referrer-Policy": "no-referrer",
