@@ -7,7 +7,7 @@ WITH_ENGINE = go run ../internal/rig/worker
 WORKER_TESTS = node --test --test-concurrency=1 --test-timeout=300000 --test-reporter=spec
 PORT ?= 8787
 
-.PHONY: build demo dev test test-worker test-slow lint bench bench-worker
+.PHONY: build demo dev test test-worker test-slow lint bench bench-worker bench-console
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
@@ -49,6 +49,10 @@ bench:
 
 bench-worker:
 	$(IN_WORKER) && $(WITH_ENGINE) node scripts/bench.ts
+
+bench-console:
+	.ci/install chromium
+	$(IN_WORKER) && $(WITH_ENGINE) node scripts/bench-console.ts
 
 # With no Docker engine to use, it starts one that has no network, as the tests do.
 dev: build

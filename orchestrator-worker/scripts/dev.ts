@@ -47,6 +47,7 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
 console.error(
   `The Worker is ready, with ${model ? "the scripted model" : "your model key"}. Ctrl-C removes its containers and data.`,
 );
+console.error(`Its console is at ${worker.url}. Sign in with the token below.`);
 console.log(`export BERTH_URL=${worker.url}\nexport BERTH_API_TOKEN=${token}`);
 await interrupted.promise;
 await worker.stop();

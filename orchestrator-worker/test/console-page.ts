@@ -63,6 +63,9 @@ export class ConsolePage {
     await this.sees(text, this.page.locator(".prompt"));
   }
 
+  /** Saves the wait until the page next reads its thread. */
+  hurry = () => this.page.evaluate(() => dispatchEvent(new Event("online")));
+
   untilIdle = () => this.button("Stop").waitFor({ state: "detached" });
 
   async run(text: string): Promise<void> {

@@ -128,7 +128,9 @@ describe("the console", () => {
     const link = await breakableLink(rig.worker.url);
     const far = await open(`${link.url}/#thread=${threadId}`);
     await far.signIn(apiToken);
+    await far.sees("Finished in");
     await ui.say("Take your time");
+    await far.hurry();
     await ui.sees("One, two, three.");
     await ui.page.reload();
     await far.sees("One, two, three.");
@@ -164,6 +166,21 @@ describe("the console", () => {
     await (await ui.panel("Terminal")).locator(".xterm").click();
     await ui.page.keyboard.type("exit $((kept > 0 ? 7 : 0))\n");
     await ui.sees("The shell exited with code 7.");
+  });
+
+  test("frames a preview on another origin, out of the token's reach", async () => {
+    await ui.sees("No preview yet", await ui.panel("Preview"));
+    await ui.run("Serve it");
+    const preview = ui.region("Preview").frameLocator("iframe");
+    const reach = await preview.getByRole("heading", { name: "The shop" }).evaluate(async () => ({
+      referrer: document.referrer,
+      stored: localStorage.length + sessionStorage.length,
+      parent: await Promise.try(() => window.parent.sessionStorage.length).catch((error) => error.name),
+      root: await (await fetch("/")).text(),
+    }));
+    assert.deepEqual(reach, { referrer: "", stored: 0, parent: "SecurityError", root: "<h1>The shop</h1>" });
+    await ui.button("Close this preview").click();
+    await ui.sees("No preview yet");
   });
 
   test("approves and denies", async () => {
@@ -234,6 +251,7 @@ describe("the console", () => {
     await phone.button("Open my thread").click();
     await phone.sees("Stopped after");
     await rig.ok("DELETE", `/threads/${threadId}`);
+    await phone.hurry();
     await phone.sees("Your token has expired, or is no longer valid.");
   });
 });

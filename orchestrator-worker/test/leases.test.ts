@@ -27,6 +27,7 @@ describe("leases", { concurrency: 3 }, () => {
     const instanceTypes = ["standard-1", "standard-2", "standard-3", "standard-4"];
     assert.deepEqual(await rig.ok("GET", "/v1/readiness"), { ok: true, runner: "cloudflare", instanceTypes });
     assertRefused(await rig.call("GET", "/v1/sandboxes"), 404, "not_found");
+    assertRefused(await rig.call("GET", "/"), 404, "not_found"); // This app has turned the console off.
   });
 
   test("a refused create names the cause and allocates nothing", async () => {

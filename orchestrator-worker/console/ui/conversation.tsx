@@ -1,4 +1,3 @@
-import { useSignal } from "@preact/signals";
 import { ArrowDown } from "lucide-preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { Virtualizer } from "virtua";
@@ -8,11 +7,9 @@ import type { Entry } from "../client/transcript.ts";
 import { Button, Spinner } from "./actions.tsx";
 import { openQuestions } from "./approvals.tsx";
 import { EntryView } from "./entries.tsx";
+import { useFollowing } from "./following.ts";
 import { plural } from "./format.ts";
 import { Markdown } from "./markdown.tsx";
-
-/** Within this many pixels of the end, the view follows new output. */
-const nearEnd = 40;
 
 /** An entry, or one piece of a message. */
 interface Row {
@@ -38,7 +35,9 @@ export function Conversation({ live }: { live: LiveThread }) {
   const rows = useMemo(() => rowsOf(runs), [runs]);
   /** The rows that the reader has opened or closed, by key. It is kept here, as a row out of sight is gone. */
   const toggled = useMemo(() => new Map<string, boolean>(), []);
-  const { scroller, content, following, follow, release } = useFollowing();
+  const scroller = useRef<HTMLElement>(null);
+  const content = useRef<HTMLDivElement>(null);
+  const { following, follow, release } = useFollowing(scroller, content);
 
   const first = useRef<string | undefined>(undefined);
   const grewAtTop = first.current !== undefined && first.current !== rows[0]?.key;
@@ -95,46 +94,4 @@ function Activity({ live }: { live: LiveThread }) {
       )}
     </p>
   );
-}
-
-/** Keeps the end in view as it grows, until the reader scrolls up, and again once they are back. */
-function useFollowing() {
-  const scroller = useRef<HTMLElement>(null);
-  const content = useRef<HTMLDivElement>(null);
-  const following = useSignal(true);
-  const follow = () => {
-    following.value = true;
-    scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
-  };
-  /** For a row that the reader opens, which must not be pushed out of sight. */
-  const release = useMemo(
-    () => () => {
-      following.value = false;
-    },
-    [],
-  );
-  useLayoutEffect(() => {
-    const view = scroller.current;
-    if (!view || !content.current) return;
-    const atEnd = () => view.scrollHeight - view.scrollTop - view.clientHeight < nearEnd;
-    let before = { top: 0, height: 0 };
-    const mark = () => {
-      before = { top: view.scrollTop, height: view.scrollHeight };
-    };
-    const resizes = new ResizeObserver(() => {
-      if (following.value || atEnd()) follow();
-      mark();
-    });
-    resizes.observe(view);
-    resizes.observe(content.current);
-    view.onscroll = () => {
-      // The position also falls when rows above turn out shorter than was guessed, but then so does the height.
-      const rose = before.top - view.scrollTop > Math.max(before.height - view.scrollHeight, 0) + 1;
-      if (atEnd()) following.value = true;
-      else if (rose) following.value = false;
-      mark();
-    };
-    return () => resizes.disconnect();
-  }, []);
-  return { scroller, content, following, follow, release };
 }

@@ -16,6 +16,11 @@ import { Empty } from "./parts.tsx";
 
 const maxTitleLength = 100;
 
+function titleOf(prompt: string): string {
+  const text = prompt.trim();
+  return text.length > maxTitleLength ? `${text.slice(0, maxTitleLength).toWellFormed()}…` : text;
+}
+
 export function ThreadPage({ session, threadId, isNew }: { session: Session; threadId: string; isNew: boolean }) {
   const live = useMemo(() => new LiveThread(new ThreadApi(session.api, threadId)), [session, threadId]);
   const panel = useSignal<PanelName | undefined>(undefined);
@@ -25,7 +30,7 @@ export function ThreadPage({ session, threadId, isNew }: { session: Session; thr
   }, [live, isNew]);
 
   const { runs = [] } = live.thread.value ?? {};
-  const title = recall(threadId)?.title || runs.at(-1)?.prompt?.trim().slice(0, maxTitleLength) || "";
+  const title = recall(threadId)?.title || titleOf(runs.at(-1)?.prompt ?? "");
   const usedAt = runs[0]?.startedAt;
   useEffect(() => {
     if (usedAt) remember(threadId, { title, ...(usedAt > (recall(threadId)?.usedAt ?? 0) && { usedAt }) });

@@ -68,6 +68,7 @@ const timings = {};
 
 const berth = createBerth<Env>({
   timings,
+  console: false,
   // This app lets its callers configure runs, so that each test can.
   run({ metadata }) {
     if (metadata.refuse) throw new Refusal(402, "no_credit", "buy more runs");
