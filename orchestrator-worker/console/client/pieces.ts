@@ -1,5 +1,5 @@
 /** A piece ends at the first break between paragraphs past this many characters. */
-const softLength = 3000;
+const softLength = 1000;
 /** With no such break, it ends at the last line or word before this many. */
 const hardLength = 12_000;
 

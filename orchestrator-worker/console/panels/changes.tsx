@@ -1,5 +1,6 @@
 import { useSignal } from "@preact/signals";
 import { ChevronRight, ChevronsDownUp, ChevronsUpDown, FileDiff as FileDiffIcon } from "lucide-preact";
+import { memo } from "preact/compat";
 import { useMemo } from "preact/hooks";
 import { Virtualizer } from "virtua";
 import { type DiffLine, type FileDiff, readDiff } from "../client/diff.ts";
@@ -11,7 +12,7 @@ import { Empty } from "../ui/parts.tsx";
 import type { PanelProps } from "./panels.tsx";
 
 /** Lines are coloured and drawn this many at a time, as they come into view. */
-const blockLines = 60;
+const blockLines = 40;
 const maxLineLength = 2000;
 const maxTouchedShown = 5;
 
@@ -140,7 +141,7 @@ function Counts({ added, removed }: { added: number; removed: number }) {
   );
 }
 
-function Block({ file, from }: { file: FileDiff; from: number }) {
+const Block = memo(({ file, from }: { file: FileDiff; from: number }) => {
   const lines = file.lines.slice(from, from + blockLines);
   const language = file.path.split(/[./]/).at(-1) ?? "";
   // The old and the new text are coloured apart, since only each by itself is code.
@@ -159,7 +160,7 @@ function Block({ file, from }: { file: FileDiff; from: number }) {
       ))}
     </div>
   );
-}
+});
 
 function shownText({ text }: DiffLine): string {
   const rest = text.length - maxLineLength;

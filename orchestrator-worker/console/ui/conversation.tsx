@@ -1,4 +1,5 @@
 import { ArrowDown } from "lucide-preact";
+import { memo } from "preact/compat";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { Virtualizer } from "virtua";
 import type { LiveRun, LiveThread } from "../client/live-thread.ts";
@@ -6,7 +7,7 @@ import type { Piece } from "../client/pieces.ts";
 import type { Entry } from "../client/transcript.ts";
 import { Button, Spinner } from "./actions.tsx";
 import { openQuestions } from "./approvals.tsx";
-import { EntryView } from "./entries.tsx";
+import { type EntryProps, EntryView } from "./entries.tsx";
 import { useFollowing } from "./following.ts";
 import { plural } from "./format.ts";
 import { Markdown } from "./markdown.tsx";
@@ -59,16 +60,8 @@ export function Conversation({ live }: { live: LiveThread }) {
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <section ref={scroller} class="scroller" tabIndex={0} aria-label="Messages">
         <div ref={content} class="column">
-          <Virtualizer data={rows} scrollRef={scroller} shift={grewAtTop} bufferSize={400} itemSize={48}>
-            {({ key, entry, piece }) => (
-              <div key={key} class={`row ${entry.nested ? "nested" : ""}`} data-kind={entry.kind}>
-                {piece ? (
-                  <Markdown text={piece.reopen + piece.text} />
-                ) : (
-                  <EntryView entry={entry} api={live.api} toggled={toggled} onToggle={release} />
-                )}
-              </div>
-            )}
+          <Virtualizer data={rows} scrollRef={scroller} shift={grewAtTop} bufferSize={400}>
+            {({ key, ...row }) => <RowView key={key} {...row} api={live.api} toggled={toggled} onToggle={release} />}
           </Virtualizer>
           <Activity live={live} />
         </div>
@@ -81,6 +74,13 @@ export function Conversation({ live }: { live: LiveThread }) {
     </div>
   );
 }
+
+/** Entries and pieces never change, so a row with the same ones need not be drawn again. */
+const RowView = memo(({ piece, ...props }: EntryProps & { piece?: Piece }) => (
+  <div class={props.entry.nested ? "row nested" : "row"} data-kind={props.entry.kind}>
+    {piece ? <Markdown text={piece.reopen + piece.text} /> : <EntryView {...props} />}
+  </div>
+));
 
 function Activity({ live }: { live: LiveThread }) {
   const doing =

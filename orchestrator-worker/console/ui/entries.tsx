@@ -37,14 +37,14 @@ const interrupted = '{"status":"interrupted"}';
 
 const deliveries = { steered: "Steered", queued: "Queued for the next turn", dropped: "Not delivered: the run ended" };
 
-interface Props<Shown = Entry> {
+export interface EntryProps<Shown = Entry> {
   entry: Shown;
   api: ThreadApi;
   toggled: Map<string, boolean>;
   onToggle: () => void;
 }
 
-export function EntryView({ entry, ...rest }: Props) {
+export function EntryView({ entry, ...rest }: EntryProps) {
   switch (entry.kind) {
     case "prompt":
       return (
@@ -116,7 +116,7 @@ export function EntryView({ entry, ...rest }: Props) {
   }
 }
 
-function ToolCall(props: Props<Entry<"tool">>) {
+function ToolCall(props: EntryProps<Entry<"tool">>) {
   const { name, host, args, result, failed, cut, runId } = props.entry;
   const parsed = useMemo(() => parseObject(args), [args]);
   const telling = tellingArguments.map((key) => parsed?.[key]).find((value) => typeof value === "string");
@@ -174,7 +174,7 @@ function describe(args: Record<string, unknown>): string {
   return lines.join("\n");
 }
 
-interface FoldProps extends Props {
+interface FoldProps extends EntryProps {
   icon: LucideIcon;
   title: string;
   badges?: (string | false | undefined)[];
