@@ -1,0 +1,97 @@
+import { ArrowDown } from "lucide-preact";
+import { memo } from "preact/compat";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { Virtualizer } from "virtua";
+import type { LiveRun, LiveThread } from "../client/live-thread.ts";
+import type { Piece } from "../client/pieces.ts";
+import type { Entry } from "../client/transcript.ts";
+import { Button, Spinner } from "./actions.tsx";
+import { openQuestions } from "./approvals.tsx";
+import { type EntryProps, EntryView } from "./entries.tsx";
+import { useFollowing } from "./following.ts";
+import { plural } from "./format.ts";
+import { Markdown } from "./markdown.tsx";
+
+/** An entry, or one piece of a message. */
+interface Row {
+  key: string;
+  entry: Entry;
+  piece?: Piece;
+}
+
+function rowsOf(runs: LiveRun[]): Row[] {
+  const rows: Row[] = [];
+  for (const { transcript } of runs) {
+    for (const entry of transcript.entries) {
+      if (entry.kind !== "text") rows.push({ key: entry.key, entry });
+      else for (const [n, piece] of entry.pieces.entries()) rows.push({ key: `${n} ${entry.key}`, entry, piece });
+    }
+  }
+  return rows;
+}
+
+/** Only the rows near the viewport are in the document, so a long thread costs no more to draw than a short one. */
+export function Conversation({ live }: { live: LiveThread }) {
+  const runs = live.runs.value;
+  const rows = useMemo(() => rowsOf(runs), [runs]);
+  /** The rows that the reader has opened or closed, by key. It is kept here, as a row out of sight is gone. */
+  const toggled = useMemo(() => new Map<string, boolean>(), []);
+  const scroller = useRef<HTMLElement>(null);
+  const content = useRef<HTMLDivElement>(null);
+  const { following, follow, release } = useFollowing(scroller, content);
+
+  const first = useRef<string | undefined>(undefined);
+  const grewAtTop = first.current !== undefined && first.current !== rows[0]?.key;
+  useLayoutEffect(() => {
+    first.current = rows[0]?.key;
+  });
+  const active = live.active.value;
+  useLayoutEffect(() => {
+    if (active) follow();
+  }, [active]);
+
+  return (
+    <div class="conversation">
+      {live.loading.value > 0 && (
+        <p class="pill top">
+          <Spinner /> Loading {plural(live.loading.value, rows.length > 0 ? "earlier run" : "run")}
+        </p>
+      )}
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+      <section ref={scroller} class="scroller" tabIndex={0} aria-label="Messages">
+        <div ref={content} class="column">
+          <Virtualizer data={rows} scrollRef={scroller} shift={grewAtTop} bufferSize={400}>
+            {({ key, ...row }) => <RowView key={key} {...row} api={live.api} toggled={toggled} onToggle={release} />}
+          </Virtualizer>
+          <Activity live={live} />
+        </div>
+      </section>
+      {!following.value && (
+        <Button class="pill bottom" icon={ArrowDown} onClick={follow}>
+          Latest
+        </Button>
+      )}
+    </div>
+  );
+}
+
+/** Entries and pieces never change, so a row with the same ones need not be drawn again. */
+const RowView = memo(({ piece, ...props }: EntryProps & { piece?: Piece }) => (
+  <div class={props.entry.nested ? "row nested" : "row"} data-kind={props.entry.kind}>
+    {piece ? <Markdown text={piece.reopen + piece.text} /> : <EntryView {...props} />}
+  </div>
+));
+
+function Activity({ live }: { live: LiveThread }) {
+  const doing =
+    openQuestions(live).length > 0 ? "Waiting for you" : live.starting.value ? "Starting the container" : "Working";
+  return (
+    <p class="activity" role="status">
+      {live.active.value && (
+        <>
+          <Spinner /> {doing}…
+        </>
+      )}
+    </p>
+  );
+}
