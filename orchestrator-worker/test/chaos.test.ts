@@ -1,8 +1,8 @@
 import { describe, test } from "node:test";
-import { chaosRig, playEpisodes } from "./chaos/suite.ts";
+import { ChaosRig, playEpisodes } from "./chaos/suite.ts";
 
 describe("seeded faults", () => {
-  const rig = chaosRig();
+  const rig = new ChaosRig();
 
   test("the promises hold through two short episodes", (context) =>
     playEpisodes(rig, context, { seeds: [1, 2], brief: true }));

@@ -24,8 +24,15 @@ export async function standInImages(): Promise<Record<string, string>> {
   return { standin, cramped };
 }
 
-export function chaosRig(): Rig {
-  return new Rig({ timings: { ...quick, probeMs: 5000, cancelMs: 60_000, silenceMs: 36_000 }, images: standInImages });
+export class ChaosRig extends Rig {
+  constructor() {
+    super({ timings: { ...quick, probeMs: 5000, cancelMs: 60_000, silenceMs: 36_000 }, images: standInImages });
+  }
+
+  /** workerd may close a used connection just as it is used again, which the checks must not take for a fault. */
+  override fetch(path: string, init: RequestInit = {}): Promise<Response> {
+    return super.fetch(path, { ...init, headers: { ...init.headers, Connection: "close" } });
+  }
 }
 
 interface Trial {

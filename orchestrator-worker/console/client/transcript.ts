@@ -1,0 +1,203 @@
+import { appendText, joinText, type Piece } from "./pieces.ts";
+import type { CustomEvent, Cut, ListedRun, Message, PlanItem, Question, RunEvent, Usage } from "./wire.ts";
+
+/** Epoch milliseconds. What has no end is still going on. */
+export interface Span {
+  began: number;
+  ended?: number;
+}
+
+interface Kinds {
+  prompt: { text: string; delivery?: "steered" | "queued" | "dropped" };
+  text: { pieces: Piece[] };
+  reasoning: Span & { text: string };
+  tool: Span & { name: string; host: boolean; args: string; result?: string; failed?: boolean; cut?: Cut };
+  step: Span & { name: string; output: string };
+  approval: { question: Question; answer?: { approved: boolean; reason?: string } };
+  plan: { items: PlanItem[] };
+  notice: { text: string; warning?: boolean };
+  end: Span & { cancelled: boolean; error?: { message: string; code?: string }; usage: Usage[]; agent: string };
+}
+
+/** One thing in the conversation. It never changes: an event replaces it. `nested` marks a subagent's work. */
+export type Entry<Kind extends keyof Kinds = keyof Kinds> = {
+  [K in Kind]: Kinds[K] & { kind: K; key: string; runId: string; nested: boolean };
+}[Kind];
+
+/** A run's events, folded into what a reader sees. */
+export class Transcript {
+  readonly entries: Entry[] = [];
+  /** All that the thread had changed when this run ended. */
+  diff?: { text: string; cut?: Cut };
+  diffProblem?: string;
+  /** The files that this run has touched so far. */
+  readonly touched = new Map<string, "create" | "change" | "delete">();
+  ended = false;
+
+  readonly #run: ListedRun;
+  /** The place in `entries` of each thing that has an id on the wire. */
+  readonly #places = new Map<string, number>();
+  #nested = false;
+
+  constructor(run: ListedRun) {
+    this.#run = run;
+    this.#add("prompt", "", { text: run.prompt ?? "" });
+  }
+
+  apply(event: RunEvent): void {
+    const { timestamp: now, metadata } = event;
+    this.#nested = event.subagentRunId !== undefined;
+    switch (event.type) {
+      case "TEXT_MESSAGE_START":
+        this.#add("text", event.messageId, { pieces: [] });
+        break;
+      case "TEXT_MESSAGE_CONTENT":
+        this.#change("text", event.messageId, ({ pieces }) => ({ pieces: appendText(pieces, event.delta) }));
+        break;
+      case "REASONING_MESSAGE_START":
+        this.#add("reasoning", event.messageId, { began: now, text: "" });
+        break;
+      case "REASONING_MESSAGE_CONTENT":
+        this.#change("reasoning", event.messageId, ({ text }) => ({ text: text + event.delta }));
+        break;
+      case "REASONING_MESSAGE_END":
+        this.#change("reasoning", event.messageId, () => ({ ended: now }));
+        break;
+      case "TOOL_CALL_START": {
+        const host = metadata?.berth?.host ?? false;
+        this.#add("tool", event.toolCallId, { began: now, name: event.toolCallName, host, args: "" });
+        break;
+      }
+      case "TOOL_CALL_ARGS":
+        this.#change("tool", event.toolCallId, ({ args }) => ({ args: args + event.delta }));
+        break;
+      case "TOOL_CALL_END": // The arguments are complete, so the tool's own time begins here.
+        this.#change("tool", event.toolCallId, () => ({ began: now }));
+        break;
+      case "TOOL_CALL_RESULT": {
+        const outcome = { result: event.content, failed: event.state === "output-error", cut: metadata?.berth?.cut };
+        this.#change("tool", event.toolCallId, () => ({ ...outcome, ended: now }));
+        break;
+      }
+      case "STEP_STARTED":
+        this.#add("step", event.stepName, { began: now, name: event.stepName, output: "" });
+        break;
+      case "STEP_FINISHED":
+        this.#change("step", event.stepName, () => ({ ended: now }));
+        break;
+      case "SUBAGENT_STARTED":
+        this.#add("notice", "", { text: `Subagent ${event.name}: ${event.description}` });
+        break;
+      case "SUBAGENT_ERROR":
+        this.#add("notice", "", { text: `The subagent failed: ${event.message}`, warning: true });
+        break;
+      case "CUSTOM":
+        this.#applyCustom(event, metadata?.berth?.cut);
+        break;
+      case "RUN_FINISHED":
+        this.#end(now, { cancelled: event.outcome?.type === "cancelled", usage: event.usage ?? [] });
+        break;
+      case "RUN_ERROR":
+        this.#end(now, { error: { message: event.message, code: event.code }, usage: event.usage ?? [] });
+        break;
+    }
+  }
+
+  #applyCustom(event: CustomEvent, cut: Cut | undefined): void {
+    const { name, value } = event;
+    switch (name) {
+      case "approval-requested":
+        this.#add("approval", value.approvalId, { question: value });
+        break;
+      case "berth.approval-resolved":
+        this.#change("approval", value.approvalId, () => ({ answer: value }));
+        break;
+      case "berth.message":
+        this.#add("prompt", value.id, { text: value.text, delivery: value.delivery });
+        break;
+      case "berth.message-dropped":
+        this.#change("prompt", value.id, () => ({ delivery: "dropped" as const }));
+        break;
+      case "berth.step-output":
+        this.#change("step", value.stepName, ({ output }) => ({ output: output + value.text }));
+        break;
+      case "berth.plan":
+        if (!this.#places.has("plan ")) this.#add("plan", "", { items: [] });
+        this.#change("plan", "", () => ({ items: value.entries ?? [] }));
+        break;
+      case "sandbox.file":
+        this.touched.set(value.path, value.type);
+        break;
+      case "file.changed":
+        this.diff = { text: value.diff, cut };
+        break;
+      case "berth.diff-unavailable":
+        this.diffProblem = value.reason;
+        break;
+      default: {
+        const notice = noticeOf(event);
+        if (notice) this.#add("notice", "", notice);
+      }
+    }
+  }
+
+  /** Whether the run has taken the steering message with this id. */
+  hasMessage(id: string): boolean {
+    const entry = this.entries[this.#places.get(`prompt ${id}`) ?? -1];
+    return entry?.kind === "prompt" && entry.delivery !== "dropped";
+  }
+
+  /** Ends a transcript whose log the Worker will not serve. */
+  abandon(message: string): void {
+    if (!this.ended) this.#end(this.#run.startedAt, { error: { message, code: "log_unreadable" } });
+  }
+
+  /** This run's part of the history, which a caller sends again with each new run. */
+  messages(): Message[] {
+    const messages: Message[] = [];
+    for (const entry of this.entries) {
+      if (entry.kind === "prompt" && entry.delivery !== "dropped") messages.push({ role: "user", content: entry.text });
+      if (entry.kind === "text" && !entry.nested) messages.push({ role: "assistant", content: joinText(entry.pieces) });
+    }
+    return messages.filter(({ content }) => content !== "");
+  }
+
+  #end(ended: number, outcome: Partial<Kinds["end"]>): void {
+    const { startedAt: began, harness, model } = this.#run;
+    const agent = [harness, model].filter(Boolean).join(" · ");
+    this.#add("end", "", { began, ended, agent, cancelled: false, usage: [], ...outcome });
+    this.ended = true;
+  }
+
+  #add<Kind extends keyof Kinds>(kind: Kind, id: string, fields: Kinds[Kind]): void {
+    const { runId } = this.#run;
+    const place = this.entries.length;
+    this.#places.set(`${kind} ${id}`, place);
+    this.entries.push({ ...fields, kind, key: `${place} ${runId}`, runId, nested: this.#nested } as Entry);
+  }
+
+  #change<Kind extends keyof Kinds>(kind: Kind, id: string, change: (old: Kinds[Kind]) => Partial<Kinds[Kind]>): void {
+    const place = this.#places.get(`${kind} ${id}`) ?? -1;
+    const old = this.entries[place] as (Entry & Kinds[Kind]) | undefined;
+    if (old) this.entries[place] = { ...old, ...change(old) };
+  }
+}
+
+function noticeOf({ name, value }: CustomEvent): Kinds["notice"] | undefined {
+  switch (name) {
+    case "berth.policy-denied":
+      return { text: `The policy denied this: ${value.title} (${value.reason})`, warning: true };
+    case "berth.model-retry":
+      return { text: `The model call failed, and will be repeated: ${value.reason}`, warning: true };
+    case "berth.session-lost":
+      return { text: `A new session took over, and was told the history: ${value.reason}`, warning: true };
+    case "berth.workspace-lost":
+      return { text: `Work in the workspace was lost: ${value.reason}`, warning: true };
+    case "berth.unreadable-line":
+      return { text: `The agent printed a line that could not be read: ${value.reason}`, warning: true };
+    case "berth.thread-woke":
+      return { text: `The thread woke from its ${value.from}.` };
+    case "berth.compacted":
+      return { text: "The agent summarised its context." };
+  }
+}
