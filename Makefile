@@ -7,7 +7,7 @@ WITH_ENGINE = go run ../internal/rig/worker
 WORKER_TESTS = node --test --test-concurrency=1 --test-timeout=300000 --test-reporter=spec
 PORT ?= 8787
 
-.PHONY: build demo dev test test-tools test-worker test-slow lint bench bench-worker bench-console
+.PHONY: build demo dev dist audit test test-tools test-worker test-slow lint bench bench-worker bench-console
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
@@ -34,14 +34,19 @@ test-worker:
 	.ci/install chromium
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.test.ts
 
-# Builds for the platforms that cannot be run here, every harness and image at full size, and real timeouts.
-test-slow:
-	GOOS=darwin GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/berth
-	GOOS=linux GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/berthd
+# Every harness and image at full size, real timeouts, and the release.
+test-slow: dist
 	go test -race -count=1 -timeout=40m -tags=slow -skip=Slow ./container/...
 	go test -race -count=1 -timeout=30m -parallel=16 -tags=slow -run=Slow ./...
 	.ci/install chromium
+	export BERTH_INSTALLED=$$(mktemp -d) && trap 'rm -rf "$$BERTH_INSTALLED"' EXIT && .ci/try-dist "$$BERTH_INSTALLED" && \
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.slow.ts
+
+dist:
+	.ci/dist
+
+audit:
+	.ci/audit
 
 # With the release's flags, the linters and the release share compiled packages.
 lint: export CGO_ENABLED := 0

@@ -1,5 +1,5 @@
 // Package version says which release this is.
 package version
 
-// Release is replaced at link time in a release build.
-var Release = "dev"
+// Release also names the release's archives and the Worker's npm package.
+const Release = "0.1.0"

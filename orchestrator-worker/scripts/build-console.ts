@@ -6,7 +6,8 @@ import { build } from "esbuild";
 const folder = join(import.meta.dirname, "../console");
 const types: Record<string, string> = { ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml" };
 
-const { outputFiles } = await build({
+const { outputFiles, metafile } = await build({
+  metafile: true,
   absWorkingDir: folder,
   entryPoints: { main: "main.tsx", styles: "styles/index.css", icon: "icon.svg" },
   // A name changes with its content, so browsers may keep each file for good.
@@ -21,6 +22,13 @@ const { outputFiles } = await build({
   loader: { ".svg": "copy" },
   alias: { react: "preact/compat", "react-dom": "preact/compat" },
 });
+
+/** The folders of the packages that are in the bundle. */
+export const bundledPackages = new Set(
+  Object.keys(metafile.inputs).flatMap(
+    (path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(join(folder, path))?.[0] ?? [],
+  ),
+);
 
 let page = await readFile(join(folder, "index.html"), "utf8");
 const files: Record<string, { type?: string; text: string }> = {};

@@ -1,7 +1,7 @@
 // What the tests share. `make test-worker` provides the engine, the images and the variables that name them.
 import assert from "node:assert/strict";
 import { readdir, readFile } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { after, before } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { verifyEvents } from "@ag-ui/client";
@@ -94,7 +94,7 @@ export class Rig {
     before(async () => {
       model = await startModel(provided("BERTH_PROGRAM"), join(import.meta.dirname, script));
       this.worker = await startWorker({
-        entry: defaultEntry ? undefined : join(import.meta.dirname, entry),
+        entry: defaultEntry ? undefined : resolve(import.meta.dirname, entry),
         images: {
           default: provided("BERTH_IMAGE"),
           bare: provided("BERTH_BARE_IMAGE"),

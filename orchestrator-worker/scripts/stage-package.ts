@@ -1,0 +1,53 @@
+// Lays out the library's npm package: stage-package.ts DIR VERSION TSC. `make dist` packs it.
+import { execFileSync } from "node:child_process";
+import { cp, mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { bundledPackages } from "./build-console.ts";
+
+const [stage = "", version, tsc = ""] = process.argv.slice(2);
+const root = join(import.meta.dirname, "..");
+const read = (path: string) => readFile(join(root, path), "utf8");
+const copy = (from: string, to = from) => cp(join(root, from), join(stage, to), { recursive: true });
+
+await mkdir(stage);
+execFileSync(tsc, ["-p", join(root, "tsconfig.package.json"), "--outDir", join(stage, "lib")], { stdio: "inherit" });
+for (const path of ["console/bundle.js", "console/bundle.d.ts", "openapi"]) await copy(path);
+for (const name of ["LICENSE", "CHANGELOG.md"]) await copy(`../${name}`, name);
+await copy("template/README.md", "README.md");
+await copy("template/main.ts", "template/src/main.ts");
+
+const settings = (await read("wrangler.jsonc"))
+  .replace(/^ {2}"(build|vars)".*\n/gm, "")
+  .replace("../Dockerfile", "./node_modules/@berth-run/worker/image/Dockerfile");
+await writeFile(join(stage, "template/wrangler.jsonc"), settings);
+
+// The image's source goes with the library, so that a deploy always has the berthd that matches it.
+const listing =
+  "{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}\n{{end}}{{range .EmbedFiles}}{{$.Dir}}/{{.}}\n{{end}}{{end}}";
+const checkout = join(root, "..");
+const linux = { cwd: checkout, env: { ...process.env, GOOS: "linux", CGO_ENABLED: "0" }, encoding: "utf8" } as const;
+const sources = execFileSync("go", ["list", "-deps", "-f", listing, "./cmd/berthd"], linux).split("\n").filter(Boolean);
+for (const path of [
+  "Dockerfile",
+  "go.mod",
+  "go.sum",
+  "images",
+  ...sources.map((path) => path.slice(checkout.length + 1)),
+]) {
+  await copy(`../${path}`, `image/${path}`);
+}
+
+const licences: string[] = [];
+for (const folder of bundledPackages) {
+  const files = (await readdir(folder)).filter((file) => /^licen[cs]e/i.test(file));
+  if (files.length === 0) throw new Error(`${folder} has no licence file`);
+  const texts = await Promise.all(files.map((file) => readFile(join(folder, file), "utf8")));
+  licences.push(`==== ${folder.split("node_modules/").at(-1)}\n\n${texts.join("\n")}`);
+}
+await writeFile(join(stage, "THIRD_PARTY_LICENSES"), licences.join("\n"));
+
+const { name, type, dependencies } = JSON.parse(await read("package.json"));
+const description = "Runs coding agents in Cloudflare Containers, with your tools and secrets kept outside.";
+const exports = { types: "./lib/index.d.ts", default: "./lib/index.js" };
+const manifest = { name, version, description, license: "Apache-2.0", type, exports, dependencies };
+await writeFile(join(stage, "package.json"), `${JSON.stringify(manifest, null, 2)}\n`);
