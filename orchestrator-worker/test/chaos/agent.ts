@@ -7,9 +7,10 @@ export const daemon = "sleep 7777";
 
 const counted = Array.from({ length: 30 }, (_, index) => `<${index}>`);
 const flood = { Do: "flood", Text: "한", Size: 1002, Count: 2000 };
+const awaitFullDisk = { Do: "shell", Text: "until [ $(stat -f -c %a /dev/shm) -lt 256 ]; do sleep 0.05; done" };
 
 /** The stand-in takes steps. Real Claude Code runs the prompt as a command, as script.yaml has it. */
-export function promptFor(bed: Bed, { entry, calls, floods, lingers }: RunPlan): string {
+export function promptFor(bed: Bed, { entry, calls, floods, lingers, meddlings }: RunPlan): string {
   const command = [
     `echo "seen[$(cat ledger 2>/dev/null | xargs)] keys[$(env | grep -c 'marker-mode[l]')] $DEPLOY_KEY"`,
     `echo ${entry} >> ledger && printf 'wrote[%s]' ${entry}`,
@@ -25,6 +26,7 @@ export function promptFor(bed: Bed, { entry, calls, floods, lingers }: RunPlan):
     ...say(counted.slice(0, 10)),
     ...Array(calls).fill({ Do: "call", Text: "tally" }),
     ...say(counted.slice(10, 20)),
+    ...(meddlings.some(({ what }) => what === "fill disk") ? [awaitFullDisk] : []),
     ...(floods ? [flood] : []),
     { Do: "call", Text: "keep_ledger" },
     ...say(counted.slice(20)),

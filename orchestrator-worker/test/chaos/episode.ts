@@ -100,7 +100,9 @@ export class Episode {
   async #disarm(id: string, harms: Set<Harm>): Promise<Strike[]> {
     for (const { link, how } of this.#wire.arm([])) this.#landed(`${how}, ${link} link`);
     const landed = await this.#arm(id, []);
-    for (const strike of landed) {
+    for (const [index, strike] of landed.entries()) {
+      const earlier = landed.slice(0, index);
+      if (strike.blow === "fail" && earlier.some(({ at, blow }) => at === strike.at && blow === "fail")) continue;
       const named = { reset: "reset", outage: "outage", kill: "kill berthd", fail: "failed call" };
       this.#landed(strike.blow === "cut" ? `${strike.cut.how}, berthd link` : named[strike.blow]);
       this.#tally.count(`faults at the step: ${strike.at.split("-")[1]}`);

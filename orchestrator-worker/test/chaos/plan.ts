@@ -51,12 +51,11 @@ export interface Plan {
 }
 
 /** Any run that is left alone has more. */
-export const fewestEvents = { default: 10, standin: 30, cramped: 30 };
+export const fewestEvents = { default: 10, standin: 28, cramped: 28 };
 
 const running: Step[] = ["post", "post", "events", "events", "events", "tool", "files", "patch", "put"];
 const saving: Step[] = ["export", "export", "put", "snapshot", "list", "delete"];
-const waking: Step[] = ["start", "get", "import", "import"];
-const forking: Step[] = [...waking, "put", "adopt"];
+const importing: Step[] = ["start", "get", "import", "import", "import"];
 const deleting: Step[] = ["destroy", "list", "delete"];
 const berthdSteps: Step[] = [
   "post",
@@ -90,19 +89,20 @@ class Planner {
   }
 
   episode(): Plan {
-    const rounds = [this.#runRound(0, true)];
+    const rounds = [this.#runRound(0, this.#strikes(0, 1, ["start"]))];
     let threads = 1;
     for (let left = this.#brief || this.#bed === "default" ? 4 : 10; left > 0; left--) {
       const thread = this.#dice.between(0, threads - 1);
-      const what = this.#dice.weighted({ run: this.#brief ? 3 : 9, sleep: 3, fork: threads < 3 ? 1 : 0 });
+      const what = this.#dice.weighted({ run: this.#brief ? 3 : 9, sleep: 3, fork: threads < 3 ? 2 : 0 });
       if (what === "run") {
-        rounds.push(this.#runRound(thread, false));
+        rounds.push(this.#runRound(thread));
       } else if (what === "fork") {
         threads++;
-        rounds.push(this.#moveRound(thread, "fork", saving), this.#runRound(0, false));
+        rounds.push(this.#moveRound(thread, "fork", this.#strikes(0, 2, saving)), this.#runRound(0));
       } else {
-        rounds.push(this.#moveRound(thread, "sleep", [...saving, "destroy"]));
-        rounds.push(this.#dice.percent(70) ? this.#runRound(thread, true) : this.#moveRound(thread, "wake", waking));
+        rounds.push(this.#moveRound(thread, "sleep", this.#sleepStrikes()));
+        const waking = this.#wakeStrikes([]);
+        rounds.push(this.#dice.percent(70) ? this.#runRound(thread, waking) : this.#moveRound(thread, "wake", waking));
       }
     }
     const endings = Array.from({ length: threads }, (): [Round, Round] => [
@@ -112,7 +112,7 @@ class Planner {
     return { bed: this.#bed, rounds, endings };
   }
 
-  #runRound(thread: number, wakes: boolean): Round {
+  #runRound(thread: number, strikes: Strike[] = []): Round {
     const dice = this.#dice;
     const run = {
       ...this.#plainRun(),
@@ -121,6 +121,7 @@ class Planner {
     };
     const cancels = dice.percent(20);
     if (cancels) run.meddlings.push({ what: "cancel", atEvent: this.#event() });
+    run.floods ||= run.meddlings.some(({ what }) => what === "fill disk");
     run.lingers = cancels && dice.percent(70);
     const steps: Step[] = [...running, ...(cancels ? (["cancel", "cancel", "cancel"] as const) : [])];
     const expires = run.meddlings.some(({ what }) => what === "expire");
@@ -130,23 +131,23 @@ class Planner {
       startsFull: this.#startsFull(),
       strikes: [
         ...this.#strikes(0, 3, steps),
-        ...(wakes ? this.#strikes(1, 2, waking) : []),
-        ...(expires ? this.#saveStrikes(saving) : []),
+        ...strikes,
+        ...(expires ? this.#sleepStrikes() : []),
       ],
       cuts: dice.several(0, 3, () => this.#wireCut(dice.weighted({ viewer: 3, tool: 3, client: 1 }))),
     };
   }
 
-  #moveRound(thread: number, what: Move, steps: Step[]): Round {
+  #moveRound(thread: number, what: Move, strikes: Strike[]): Round {
     const dice = this.#dice;
     const races = dice.percent(30);
     return {
       thread,
-      runs: races ? [{ ...this.#plainRun(), afterMs: dice.between(0, 300) }] : [],
+      runs: races ? [{ ...this.#plainRun(), afterMs: dice.between(0, 600) }] : [],
       move: { what, afterMs: races ? dice.between(0, 50) : 0 },
       startsFull: this.#startsFull(),
-      strikes: what === "wake" ? this.#strikes(1, 3, steps) : this.#saveStrikes(steps),
-      forkStrikes: what === "fork" ? this.#strikes(1, 3, forking) : [],
+      strikes,
+      forkStrikes: what === "fork" ? [...this.#strikes(0, 1, ["get", "put"]), ...this.#wakeStrikes(["adopt", "adopt", "adopt"])] : [],
       cuts: dice.several(0, 1, () => this.#wireCut("client")),
     };
   }
@@ -182,10 +183,17 @@ class Planner {
     return { what, atEvent: this.#event() };
   }
 
-  /** Now and then there are enough to make the whole save fail. */
-  #saveStrikes(steps: Step[]): Strike[] {
-    const failures = this.#dice.percent(20) ? 6 : 0;
-    return [...this.#strikes(1, 3, steps), ...Array<Strike>(failures).fill({ at: "before-export", blow: "fail" })];
+  /** Now and then the whole save fails. */
+  #sleepStrikes(): Strike[] {
+    const failures = this.#dice.percent(20) ? failing("export") : [];
+    return [...this.#strikes(1, 3, [...saving, "destroy"]), ...failures];
+  }
+
+  /** Now and then the snapshot cannot be restored, and the archive is used. */
+  #wakeStrikes(afterRestoring: Step[]): Strike[] {
+    if (this.#bed === "cramped") return this.#strikes(1, 3, importing);
+    if (this.#dice.percent(30)) return [...failing("start"), ...this.#strikes(1, 3, importing)];
+    return this.#strikes(1, 2, ["start", ...afterRestoring]);
   }
 
   #strikes(least: number, most: number, steps: Step[]): Strike[] {
@@ -226,4 +234,9 @@ class Planner {
 
 function calm(thread: number): Round {
   return { thread, runs: [], strikes: [], forkStrikes: [], cuts: [] };
+}
+
+/** Enough failures of a step to use up its retries. They count as one fault. */
+function failing(step: Step): Strike[] {
+  return Array<Strike>(6).fill({ at: `before-${step}`, blow: "fail" });
 }

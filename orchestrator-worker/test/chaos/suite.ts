@@ -10,7 +10,7 @@ import { secrets } from "./promises.ts";
 import { Tally } from "./tally.ts";
 import { Wire } from "./wire.ts";
 
-const episodesAtOnce = 3;
+const episodesAtOnce = 4;
 const mostFailures = 5;
 
 /** The shipped image with the stand-in in Claude Code's place; and that with berthd's state on the container's tmpfs. */
