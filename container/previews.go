@@ -64,7 +64,7 @@ func (p previews) proxy(ctx *fasthttp.RequestCtx, port int) error {
 }
 
 func (p previews) listTunnels(ctx *fasthttp.RequestCtx, _ []string) error {
-	httpx.WriteJSON(ctx, fasthttp.StatusOK, wire.Previews{Previews: p.List()})
+	httpx.WriteJSON(ctx, fasthttp.StatusOK, wire.Previews{Previews: p.List(), QuietMs: p.Proxy.Quiet().Milliseconds()})
 	return nil
 }
 

@@ -274,7 +274,7 @@ func TestAPreviewSaysWhatIsWrong(t *testing.T) {
 	b := withStandIn(t)
 	const unused = 1
 	s := throughAPI(t, b, unused)
-	rig.Expect(t, s.fetch("GET", "/", nil, "Accept", "text/html"), `^502 `, `Refresh: 3`, `<p>Nothing listens on port 1 `)
+	rig.Expect(t, s.fetch("GET", "/", nil, "Accept", "text/html"), `^502 `, `<p>Nothing listens on port 1 `)
 	rig.Expect(t, s.fetch("POST", "/", strings.NewReader("x")), `^502 `, `"code":"not_listening"`)
 	listening, err := b.Client.CheckPreview(t.Context(), unused)
 	equal(t, "the check", fmt.Sprint(listening, err), "false <nil>")

@@ -16,7 +16,7 @@ turns:
       - run: |
           setsid nohup node -e 'http.createServer((asked, page) => page.end(asked.headers.host)).listen(3000, "localhost")' >/dev/null 2>&1 &
           until curl -so /dev/null localhost:3000; do sleep 0.05; done
-      - { call: exposePreview, args: { port: 8080 } }
+      - { call: exposePreview, args: { port: 47080 } }
       - { call: exposePreview, args: { port: 3000 } }
       - say: Have a look.
 `
@@ -25,7 +25,7 @@ func TestARunServesItsPreviewOnLoopbackUntilCtrlC(t *testing.T) {
 	u := newUser(t)
 	screen := u.InTerminal(u.Scripted(previewScript, "--image", testImage, "go")...)
 	shown := screen.Answer("Ctrl-C ends the previews.", "")
-	rig.Expect(t, shown, "port 8080 is one of berthd's own")
+	rig.Expect(t, shown, "port 47080 is one of berthd's own")
 	found := regexp.MustCompile(`Port 3000 is at http://([a-z2-7]{26}\.localhost:(\d+))`).FindStringSubmatch(shown)
 	if found == nil {
 		t.Fatalf("there is no URL in:\n%s", shown)

@@ -42,6 +42,8 @@ type Visit struct {
 type Proxy struct {
 	transport *http.Transport
 	exchanges atomic.Int32
+	// lastEnded is in epoch milliseconds.
+	lastEnded atomic.Int64
 }
 
 // NewProxy returns a Proxy, which holds nothing until it is used.
@@ -52,13 +54,24 @@ func NewProxy() *Proxy {
 	}}
 }
 
+// Quiet returns how long no request or WebSocket has been open.
+func (p *Proxy) Quiet() time.Duration {
+	if p.exchanges.Load() > 0 {
+		return 0
+	}
+	return time.Since(time.UnixMilli(p.lastEnded.Load()))
+}
+
 // Serve passes a request to the dev server and its answer back, until either leaves or life ends.
 func (p *Proxy) Serve(life context.Context, ctx *fasthttp.RequestCtx, visit Visit) {
 	if len(ctx.Request.Header.Peek(fasthttp.HeaderUpgrade)) > 0 {
 		// workerd would reuse the connection of a refused upgrade, and fail if the refusal had no body.
 		defer ctx.SetConnectionClose()
 	}
-	defer p.exchanges.Add(-1)
+	defer func() {
+		p.lastEnded.Store(time.Now().UnixMilli())
+		p.exchanges.Add(-1)
+	}()
 	if p.exchanges.Add(1) > maxExchanges {
 		explain(ctx, fasthttp.StatusTooManyRequests, "too_many_requests",
 			fmt.Sprintf("%d preview requests and WebSockets are open, which is the limit", maxExchanges))
@@ -137,7 +150,6 @@ func explainFailure(ctx *fasthttp.RequestCtx, port int, err error) {
 	case errors.Is(err, errReserved):
 		explain(ctx, fasthttp.StatusForbidden, string(Reserved), reservedMessage(port))
 	case errors.Is(err, errNotListening):
-		ctx.Response.Header.Set("Refresh", "3")
 		explain(ctx, fasthttp.StatusBadGateway, "not_listening",
 			fmt.Sprintf("nothing listens on port %d in the container; start the dev server, or ask the agent to", port))
 	default:

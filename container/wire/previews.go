@@ -26,4 +26,6 @@ type Preview struct {
 // Previews is the answer to GET /v1/previews.
 type Previews struct {
 	Previews []Preview `json:"previews"`
+	// QuietMs is how long no preview has had a request or a WebSocket open.
+	QuietMs int64 `json:"quietMs"`
 }

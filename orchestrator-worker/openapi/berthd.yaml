@@ -198,6 +198,7 @@ paths:
   /v1/previews:
     get:
       summary: The ports that are published through quick tunnels.
+      description: The answer also has quietMs, which is how long no preview has had a request or a WebSocket open.
       responses:
         "200": { $ref: "#/components/responses/Previews" }
         default: { $ref: "#/components/responses/Error" }

@@ -50,11 +50,12 @@ export class LeaseObject<Env extends BerthEnv> extends DurableObject<Env> {
     const viewers = new Viewers(state, log);
     const scratch = new Scratch(storage.sql);
     const announce = () => viewers.catchUp();
-    const previews = new Previews(state, env, lease);
+    const previews = new Previews(state, env, lease, timings);
     const parts = { app, env, storage, timings, lease, log, scratch, store, saves, artifacts, previews, announce };
     const thread = new Thread(parts);
     lease.resume();
     thread.resume();
+    previews.resume();
     viewers.catchUp();
     this.#lease = lease;
     this.#viewers = viewers;

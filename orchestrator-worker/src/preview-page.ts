@@ -11,19 +11,27 @@ export async function explainToVisitor(request: Request, error: unknown): Promis
   // A visitor gets none of a refusal's details, which describe the lease.
   const { status, code, message } = asRefusal(error);
   const response = request.headers.get("Accept")?.includes("text/html")
-    ? new Response(await page(message), { status, headers: { "Content-Type": "text/html; charset=utf-8" } })
+    ? new Response(await page(message, status === 503), {
+        status,
+        headers: { "Content-Type": "text/html; charset=utf-8" },
+      })
     : errorResponse(new Refusal(status, code, message));
   response.headers.set("Cache-Control", "no-store");
   response.headers.set("X-Robots-Tag", "noindex");
-  if (status === 502 || status === 503) response.headers.set("Refresh", "5");
   return response;
 }
 
-async function page(message: string): Promise<string> {
+/** Loads the page again once the thread is awake. It gives up, so that a forgotten tab costs nothing. */
+const retry = html`<script type="module">for (let tries = 0; tries < 100; tries++) {
+  await new Promise((resume) => setTimeout(resume, 3000));
+  if ((await fetch("", { method: "HEAD" })).status !== 503) location.reload();
+}</script>`;
+
+async function page(message: string, passing: boolean): Promise<string> {
   return String(
     await html`<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta name="color-scheme" content="light dark"><title>Preview unavailable</title>
 <body style="font: 1rem/1.5 system-ui; max-width: 34rem; margin: 20vh auto; padding: 0 1rem">
-<h1>Preview unavailable</h1><p>${message.charAt(0).toUpperCase()}${message.slice(1)}.</p></body></html>`,
+<h1>Preview unavailable</h1><p>${message.charAt(0).toUpperCase()}${message.slice(1)}.</p>${passing && retry}</body></html>`,
   );
 }

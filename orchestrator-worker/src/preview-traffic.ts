@@ -1,5 +1,7 @@
 import type { Lease } from "./lease.ts";
+import type { Timings } from "./limits.ts";
 import { relaySocket } from "./sockets.ts";
+import { pause } from "./waiting.ts";
 
 /** The URL that the browser asked for. The gateway sets it, and berthd reads it. */
 export const urlHeader = "Berth-Preview-Url";
@@ -19,8 +21,31 @@ export class PreviewTraffic {
   readonly #open = new Set<Exchange>();
   #release: (() => void) | undefined;
   #lingering: ReturnType<typeof setTimeout> | null = null;
+  #watches = 0;
 
-  constructor(private readonly lease: Lease) {}
+  constructor(
+    private readonly lease: Lease,
+    private readonly timings: Timings,
+  ) {}
+
+  /** A quick tunnel's traffic does not pass here, so berthd is asked about it until there is no tunnel. */
+  async watchTunnels(): Promise<void> {
+    const watch = ++this.#watches;
+    const { watchdogMs } = this.timings;
+    let release = () => {};
+    while (watch === this.#watches && this.lease.live?.ready) {
+      const state = await this.lease
+        .fetch("/v1/previews")
+        .then((response) => response.json<{ previews?: unknown[]; quietMs: number }>())
+        .catch(() => undefined);
+      if (state && !state.previews?.length) break;
+      const held = release;
+      release = state && state.quietMs <= 2 * watchdogMs ? this.lease.hold() : () => {};
+      held();
+      await pause(watchdogMs);
+    }
+    release();
+  }
 
   async pass(request: Request, port: number): Promise<Response> {
     const cut = new AbortController();

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Lease } from "./lease.ts";
-import { limits } from "./limits.ts";
+import { limits, type Timings } from "./limits.ts";
 import {
   newSecret,
   type PreviewEnv,
@@ -48,8 +48,14 @@ export class Previews {
     private readonly state: DurableObjectState,
     private readonly env: PreviewEnv,
     private readonly lease: Lease,
+    timings: Timings,
   ) {
-    this.#traffic = new PreviewTraffic(lease);
+    this.#traffic = new PreviewTraffic(lease, timings);
+  }
+
+  /** Carries on after a reset. */
+  resume(): void {
+    if (previewMode(this.env) === "tunnels") void this.#traffic.watchTunnels();
   }
 
   /** A port keeps its URL, however often it is exposed. */
@@ -62,7 +68,11 @@ export class Previews {
     }
     const release = this.lease.hold();
     try {
-      if (mode === "tunnels") return await this.#askBerthd<Preview>("POST", `/${port}/tunnel`);
+      if (mode === "tunnels") {
+        const preview = await this.#askBerthd<Preview>("POST", `/${port}/tunnel`);
+        void this.#traffic.watchTunnels();
+        return preview;
+      }
       await this.#askBerthd("GET", `/${port}`);
       return this.#describe(this.#findOrAdd(port), mode, workerPort);
     } finally {

@@ -1,72 +1,24 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
-import { type IncomingMessage, request } from "node:http";
-import { stripTypeScriptTypes } from "node:module";
 import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
 import { before, suite, test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
-import { gunzipSync, gzipSync } from "node:zlib";
+import { gunzipSync } from "node:zlib";
+import { build } from "esbuild";
 import { root } from "../scripts/local.ts";
 import { launchBrowser } from "./browser.ts";
-import { assertRefused, eventually, type Json, Rig } from "./rig.ts";
-
-interface Visit {
-  method?: string;
-  headers?: Record<string, string>;
-  body?: Buffer;
-}
-
-/** Sends what a browser would. Node does not resolve *.localhost. */
-async function open(rig: Rig, url: string, { method, headers, body }: Visit = {}): Promise<IncomingMessage> {
-  const [, host, path] = /^https?:\/\/([^/]+)(.*)$/.exec(url) ?? [];
-  const sent = request(rig.worker.url, {
-    method,
-    path: path || "/",
-    headers: { ...headers, Host: host },
-    agent: false,
-  });
-  return (await once(sent.end(body), "response"))[0];
-}
-
-async function visit(rig: Rig, url: string, options?: Visit): Promise<{ status?: number; body: Json }> {
-  const response = await open(rig, url, options);
-  return { status: response.statusCode, body: JSON.parse(await text(response)) };
-}
-
-async function upload(rig: Rig, id: string, path: string, content: string, query = ""): Promise<void> {
-  await rig.ok("POST", `/v1/sandboxes/${id}/files?path=${path}${query}`, content);
-}
-
-async function startServer(rig: Rig, id: string): Promise<void> {
-  const source = await readFile(join(import.meta.dirname, "preview-server.ts"), "utf8");
-  await upload(rig, id, "/tmp/server.mjs", stripTypeScriptTypes(source), "&user=root");
-  await rig.exec(id, "node /tmp/server.mjs &>/dev/null & until curl -so /dev/null localhost:3000; do sleep 0.05; done");
-}
-
-/** Copies Vite, with the packages that it needs on this platform, from the Worker's own. */
-async function installVite(rig: Rig, id: string): Promise<void> {
-  const { packages } = JSON.parse(await readFile(join(root, "package-lock.json"), "utf8"));
-  const withDependencies = (name: string): string[] => {
-    const path = `node_modules/${name}`;
-    if (!existsSync(join(root, path))) return [];
-    const { dependencies, optionalDependencies } = packages[path];
-    return [path, ...Object.keys({ ...dependencies, ...optionalDependencies }).flatMap(withDependencies)];
-  };
-  const tar = spawn("tar", ["-c", ...new Set(withDependencies("vite"))], { cwd: root });
-  const body = gzipSync(await buffer(tar.stdout), { level: 1 });
-  const response = await rig.fetch(`/v1/sandboxes/${id}/archive?path=/opt/vite&user=root`, { method: "POST", body });
-  assert.ok(response.ok, await response.text());
-}
-
-const expose = async (rig: Rig, id: string, port: number): Promise<string> =>
-  (await rig.ok("POST", `/threads/${id}/previews`, { port })).url;
-
-const listed = async (rig: Rig, id: string): Promise<string[]> =>
-  (await rig.ok("GET", `/threads/${id}/previews`)).previews.map(({ url }: Json) => url);
+import {
+  edgePort,
+  expose,
+  installCloudflared,
+  installVite,
+  listed,
+  open,
+  startServer,
+  upload,
+  visit,
+} from "./preview-rig.ts";
+import { assertRefused, type Json, Rig } from "./rig.ts";
 
 suite("previews on a wildcard host", () => {
   const rig = new Rig({ defaultEntry: true, variables: { PREVIEW_HOSTNAME: "*.localhost" } });
@@ -86,13 +38,14 @@ suite("previews on a wildcard host", () => {
     t.after(() => browser.close());
     await write("index.html", '<!doctype html><body><script type="module" src="/main.js"></script>');
 
-    const shown: Json = JSON.parse((await rig.run(id, "start vite")).text);
-    assert.deepEqual(shown, { port: 5173, url: (await listed(rig, id))[1] });
+    const shown = { port: 5173, url: await expose(rig, id, 5173) };
     const page = await browser.newPage();
     page.setDefaultTimeout(90_000);
+    await page.goto(shown.url);
+    await page.getByText("Nothing listens on port 5173").waitFor();
     const connected = page.waitForEvent("console", (message) => message.text() === "[vite] connected.");
     const socket = page.waitForEvent("websocket");
-    await page.goto(shown.url);
+    assert.deepEqual(JSON.parse((await rig.run(id, "start vite")).text), shown);
     await Promise.all([connected, page.getByText("first").waitFor()]);
     assert.equal(new URL((await socket).url()).host, new URL(shown.url).host);
     await page.evaluate("window.loadedOnce = true");
@@ -184,29 +137,27 @@ suite("previews on a wildcard host", () => {
     assert.deepEqual(await listed(rig, id), [url]);
   });
 
-  test("a stream holds off the idle timeout; revoking cuts it; an explicit lease's URL ends with it", async () => {
-    await rig.create("idle", { idleTimeoutSeconds: 4 });
-    const first = await expose(rig, "idle", 3000);
-    await startServer(rig, "idle");
-    const other = await expose(rig, "idle", 3001);
-    const events = await open(rig, `${first}/events`);
+  test("revoking cuts a stream, and an explicit lease's URL ends with it", async () => {
+    const events = await open(rig, `${url}/events`);
     assert.equal(String((await once(events, "data"))[0]), "data: 1\n\n");
-    await sleep(5000);
-    assert.equal((await rig.lease("idle")).state, "running");
     const cut = new Promise((resolve) => events.on("error", resolve).on("close", resolve));
-    await rig.ok("DELETE", "/threads/idle/previews/3000");
+    await rig.ok("DELETE", `/threads/${id}/previews/3000`);
     await cut;
-    await eventually("the lease expires", async () => (await rig.lease("idle")).state === "expired");
-    await rig.create("idle");
-    assertRefused(await visit(rig, other), 404, "preview_not_found");
-    await rig.stop("idle");
+    url = await expose(rig, id, 3000);
+
+    await rig.create("explicit");
+    const ended = await expose(rig, "explicit", 3000);
+    await rig.stop("explicit");
+    await rig.create("explicit");
+    assertRefused(await visit(rig, ended), 404, "preview_not_found");
+    await rig.stop("explicit");
   });
 
   test("a URL outlasts sleep, is not a fork's, and ends with its thread", async () => {
     await rig.ok("POST", `/threads/${id}/sleep`);
     const page = await open(rig, url, { headers: { Accept: "text/html" } });
     assert.equal(page.statusCode, 503);
-    assert.match(await text(page), /<p>The thread is asleep; ask the agent/);
+    assert.match(await text(page), /<p>The thread is asleep; ask the agent.*<script type="module">/);
     assert.equal((await rig.ok("GET", `/threads/${id}`)).state, "asleep");
 
     await rig.ok("POST", `/threads/${id}/fork`, { threadId: "copy" });
@@ -228,12 +179,11 @@ suite("previews through quick tunnels, with a stand-in for cloudflared", () => {
     const id = "tunnelled";
     await rig.create(id);
     assertRefused(await rig.call("POST", `/threads/${id}/previews`, { port: 3000 }), 501, "cloudflared_missing");
-    const standIn = await readFile(join(root, "../internal/rig/standin/cloudflared.sh"), "utf8");
-    await upload(rig, id, "/usr/local/bin/cloudflared", standIn, "&mode=755");
+    await installCloudflared(rig, id);
     await startServer(rig, id);
     const url = await expose(rig, id, 3000);
     assert.deepEqual(await listed(rig, id), [url]);
-    const [, port] = /^https:\/\/(\d+)-.*\.trycloudflare\.com$/.exec(url) ?? [];
+    const port = edgePort(url);
     const fromEdge = () =>
       rig.exec(id, `curl -s -H 'Host: ${new URL(url).host}' -H 'Origin: ${url}' 127.0.0.1:${port}`);
     assert.equal(JSON.parse((await fromEdge()).stdout).headers.origin, "http://localhost:3000");
@@ -245,7 +195,6 @@ suite("previews through quick tunnels, with a stand-in for cloudflared", () => {
 suite("the settings", () => {
   /** The module is the Worker's, so it is bundled as the Worker is. */
   const load = async (): Promise<Json> => {
-    const { build } = await import("esbuild");
     const entryPoints = [join(root, "src/preview-hosts.ts")];
     const { outputFiles } = await build({ entryPoints, bundle: true, write: false, format: "esm" });
     return import(`data:text/javascript,${encodeURIComponent(outputFiles[0]?.text ?? "")}`);

@@ -205,8 +205,11 @@ describe("threads", { concurrency: 2 }, () => {
     assertRefused(await as(plain)("GET", list), 403, "forbidden", /scope "files"/);
     assertRefused(await as(plain)("GET", "/v1/sandboxes/web/terminal"), 403, "forbidden", /scope "terminal"/);
     assertRefused(await as(plain)("POST", "/threads/web/fork"), 403, "forbidden", /scope "fork"/);
-assert.deepEqual((await as(wide)("GET", list)).body.path, "/workspace");
-    assert.deepEqual((await as(wide)("POST", "/v1/sandboxes/web/files?path=/tmp/sent", "text")).body, { ok: true, path: "/tmp/sent" });
+    assert.deepEqual((await as(wide)("GET", list)).body.path, "/workspace");
+    assert.deepEqual((await as(wide)("POST", "/v1/sandboxes/web/files?path=/tmp/sent", "text")).body, {
+      ok: true,
+      path: "/tmp/sent",
+    });
     const terminal = rig.socket("/v1/sandboxes/web/terminal?command=id+-un+>>/tmp/sent", wide);
     await once(terminal, "close");
     assert.equal((await rig.exec("web", "cat /tmp/sent")).stdout, "textagent\n");

@@ -1,0 +1,42 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { suite, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { edgePort, expose, installCloudflared, open, startServer } from "./preview-rig.ts";
+import { Rig } from "./rig.ts";
+
+const idleTimeoutSeconds = 8;
+const pastIdleMs = 1000 * (idleTimeoutSeconds + 2);
+
+suite("previews on a wildcard host", () => {
+  const rig = new Rig({ variables: { PREVIEW_HOSTNAME: "*.localhost" } });
+
+  test("traffic holds off the idle timeout, until the visitor leaves", async () => {
+    const id = "visited";
+    await rig.create(id, { idleTimeoutSeconds });
+    await startServer(rig, id);
+    const events = await open(rig, `${await expose(rig, id, 3000)}/events`);
+    await once(events, "data");
+    await sleep(pastIdleMs);
+    assert.equal((await rig.lease(id)).state, "running");
+    events.on("error", () => {}).destroy();
+    await rig.untilGone(id);
+  });
+});
+
+suite("previews through quick tunnels, with a stand-in for cloudflared", () => {
+  const rig = new Rig({ variables: { PREVIEW_TUNNELS: "true" } });
+
+  test("a tunnel's traffic holds off the idle timeout, also after a reset", async () => {
+    const id = "watched";
+    await rig.create(id, { idleTimeoutSeconds });
+    await Promise.all([installCloudflared(rig, id), startServer(rig, id)]);
+    const port = edgePort(await expose(rig, id, 3000));
+    const { stdout: visitor } = await rig.exec(id, `curl -s 127.0.0.1:${port}/events &>/dev/null & echo $!`);
+    await rig.reset(id);
+    await sleep(pastIdleMs);
+    assert.equal((await rig.lease(id)).state, "running");
+    await rig.exec(id, `kill ${visitor}`);
+    await rig.untilGone(id);
+  });
+});
