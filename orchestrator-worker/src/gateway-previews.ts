@@ -1,13 +1,13 @@
 import type { Context } from "hono";
 import type { Action, App, BerthEnv } from "./app.ts";
-import { parse, readJson } from "./bodies.ts";
+import { byteLength, parse, readJson } from "./bodies.ts";
 import type { Routes } from "./gateway.ts";
 import { limits } from "./limits.ts";
 import { previewKeyOf } from "./preview-hosts.ts";
 import { explainToVisitor, unknownPreview } from "./preview-page.ts";
 import { urlHeader } from "./preview-traffic.ts";
 import { previewRequest } from "./previews.ts";
-import { Refusal } from "./refusal.ts";
+import { invalid, Refusal } from "./refusal.ts";
 import { enterThread } from "./thread-address.ts";
 
 export function addPreviewRoutes<Env extends BerthEnv>(routes: Routes<Env>, app: App<Env>): void {
@@ -31,9 +31,17 @@ export function addPreviewRoutes<Env extends BerthEnv>(routes: Routes<Env>, app:
 export async function visitPreview(request: Request, env: BerthEnv): Promise<Response> {
   const id = objectIdOf(request, env);
   if (!id) return explainToVisitor(request, unknownPreview());
-  const { method, body, signal } = request;
+  const { method, signal } = request;
+  const body = request.headers.get("Content-Length") === "0" ? null : request.body;
+  if (body && (method === "GET" || method === "HEAD"))
+    return explainToVisitor(request, invalid(`a Worker cannot pass on a ${method} request that has a body`));
   const headers = new Headers(request.headers);
   headers.set(urlHeader, request.url);
+  if (!body) headers.delete("Content-Length");
+  if (byteLength([...headers].flat().join(": ")) > limits.previewHeaders) {
+    const message = `the URL and headers are longer than ${limits.previewHeaders} bytes; clear this site's cookies`;
+    return explainToVisitor(request, new Refusal(431, "headers_too_large", message));
+  }
   return env.BERTH_LEASES.get(id)
     .fetch("http://object/preview", { method, headers, body, signal, redirect: "manual" })
     .catch(() => explainToVisitor(request, new Refusal(503, "interrupted", "the request was interrupted")));

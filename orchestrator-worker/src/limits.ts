@@ -16,6 +16,8 @@ export const limits = {
   savedBytes: 20 * GiB,
   threadTokens: 1000,
   previews: 16,
+  /** A preview request's URL and headers. With what we add, they fit berthd's limit. */
+  previewHeaders: 15 * KiB,
   /** What a terminal or a tunnel has sent and its reader has not taken. */
   socketBacklog: 16 * MiB,
   /** berthd's limit on an event's line. */
@@ -42,6 +44,8 @@ export interface Timings {
   cancelMs: number;
   /** For a byte from berthd during a run, before its container is destroyed. It sends one every 15 s. */
   silenceMs: number;
+  /** For a byte of a preview's answer. It is cut after one to two such spans without any. */
+  previewSilenceMs: number;
   /** Between renewals of the container's inactivity timeout. */
   renewMs: number;
 }
@@ -56,5 +60,6 @@ export const defaultTimings: Timings = {
   watchdogMs: 5_000,
   cancelMs: 30_000,
   silenceMs: 90_000,
+  previewSilenceMs: 300_000,
   renewMs: 3_600_000,
 };

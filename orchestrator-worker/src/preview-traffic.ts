@@ -1,6 +1,6 @@
 import type { Lease } from "./lease.ts";
 import type { Timings } from "./limits.ts";
-import { relaySocket } from "./sockets.ts";
+import { relaySocket, wantsWebSocket } from "./sockets.ts";
 import { pause } from "./waiting.ts";
 
 /** The URL that the browser asked for. The gateway sets it, and berthd reads it. */
@@ -10,6 +10,7 @@ const protocolHeader = "Sec-WebSocket-Protocol";
 
 /** Taking or releasing a hold writes to storage, so the requests of a page share one. */
 const holdLingerMs = 1000;
+const readBufferBytes = 64 * 1024;
 
 interface Exchange {
   port: number;
@@ -65,11 +66,43 @@ export class PreviewTraffic {
         return response;
       }
       const { readable, writable } = streamLike(response);
-      response.body.pipeTo(writable, { signal }).then(end, end);
+      void this.#copy(response.body, writable, signal).then(() => {
+        cut.abort();
+        end();
+      });
       return new Response(readable, response);
     } catch (error) {
       end();
       throw error;
+    }
+  }
+
+  /** workerd learns that a visitor has left only by writing, so a silent answer must not hold the lease for ever. */
+  async #copy(from: ReadableStream, to: WritableStream, signal: AbortSignal): Promise<void> {
+    const reader = from.getReader({ mode: "byob" });
+    const writer = to.getWriter();
+    const stopped = Promise.withResolvers<never>();
+    const stop = () => stopped.reject(new Error("the answer was cut short"));
+    let moved = false;
+    const watch = setInterval(() => {
+      if (!moved) stop();
+      moved = false;
+    }, this.timings.previewSilenceMs);
+    signal.addEventListener("abort", stop);
+    const copyAll = async () => {
+      for (;;) {
+        const { done, value } = await reader.read(new Uint8Array(readBufferBytes));
+        if (done) return writer.close();
+        await writer.write(value);
+        moved = true;
+      }
+    };
+    try {
+      await Promise.race([copyAll(), stopped.promise]);
+    } catch (error) {
+      void Promise.allSettled([reader.cancel(), writer.abort(error)]);
+    } finally {
+      clearInterval(watch);
     }
   }
 
@@ -98,6 +131,9 @@ function headersForBerthd(request: Request): Headers {
   // The runtime would unpack and pack again at each hop. Cloudflare compresses for the browser in any case.
   headers.set("Accept-Encoding", "identity");
   headers.delete("Sec-WebSocket-Extensions");
+  if (!wantsWebSocket(request)) headers.delete("Upgrade");
+  // The runtime would take "100 Continue" for the answer.
+  headers.delete("Expect");
   return headers;
 }
 

@@ -7,6 +7,10 @@ createServer((request, response) => {
   if (!headers.host?.startsWith("localhost:")) return void response.writeHead(403).end();
   if (url === "/events")
     return void response.writeHead(200, { "Content-Type": "text/event-stream" }).write("data: 1\n\n");
+  if (url === "/ticks") {
+    const ticking = setInterval(() => response.write("tick"), 100);
+    return void response.on("close", () => clearInterval(ticking));
+  }
   if (url === "/nothing") return void response.writeHead(204).end();
   if (url === "/empty") return void response.end();
   if (url === "/large") return void response.end(Buffer.alloc(8 << 20));

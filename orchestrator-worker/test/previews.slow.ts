@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
+import { text } from "node:stream/consumers";
 import { suite, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { edgePort, expose, installCloudflared, open, startServer } from "./preview-rig.ts";
@@ -9,17 +9,18 @@ const idleTimeoutSeconds = 8;
 const pastIdleMs = 1000 * (idleTimeoutSeconds + 2);
 
 suite("previews on a wildcard host", () => {
-  const rig = new Rig({ variables: { PREVIEW_HOSTNAME: "*.localhost" } });
+  const rig = new Rig({ timings: { previewSilenceMs: 3000 }, variables: { PREVIEW_HOSTNAME: "*.localhost" } });
 
-  test("traffic holds off the idle timeout, until the visitor leaves", async () => {
+  test("traffic holds off the idle timeout, until the visitor leaves; a silent answer is cut", async () => {
     const id = "visited";
     await rig.create(id, { idleTimeoutSeconds });
     await startServer(rig, id);
-    const events = await open(rig, `${await expose(rig, id, 3000)}/events`);
-    await once(events, "data");
+    const url = await expose(rig, id, 3000);
+    const ticks = (await open(rig, `${url}/ticks`)).resume();
+    await assert.rejects(text(await open(rig, `${url}/events`)), /aborted/);
     await sleep(pastIdleMs);
     assert.equal((await rig.lease(id)).state, "running");
-    events.on("error", () => {}).destroy();
+    ticks.on("error", () => {}).destroy();
     await rig.untilGone(id);
   });
 });

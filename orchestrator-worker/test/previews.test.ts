@@ -67,13 +67,22 @@ suite("previews on a wildcard host", () => {
   test("the server gets the page's request, and nothing of berthd's", async () => {
     assert.match(url, new RegExp(`^http://[0-9a-z]{63}\\.localhost:${new URL(rig.worker.url).port}$`));
     assert.equal(await expose(rig, id, 3000), url);
-    const headers = { Authorization: "Bearer own", Cookie: "a=1", Origin: url, "Berth-Preview-Url": "http://x/other" };
+    const headers = {
+      Authorization: "Bearer own",
+      Cookie: "a=1",
+      Expect: "100-continue",
+      "Content-Length": `${20 << 20}`,
+      Origin: url,
+      "Berth-Preview-Url": "http://x/other",
+    };
     const { body } = await visit(rig, `${url}/a%2Fb?c=%20`, { method: "PUT", headers, body: Buffer.alloc(20 << 20) });
     const { authorization, cookie, origin, "content-length": length } = body.headers;
     assert.deepEqual(
       [body.method, body.url, body.bytes, length, authorization, cookie, origin],
       ["PUT", "/a%2Fb?c=%20", 20 << 20, `${20 << 20}`, "Bearer own", "a=1", "http://localhost:3000"],
     );
+    assertRefused(await visit(rig, url, { headers: { Cookie: "a".repeat(16_000) } }), 431, "headers_too_large");
+    assert.equal((await visit(rig, url, { headers: { "Content-Length": "0" } })).status, 200);
     const plain = await visit(rig, url);
     assert.deepEqual(
       Object.keys(plain.body.headers).filter((name) => /berth|authorization/.test(name)),
@@ -96,6 +105,11 @@ suite("previews on a wildcard host", () => {
       ["GET", "/empty", 200],
     ] as const) {
       for (let i = 0; i < 4; i++) assert.equal((await open(rig, url + path, { method })).resume().statusCode, status);
+    }
+    for (const Upgrade of ["h2c", "h2c", "websocket", "websocket", "h2c"]) {
+      const key = { "Sec-WebSocket-Key": "a2V5IG9mIDE2IGJ5dGVzIQ==", "Sec-WebSocket-Version": "13" };
+      const refused = await open(rig, `${url}/empty`, { headers: { Connection: "Upgrade", Upgrade, ...key } });
+      assert.equal(refused.resume().statusCode, 200);
     }
     const packed = await open(rig, `${url}/packed`, { headers: { "Accept-Encoding": "gzip" } });
     assert.equal(gunzipSync(await buffer(packed)).toString(), "unpacked");
