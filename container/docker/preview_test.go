@@ -46,5 +46,8 @@ func TestARunServesItsPreviewOnLoopbackUntilCtrlC(t *testing.T) {
 	rig.Expect(t, get("127.0.0.2", found[1]), "connection refused")
 	screen.Answer("", "\x03")
 	screen.Finish(0)
-	expectContainers(t, u, 0)
+	rig.Expect(t, get("127.0.0.1", found[1]), "connection refused")
+	if left := containersOf(t, u); len(left) > 0 {
+		t.Errorf("the containers %v are left", left)
+	}
 }
