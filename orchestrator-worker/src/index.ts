@@ -1,4 +1,5 @@
 import type { App, BerthEnv } from "./app.ts";
+import { serveConsole } from "./console.ts";
 import { gateway } from "./gateway.ts";
 import { visitPreview } from "./gateway-previews.ts";
 import { LeaseObject } from "./object.ts";
@@ -28,8 +29,10 @@ export function createBerth<Env extends BerthEnv>(app: App<Env>): Berth<Env> {
   const routes = gateway(app);
   return {
     worker: {
-      fetch: (request, env) =>
-        isPreviewRequest(request, env) ? visitPreview(request, env) : routes.fetch(request, env),
+      fetch(request, env) {
+        if (isPreviewRequest(request, env)) return visitPreview(request, env);
+        return (app.console !== false && serveConsole(request, env)) || routes.fetch(request, env);
+      },
     },
     BerthLease: class extends LeaseObject<Env> {
       constructor(state: DurableObjectState, env: Env) {
