@@ -9,10 +9,10 @@ function* seeds(): Generator<number> {
   for (let seed = firstSeed; ; seed++) yield seed;
 }
 
-// Each wait inside has a limit of its own.
-describe("seeded faults", { timeout: Infinity }, () => {
+describe("seeded faults", () => {
   const rig = new ChaosRig();
 
-  test(`the promises hold through ${faults} faults, from seed ${firstSeed}`, (context) =>
+  // Each wait inside has a limit of its own.
+  test(`the promises hold through ${faults} faults, from seed ${firstSeed}`, { timeout: Infinity }, (context) =>
     playEpisodes(rig, context, { seeds: seeds(), brief: false, faults }));
 });

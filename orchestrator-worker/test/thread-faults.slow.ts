@@ -47,8 +47,8 @@ describe("a thread", { concurrency: 2 }, () => {
   });
 
   test("stops the run that met its TTL, although the save that would have done so failed", async () => {
-    const run = await start("stray", `touch work; ${daemon} >/dev/null 2>&1 &`, linger);
-    await rig.untilEvent(run, "TEXT_MESSAGE_END");
+    const run = await start("stray", `touch work; echo begun; ${daemon} >/dev/null 2>&1 &`, { Do: "call", Text: "tally" }, linger);
+    await rig.untilEvent(run, "TOOL_CALL_RESULT");
     await strike("stray", ...Array<Strike>(1000).fill({ at: "before-export", blow: "fail" }));
     await rig.ok("POST", "/test/age?id=stray", 600_000);
     assert.equal((await rig.finish(run)).record.error.code, "lease_expired");
@@ -101,7 +101,7 @@ describe("a thread whose berthd cannot be reached", () => {
       ["kept", 0, ["kept\n", false]],
       ["lost", 3, ["kept\n", true]],
     ] as const) {
-      const run = await start("cut-off", `touch ${file}`, linger);
+      const run = await start("cut-off", `touch ${file}; echo begun`, linger);
       await rig.untilEvent(run, "TEXT_MESSAGE_END");
       await rig.faults("cut-off", { unreachable: true, failedSnapshots });
       assert.equal((await rig.finish(run)).record.error.code, "berthd_unreachable");
