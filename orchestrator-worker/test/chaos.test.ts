@@ -4,7 +4,7 @@ import { ChaosRig, playEpisodes } from "./chaos/suite.ts";
 describe("seeded faults", () => {
   const rig = new ChaosRig();
 
-  // These two have most kinds of fault for the fewest containers: one with Claude Code, and one with a small disk.
+  // These two have most kinds of fault for the fewest containers.
   test("the promises hold through two short episodes", (context) =>
-    playEpisodes(rig, context, { seeds: [481, 512], brief: true }));
+    playEpisodes(rig, context, { seeds: [473, 512], brief: true }));
 });

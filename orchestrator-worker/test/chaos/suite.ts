@@ -30,8 +30,13 @@ export class ChaosRig extends Rig {
   }
 
   /** workerd may close a used connection just as it is used again, which the checks must not take for a fault. */
-  override fetch(path: string, init: RequestInit = {}): Promise<Response> {
-    return super.fetch(path, { ...init, headers: { ...init.headers, Connection: "close" } });
+  override async fetch(path: string, init: RequestInit = {}): Promise<Response> {
+    try {
+      const response = await super.fetch(path, { ...init, headers: { ...init.headers, Connection: "close" } });
+      return new Response(await response.arrayBuffer(), response);
+    } catch (cause) {
+      throw new Error(`${init.method ?? "GET"} ${path} was not answered`, { cause });
+    }
   }
 }
 
