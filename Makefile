@@ -46,7 +46,7 @@ bench:
 	go run ./internal/bench $(BENCH)
 
 bench-worker:
-	$(IN_WORKER) && $(WITH_ENGINE) node scripts/bench.ts
+	go run ./internal/bench $(BENCH) worker worker-sizes
 
 # With no Docker engine to use, it starts one that has no network, as the tests do.
 dev: build

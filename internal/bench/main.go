@@ -1,96 +1,181 @@
-// Command bench measures berthd and its peers by turns, in a network namespace with only
-// loopback, and checks that every byte arrived. Arguments pick the rows whose names hold them.
+// Command bench measures Berth, its peers and its floors by turns, checks that every byte
+// arrived, and prints the tables of docs/performance.md.
+//
+//	bench [-rounds N] [-match TEXT] [-write] [GROUP...]
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
-	"math"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"text/tabwriter"
+	"time"
 
 	"github.com/berth-run/berth/internal/rig"
 )
 
-// A measure is one row of the table.
-type measure struct {
-	name, unit string
-	// higherWins is set for rates.
-	higherWins bool
-	// goal is how many times better than the peer Berth should be.
-	goal float64
-	// agents is the PATH on which the runner finds its CLI. The default has the stand-in.
-	agents func() string
-	// take returns one sample from a runner that has just been started.
-	take func(r *runner) float64
-	// peer, if set, gives the other side's sample, in place of take on TanStack's runner.
-	peer func(w *world) float64
+// placeVariable is set for the copies of this program that take the measures.
+const placeVariable = "BERTH_BENCH_PLACE"
+
+// A place is what surrounds a group's programs.
+type place string
+
+const (
+	// inNamespace is a network namespace with only loopback, and the real agents.
+	inNamespace place = "namespace"
+	// onEngine is a Docker engine with the rig's images.
+	onEngine place = "engine"
+)
+
+// A group is one table.
+type group struct {
+	name   string
+	place  place
+	rounds int
+	layout layout
+	// measures may start things that last until the group's end, which it leaves to cleanUp.
+	measures func(cleanUp func(func())) []measure
 }
+
+// A measure fills some rows. Each round returns, for each row, one sample for each column.
+type measure struct {
+	rows  []row
+	round func() [][]float64
+}
+
+var groups = []group{
+	{"goals", inNamespace, 5, againstPeer("Peer"), goalMeasures},
+	{"agents", inNamespace, 3, agentLayout, agentMeasures},
+	{"sizes", inNamespace, 3, daemonGrowth, sizeMeasures},
+	{"workspace", inNamespace, 1, growth, workspaceMeasures},
+	{"docker", onEngine, 1, growth, dockerMeasures},
+	{"worker", onEngine, 3, againstPeer("Baseline"), workerMeasures},
+	{"worker-sizes", onEngine, 3, growth, workerSizeMeasures},
+}
+
+var (
+	rounds    = flag.Int("rounds", 0, "samples of each figure; the default is the group's own")
+	match     = flag.String("match", "", "take only the measures with this text in a row's name")
+	usualOnly = flag.Bool("usual", false, "leave out ten times the usual size")
+	write     = flag.Bool("write", false, "put the rows in docs/performance.md, and redraw its chart")
+	program   = flag.String("berthd", "", "measure this build of berthd, such as one with symbols for perf")
+)
 
 func main() {
-	rounds := flag.Int("rounds", 5, "samples of each measure, for each side")
 	flag.Parse()
-	rig.Isolated(rig.Needs{Agents: []string{"claude", "codex", "opencode", "grok", "gemini"}, Programs: []string{"./cmd/berthd"}}, func() int {
-		world := newWorld()
-		table := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)
-		fmt.Fprintln(table, "| Measure\t| Berth\t| Peer\t| Ratio\t| Goal\t|\n|---\t|---\t|---\t|---\t|---\t|")
-		for _, m := range measures {
-			if flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), func(word string) bool { return strings.Contains(strings.ToLower(m.name), word) }) {
-				fmt.Fprintln(os.Stderr, "measuring:", m.name)
-				fmt.Fprintln(table, world.row(m, *rounds))
+	chosen, err := choose(flag.Args())
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+	switch here := place(os.Getenv(placeVariable)); here {
+	case inNamespace:
+		needs := rig.Needs{Agents: []string{"claude", "codex", "opencode", "grok", "gemini"}, Programs: []string{"./cmd/berth", "./internal/bench/bare"}}
+		rig.Isolated(needs, func() int {
+			measureAll(chosen, here)
+			return 0
+		})
+	case onEngine:
+		measureAll(chosen, here)
+	default:
+		for _, there := range []place{inNamespace, onEngine} {
+			if slices.ContainsFunc(chosen, func(g group) bool { return g.place == there }) && there.enter().Run() != nil {
+				os.Exit(1)
 			}
 		}
-		check(table.Flush())
-		return 0
-	})
+	}
 }
 
-func (w *world) row(m measure, rounds int) string {
-	var ours, theirs []float64
-	if m.agents == nil {
-		m.agents = rig.StandInAgent
+func choose(names []string) (chosen []group, err error) {
+	var known []string
+	for _, g := range groups {
+		if known = append(known, g.name); len(names) == 0 || slices.Contains(names, g.name) {
+			chosen = append(chosen, g)
+		}
 	}
-	if m.peer == nil {
-		m.peer = func(w *world) float64 { return w.sample(m, tanstack) }
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("%q is not one of the groups %s", name, strings.Join(known, ", "))
+		}
 	}
+	return chosen, nil
+}
+
+// enter installs what the place needs from the network, and returns this program again for there.
+func (p place) enter() *exec.Cmd {
+	args := append([]string{must(os.Executable())}, os.Args[1:]...)
+	env := append(os.Environ(), placeVariable+"="+string(p))
+	if p == onEngine {
+		args = append([]string{"go", "run", "./internal/rig/worker"}, args...)
+		env = append(env, nodeVariable+"="+filepath.Join(install("worker"), "node"))
+	} else {
+		env = append(env, rivetVariable+"="+install("rivet"))
+	}
+	command := exec.Command(args[0], args[1:]...)
+	command.Dir, command.Env, command.Stdout, command.Stderr = rig.Checkout(), env, os.Stdout, os.Stderr
+	return command
+}
+
+func install(tool string) string {
+	command := exec.Command(filepath.Join(rig.Checkout(), ".ci", "install"), tool)
+	command.Stderr = os.Stderr
+	return strings.TrimSpace(string(must(command.Output())))
+}
+
+func measureAll(chosen []group, here place) {
+	for _, g := range chosen {
+		if g.place == here {
+			g.measure()
+		}
+	}
+}
+
+func (g group) measure() {
+	var cleanUps []func()
+	defer func() {
+		for _, cleanUp := range slices.Backward(cleanUps) {
+			cleanUp()
+		}
+	}()
+	t := table{group: g.name, header: g.layout.header}
+	for _, m := range g.measures(func(cleanUp func()) { cleanUps = append(cleanUps, cleanUp) }) {
+		wanted := slices.ContainsFunc(m.rows, func(r row) bool { return strings.Contains(strings.ToLower(r.name), strings.ToLower(*match)) })
+		if !wanted {
+			for _, r := range m.rows {
+				t.rows = append(t.rows, []string{r.name})
+			}
+			continue
+		}
+		for i, columns := range m.take(cmp.Or(*rounds, g.rounds)) {
+			t.rows = append(t.rows, append([]string{m.rows[i].name}, g.layout.cells(m.rows[i], columns)...))
+		}
+	}
+	fmt.Println(t.markdown(""))
+	if *write {
+		t.publish()
+	}
+}
+
+// take returns the samples by row and column.
+func (m measure) take(rounds int) [][]samples {
+	fmt.Fprint(os.Stderr, m.rows[0].name)
+	began, taken := time.Now(), make([][]samples, len(m.rows))
 	for range rounds {
-		ours, theirs = append(ours, w.sample(m, berthd)), append(theirs, m.peer(w))
+		for i, values := range m.round() {
+			if taken[i] == nil {
+				taken[i] = make([]samples, len(values))
+			}
+			for j, value := range values {
+				taken[i][j] = taken[i][j].with(value)
+			}
+		}
 	}
-	ratio := median(theirs) / median(ours)
-	if m.higherWins {
-		ratio = 1 / ratio
-	}
-	verdict := "met"
-	if ratio < m.goal {
-		verdict = "missed"
-	}
-	return fmt.Sprintf("| %s\t| %s\t| %s\t| %.1fx\t| %gx, %s\t|", m.name, summary(ours, m.unit), summary(theirs, m.unit), ratio, m.goal, verdict)
-}
-
-func (w *world) sample(m measure, kind side) float64 {
-	r := w.start(kind, m.agents())
-	defer r.stop()
-	return m.take(r)
-}
-
-// summary gives the median and the range.
-func summary(samples []float64, unit string) string {
-	return fmt.Sprintf("%s%s (%s to %s)", figure(median(samples)), unit, figure(slices.Min(samples)), figure(slices.Max(samples)))
-}
-
-// figure rounds to three significant digits.
-func figure(value float64) string {
-	scale := math.Pow(10, math.Floor(math.Log10(value))-2)
-	return strconv.FormatFloat(math.Round(value/scale)*scale, 'f', max(0, int(math.Round(-math.Log10(scale)))), 64)
-}
-
-func median(samples []float64) float64 { return quantile(samples, 0.5) }
-
-func quantile(samples []float64, q float64) float64 {
-	return slices.Sorted(slices.Values(samples))[int(q*float64(len(samples)))]
+	fmt.Fprintf(os.Stderr, " (%.0f s)\n", time.Since(began).Seconds())
+	return taken
 }
 
 func must[T any](value T, err error) T {

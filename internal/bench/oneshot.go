@@ -72,23 +72,12 @@ var oneShots = []oneShot{
 	},
 }
 
-// warmMeasures set a follow-up run on berthd against a cold start of the same CLI.
-func warmMeasures() (rows []measure) {
-	for _, o := range oneShots {
-		rows = append(rows, measure{
-			name: "Follow-up against a cold one-shot: " + o.harness, unit: " ms", goal: 5, agents: rig.RealAgents,
-			take: followUp(o.harness, o.model), peer: o.firstText,
-		})
-	}
-	return rows
-}
-
 // firstText returns the milliseconds from exec to the first text.
-func (o oneShot) firstText(w *world) float64 {
+func (o oneShot) firstText() float64 {
 	home := must(rig.ScratchDir())
 	defer os.RemoveAll(home)
-	expand := strings.NewReplacer("$HOME", home, "$MODEL", w.model.URL).Replace
-	env := w.model.Env()
+	expand := strings.NewReplacer("$HOME", home, "$MODEL", model().URL).Replace
+	env := model().Env()
 	env["PATH"], env["HOME"] = rig.RealAgents(), home
 	for name, value := range o.env {
 		env[name] = expand(value)

@@ -30,7 +30,8 @@ const (
 	CloseTool Action = "close-tool"
 	// Call calls the host tool Text through the bridge.
 	Call Action = "call"
-	// TimeCalls calls the host tool Text Count times, Size at once, and says a Timing.
+	// TimeCalls calls the host tool Text Count times, Size at once, and says a Timing. The tool
+	// must echo its text, which is "ping" or else Pieces.
 	TimeCalls Action = "time-calls"
 	// Describe says a Description of the process.
 	Describe Action = "describe"

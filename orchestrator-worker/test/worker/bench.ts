@@ -1,36 +1,89 @@
-// The default entry, and at /baseline a log that takes one storage transaction for each event.
-import worker, { BerthLease as DefaultLease } from "../../src/main.ts";
-import { upgrade } from "../../src/sockets.ts";
+// The Worker that `make bench` measures: an app with one host tool, and under /bench its baseline, its floor
+// and a count of the rows that it writes.
+import { type BerthEnv, createBerth, tool } from "../../src/index.ts";
+import { upgrade, wantsWebSocket } from "../../src/sockets.ts";
 
-type Env = Parameters<typeof worker.fetch>[1];
+const echo = tool<BerthEnv, { text: string }>({
+  name: "echo",
+  input: { type: "object" },
+  execute: ({ text }) => `echo: ${text}`,
+});
 
-export class BerthLease extends DefaultLease {
-  override async fetch(request: Request): Promise<Response> {
-    const { pathname, searchParams } = new URL(request.url);
-    if (pathname !== "/baseline") return super.fetch(request);
+const berth = createBerth<BerthEnv>({
+  run: { harness: "claude-code", model: "sonnet", modelKeys: ["ANTHROPIC_API_KEY"], tools: [echo] },
+});
+
+type Store = (seq: number, chunk: object) => Promise<void>;
+
+/** Sends `count` made-up deltas and a final event. With `store`, each waits for that first. */
+function serveMadeUp(request: Request, store?: Store): Response {
+  const query = new URL(request.url).searchParams;
+  const count = Number(query.get("count"));
+  const delta = { type: "TEXT_MESSAGE_CONTENT", messageId: crypto.randomUUID(), delta: query.get("delta") };
+  const produce = async (send: (frame: string) => void) => {
+    for (let seq = 0; seq <= count; seq++) {
+      const chunk = { ...(seq < count ? delta : { type: "RUN_FINISHED" }), timestamp: Date.now() };
+      if (store) await store(seq, chunk);
+      send(JSON.stringify({ seq, chunk }));
+    }
+  };
+  if (wantsWebSocket(request)) {
     const { 0: client, 1: socket } = new WebSocketPair();
     socket.accept();
-    void this.#storeEach(socket, Number(searchParams.get("count")));
+    void produce((frame) => socket.send(frame)).then(() => socket.close(1000));
     return upgrade(request, client);
   }
+  const { readable, writable } = new IdentityTransformStream();
+  const writer = writable.getWriter();
+  const encoder = new TextEncoder();
+  void produce((frame) => void writer.write(encoder.encode(`data: ${frame}\n\n`))).then(() => writer.close());
+  return new Response(readable);
+}
 
-  async #storeEach(socket: WebSocket, count: number): Promise<void> {
-    const messageId = crypto.randomUUID();
-    for (let seq = 0; seq < count; seq++) {
-      const chunk = { type: "TEXT_MESSAGE_CONTENT", messageId, delta: "x".repeat(32), timestamp: Date.now() };
-      await this.ctx.storage.transaction(async (transaction) => {
-        await transaction.put(`event ${messageId} ${seq}`, chunk);
+/** Makes each call of a method tell `seen` its result. */
+function watch<T extends object>(target: T, name: keyof T, seen: (result: never) => void): void {
+  const method = target[name] as (...args: unknown[]) => never;
+  const value = (...args: unknown[]) => {
+    const result = method.apply(target, args);
+    seen(result);
+    return result;
+  };
+  Object.defineProperty(target, name, { value, configurable: true });
+}
+
+export class BerthLease extends berth.BerthLease {
+  #rows = 0;
+
+  constructor(state: DurableObjectState, env: BerthEnv) {
+    super(state, env);
+    const { storage } = state;
+    // SQLite counts index entries too. A key or an alarm is one row.
+    watch(storage.sql, "exec", ({ rowsWritten }: { rowsWritten: number }) => {
+      this.#rows += rowsWritten;
+    });
+    for (const name of ["put", "delete"] as const) watch(storage.kv, name, () => this.#rows++);
+    for (const name of ["setAlarm", "deleteAlarm"] as const) watch(storage, name, () => this.#rows++);
+  }
+
+  override async fetch(request: Request): Promise<Response> {
+    const { pathname } = new URL(request.url);
+    if (pathname === "/bench/rows") return Response.json(this.#rows);
+    if (pathname !== "/bench/baseline") return super.fetch(request);
+    const run = crypto.randomUUID();
+    return serveMadeUp(request, (seq, chunk) =>
+      this.ctx.storage.transaction(async (transaction) => {
+        await transaction.put(`event ${run} ${seq}`, chunk);
         await transaction.put("record", { lastSeq: seq, updatedAt: Date.now() });
-      });
-      socket.send(JSON.stringify({ seq, chunk }));
-    }
-    socket.close(1000);
+      }),
+    );
   }
 }
 
 export default {
-  async fetch(request: Request, env: Env): Promise<Response> {
-    if (new URL(request.url).pathname !== "/baseline") return worker.fetch(request, env);
-    return env.BERTH_LEASES.getByName("baseline").fetch(request);
+  async fetch(request: Request, env: BerthEnv): Promise<Response> {
+    const { pathname, searchParams } = new URL(request.url);
+    if (!pathname.startsWith("/bench/")) return berth.worker.fetch(request, env);
+    if (pathname === "/bench/floor") return serveMadeUp(request);
+    return env.BERTH_LEASES.getByName(searchParams.get("id") ?? "baseline").fetch(request);
   },
 };

@@ -66,20 +66,26 @@ func (b bridge) listTools() (names []string) {
 	return names
 }
 
-func (l *link) call(tool string) (text string, failed bool) {
+const ping = "ping"
+
+func callParams(tool, text string) string {
+	return fmt.Sprintf(`{"name":%q,"arguments":{"text":%s},"_meta":{"progressToken":1}}`, tool, quote(text))
+}
+
+func (l *link) call(params string) (text string, failed bool) {
 	var result struct {
 		Content []struct{ Text string }
 		IsError bool
 	}
-	l.request("tools/call", `{"name":"`+tool+`","arguments":{"text":"ping"},"_meta":{"progressToken":1}}`, &result)
+	l.request("tools/call", params, &result)
 	if len(result.Content) == 0 {
 		return "the bridge gave no content", true
 	}
 	return result.Content[0].Text, result.IsError
 }
 
-func (b bridge) timeCalls(tool string, count, atOnce int) standin.Timing {
-	durations := make([]time.Duration, count)
+func (b bridge) timeCalls(tool, argument string, count, atOnce int) standin.Timing {
+	params, want, durations := callParams(tool, argument), "echo: "+argument, make([]time.Duration, count)
 	var callers sync.WaitGroup
 	began := time.Now()
 	for caller := range atOnce {
@@ -88,8 +94,8 @@ func (b bridge) timeCalls(tool string, count, atOnce int) standin.Timing {
 			defer l.conn.Close()
 			for i := caller; i < count; i += atOnce {
 				sent := time.Now()
-				if text, failed := l.call(tool); failed || text != "echo: ping" {
-					check(fmt.Errorf("call %d gave %q", i, text))
+				if text, failed := l.call(params); failed || text != want {
+					check(fmt.Errorf("call %d gave %.200q", i, text))
 				}
 				durations[i] = time.Since(sent)
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -49,10 +50,10 @@ func (a *agent) take(step standin.Step) {
 	case standin.Call:
 		id := a.toolUse("mcp__host__"+step.Text, "{}")
 		check(a.out.Flush())
-		text, failed := a.bridge.dial().call(step.Text)
+		text, failed := a.bridge.dial().call(callParams(step.Text, ping))
 		a.toolResult(id, quote(text), failed)
 	case standin.TimeCalls:
-		a.say(string(quote(a.bridge.timeCalls(step.Text, step.Count, step.Size))))
+		a.say(string(quote(a.bridge.timeCalls(step.Text, cmp.Or(strings.Join(step.Pieces, ""), ping), step.Count, step.Size))))
 	case standin.Describe:
 		a.say(string(quote(a.describe())))
 	case standin.Result:
