@@ -3,16 +3,17 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/internal/rig/standin"
 )
@@ -42,26 +43,46 @@ func (b bridge) dial() *link {
 	return &link{head: head, conn: conn, replies: bufio.NewReader(conn)}
 }
 
-func (l *link) request(method, params string, result any) {
-	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, requestIDs.Add(1), method, params)
-	must(fmt.Fprintf(l.conn, "%sContent-Length: %d\r\n\r\n%s", l.head, len(body), body))
-	response, err := http.ReadResponse(l.replies, nil)
-	check(err)
-	defer response.Body.Close()
-	reply := must(io.ReadAll(response.Body))
+// request returns the result.
+func (l *link) request(method, params string) gjson.Result {
+	body := `{"jsonrpc":"2.0","id":` + strconv.FormatInt(requestIDs.Add(1), 10) + `,"method":"` + method + `","params":` + params + "}"
+	must(io.WriteString(l.conn, l.head+"Content-Length: "+strconv.Itoa(len(body))+"\r\n\r\n"+body))
+	reply := l.readReply()
 	if i := bytes.LastIndex(reply, []byte("\ndata: ")); i >= 0 {
 		reply = reply[i+len("\ndata: "):]
 	}
-	check(json.Unmarshal(reply, &struct{ Result any }{result}))
+	return gjson.GetBytes(reply, "result")
+}
+
+// readReply returns a response's body, which has a length or comes in chunks.
+func (l *link) readReply() (body []byte) {
+	line := func() []byte { return bytes.TrimSpace(must(l.replies.ReadSlice('\n'))) }
+	take := func(length int) {
+		body = append(body, make([]byte, length)...)
+		must(io.ReadFull(l.replies, body[len(body)-length:]))
+	}
+	length := -1
+	for header := line(); len(header) > 0; header = line() {
+		if name, value, _ := bytes.Cut(header, []byte(": ")); bytes.EqualFold(name, []byte("Content-Length")) {
+			length = must(strconv.Atoi(string(value)))
+		}
+	}
+	if length >= 0 {
+		take(length)
+		return body
+	}
+	for ; length != 0; line() {
+		length = int(must(strconv.ParseInt(string(line()), 16, 0)))
+		take(length)
+	}
+	return body
 }
 
 func (b bridge) listTools() (names []string) {
-	var listed struct{ Tools []struct{ Name string } }
 	l := b.dial()
 	defer l.conn.Close()
-	l.request("tools/list", "{}", &listed)
-	for _, tool := range listed.Tools {
-		names = append(names, tool.Name)
+	for _, name := range l.request("tools/list", "{}").Get("tools.#.name").Array() {
+		names = append(names, name.Str)
 	}
 	return names
 }
@@ -73,15 +94,12 @@ func callParams(tool, text string) string {
 }
 
 func (l *link) call(params string) (text string, failed bool) {
-	var result struct {
-		Content []struct{ Text string }
-		IsError bool
-	}
-	l.request("tools/call", params, &result)
-	if len(result.Content) == 0 {
+	result := l.request("tools/call", params)
+	content := result.Get("content.0.text")
+	if !content.Exists() {
 		return "the bridge gave no content", true
 	}
-	return result.Content[0].Text, result.IsError
+	return content.Str, result.Get("isError").Bool()
 }
 
 func (b bridge) timeCalls(tool, argument string, count, atOnce int) standin.Timing {
