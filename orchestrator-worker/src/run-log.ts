@@ -26,13 +26,26 @@ const promptCharacters = 16_384;
 const batchCharacters = 256 * 1024;
 const listedRuns = 1000;
 
-/** A thread's runs and their events. An event is kept as the line that berthd sent. */
+/**
+ * A batch's position is its run's number times this, plus its last seq. A Durable Object's 10 GB are full
+ * before a run has so many events, or a position is too large for a JavaScript number.
+ */
+const positionsPerRun = 2 ** 28;
+
+type RunRow = { number: number; record: string; asked: string };
+
+/**
+ * A thread's runs and their events. An event is kept as the line that berthd sent.
+ *
+ * Rows and index entries are billed, and a model's deltas arrive one by one. So a batch is one row with no index,
+ * and a record is written only when its run begins and ends: in between, the last batch says how far it has come.
+ */
 export class RunLog {
   constructor(private readonly storage: DurableObjectStorage) {}
 
   find(runId: string): RunRecord | undefined {
-    const [row] = this.#rows("record", "WHERE id = ?", runId);
-    return row && JSON.parse(row.record);
+    const [row] = this.#rows("number, record", "WHERE id = ?", runId);
+    return row && this.#recordOf(row);
   }
 
   get(runId: string): RunRecord {
@@ -42,8 +55,8 @@ export class RunLog {
   }
 
   newestFirst(limit = listedRuns): (RunRecord & Asked)[] {
-    const rows = this.#rows("record, asked", "ORDER BY number DESC LIMIT ?", limit);
-    return rows.map(({ record, asked }) => ({ ...JSON.parse(record), ...JSON.parse(asked) }));
+    const rows = this.#rows("number, record, asked", "ORDER BY number DESC LIMIT ?", limit);
+    return rows.map((row) => ({ ...this.#recordOf(row), ...JSON.parse(row.asked) }));
   }
 
   add(runId: string, threadId: string, { prompt, ...asked }: Asked): void {
@@ -62,23 +75,26 @@ export class RunLog {
   append(runId: string, lines: string[]): RunRecord {
     const { sql } = this.storage;
     const record = { ...this.get(runId), updatedAt: Date.now(), ...endingOf(lines.at(-1) ?? "{}") };
+    const origin = this.#originOf(runId);
     this.storage.transactionSync(() => {
       for (const batch of batches(lines)) {
         record.lastSeq += batch.length;
-        sql.exec("INSERT INTO batches VALUES (?, ?, ?)", runId, record.lastSeq, batch.join("\n"));
+        sql.exec("INSERT INTO batches VALUES (?, ?, ?)", origin + record.lastSeq, record.updatedAt, batch.join("\n"));
       }
-      sql.exec("UPDATE runs SET record = ? WHERE id = ?", JSON.stringify(record), runId);
+      if (record.status !== "running") sql.exec("UPDATE runs SET record = ? WHERE id = ?", JSON.stringify(record), runId);
     });
     return record;
   }
 
   /** The next events after `lastSeq`, about a batch's worth. It is empty when there are none. */
   page(runId: string, lastSeq: number): string[] {
-    const query = "SELECT last_seq, lines FROM batches WHERE run = ? AND last_seq > ? ORDER BY last_seq";
+    const query = "SELECT position, lines FROM batches WHERE position > ? AND position < ? ORDER BY position";
+    const origin = this.#originOf(runId);
+    const cursor = origin + lastSeq;
     const rows: string[][] = [];
     let characters = 0;
-    for (const row of this.storage.sql.exec<{ last_seq: number; lines: string }>(query, runId, lastSeq)) {
-      rows.push(row.lines.split("\n").slice(lastSeq - row.last_seq));
+    for (const row of this.storage.sql.exec<{ position: number; lines: string }>(query, cursor, origin + positionsPerRun)) {
+      rows.push(row.lines.split("\n").slice(cursor - row.position));
       characters += row.lines.length;
       if (characters >= batchCharacters) break;
     }
@@ -92,11 +108,23 @@ export class RunLog {
     }
   }
 
-  #rows(columns: string, clause: string, parameter: string | number): { record: string; asked: string }[] {
+  /** The position of a run's first event. Numbers begin at 1, so an unknown run has no batches. */
+  #originOf(runId: string): number {
+    return (this.#rows("number", "WHERE id = ?", runId)[0]?.number ?? 0) * positionsPerRun;
+  }
+
+  #recordOf({ number, record }: RunRow): RunRecord {
+    const stored: RunRecord = JSON.parse(record);
+    if (stored.status !== "running") return stored;
+    const origin = number * positionsPerRun;
+    const query = `SELECT position - ?1 AS lastSeq, stored_at AS updatedAt FROM batches
+      WHERE position >= ?1 AND position < ?2 ORDER BY position DESC LIMIT 1`;
+    return { ...stored, ...this.storage.sql.exec(query, origin, origin + positionsPerRun).toArray()[0] };
+  }
+
+  #rows(columns: string, clause: string, parameter: string | number): RunRow[] {
     if (isBlank(this.storage)) return [];
-    return this.storage.sql
-      .exec<{ record: string; asked: string }>(`SELECT ${columns} FROM runs ${clause}`, parameter)
-      .toArray();
+    return this.storage.sql.exec<RunRow>(`SELECT ${columns} FROM runs ${clause}`, parameter).toArray();
   }
 }
 

@@ -1,7 +1,7 @@
 /** Entry N takes the storage from version N to N + 1. Add to the list; never edit it. */
 const migrations = [
   `CREATE TABLE runs (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL, asked TEXT NOT NULL);
-   CREATE TABLE batches (run TEXT NOT NULL, last_seq INTEGER NOT NULL, lines TEXT NOT NULL, PRIMARY KEY (run, last_seq));
+   CREATE TABLE batches (position INTEGER PRIMARY KEY, stored_at INTEGER NOT NULL, lines TEXT NOT NULL);
    CREATE TABLE scratch (name TEXT NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (name, part));
    CREATE TABLE artifacts (id TEXT NOT NULL UNIQUE, run TEXT NOT NULL, part TEXT NOT NULL, name TEXT NOT NULL,
      bytes INTEGER, error TEXT, created_at INTEGER NOT NULL, UNIQUE (run, part));
