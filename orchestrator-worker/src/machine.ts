@@ -6,6 +6,9 @@ import { pause, within } from "./waiting.ts";
 const berthdPort = 8080;
 const longestInactivityMs = 6 * 3600 * 1000;
 const snapshotAttempts = 6;
+/** The gap between probes is this part of the time waited so far, and so that is the most that it adds to a start. */
+const probeGapShare = 1 / 20;
+const shortestProbeGapMs = 10;
 const longestProbeGapMs = 250;
 const destroyPatienceMs = 30_000;
 
@@ -63,11 +66,12 @@ export class Machine {
     const exited = this.exit().then((how) => {
       cause = how;
     });
-    for (let gap = 20; !abandoned.aborted; gap = Math.min(2 * gap, longestProbeGapMs)) {
+    for (const began = Date.now(); !abandoned.aborted; ) {
       if (await Promise.race([this.#healthy(), exited, left.then(() => false)])) return this.keepAwake();
       if (cause) throw new Error(`it stopped before berthd answered (${cause}); ${hint}`);
       if (Date.now() >= readyBy) throw new Error(`berthd did not answer in ${this.timings.readyMs / 1000} s; ${hint}`);
-      await pause(gap, exited, left);
+      const gap = Math.max(shortestProbeGapMs, (Date.now() - began) * probeGapShare);
+      await pause(Math.min(gap, longestProbeGapMs), exited, left);
     }
   }
 
