@@ -15,13 +15,14 @@ export async function relayExec(from: ReadableStream, to: WritableStream): Promi
   const writeLine = (line: object) => writer.write(new TextEncoder().encode(`${JSON.stringify(line)}\n`));
   let betweenLines = true;
   try {
-    for (;;) {
-      const read = reader.read(new Uint8Array(readBufferBytes));
+    for (let buffer = new ArrayBuffer(readBufferBytes); ; ) {
+      const read = reader.read(new Uint8Array(buffer));
       while (!(await pause(heartbeatMs, read))) if (betweenLines) await writeLine({ type: "heartbeat" });
       const { done, value } = await read;
       if (done) break;
       betweenLines = value.at(-1) === newline;
       await writer.write(value);
+      buffer = value.buffer;
     }
   } catch (error) {
     reader.cancel().catch(() => {});
