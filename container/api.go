@@ -78,10 +78,6 @@ func (a *api) serve(ctx *fasthttp.RequestCtx) {
 		params, matches := match(route.pattern, path)
 		if matches && route.method == string(ctx.Method()) {
 			a.report(ctx, route.handle(ctx, params))
-			// workerd pools a connection whose response was empty, and breaks the next request on it.
-			if !ctx.Response.IsBodyStream() && len(ctx.Response.Body()) == 0 {
-				ctx.SetConnectionClose()
-			}
 			return
 		} else if matches {
 			allowed = append(allowed, route.method)
