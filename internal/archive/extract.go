@@ -46,6 +46,7 @@ type extraction struct {
 	root *os.Root
 	// parent is the directory of the latest entry, since the next is likely to share it.
 	parent     *os.Root
+	parentFile *os.File
 	parentName string
 	room, used int64
 	buffer     []byte
@@ -94,7 +95,7 @@ func classify(err error) error {
 
 func (e *extraction) leave() {
 	if e.parent != nil {
-		_ = e.parent.Close()
+		_, _ = e.parent.Close(), e.parentFile.Close()
 		e.parent = nil
 	}
 }
@@ -109,7 +110,9 @@ func (e *extraction) enter(dir string) (err error) {
 		}
 	}
 	e.parentName = dir
-	e.parent, err = e.root.OpenRoot(dir)
+	if e.parent, err = e.root.OpenRoot(dir); err == nil {
+		e.parentFile, err = e.parent.Open(".")
+	}
 	return err
 }
 
@@ -148,18 +151,27 @@ func (e *extraction) create(header *tar.Header, base string, content io.Reader) 
 	case tar.TypeLink:
 		return e.root.Link(header.Linkname, path.Clean(header.Name))
 	case tar.TypeReg, tar.TypeGNUSparse:
-		file, err := e.parent.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		_, err = io.CopyBuffer(struct{ io.Writer }{file}, content, e.buffer)
-		if err = errors.Join(err, file.Chmod(fs.FileMode(header.Mode).Perm()), file.Close()); err != nil {
-			return err
-		}
-		return e.parent.Chtimes(base, header.ModTime, header.ModTime)
+		return e.createFile(header, base, content)
 	default:
 		return fmt.Errorf("the entry %.200q is a device or a pipe", header.Name)
 	}
+}
+
+// createFile makes half the system calls that os.Root would. Base is one element, and neither
+// call follows a link.
+func (e *extraction) createFile(header *tar.Header, base string, content io.Reader) error {
+	dir := int(e.parentFile.Fd())
+	fd, err := unix.Openat(dir, base, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return &fs.PathError{Op: "create", Path: header.Name, Err: err}
+	}
+	file := os.NewFile(uintptr(fd), header.Name)
+	_, err = io.CopyBuffer(struct{ io.Writer }{file}, content, e.buffer)
+	if err = errors.Join(err, file.Chmod(fs.FileMode(header.Mode).Perm()), file.Close()); err != nil {
+		return err
+	}
+	modified := unix.NsecToTimespec(header.ModTime.UnixNano())
+	return unix.UtimesNanoAt(dir, base, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
 func (e *extraction) finishDirs() error {
