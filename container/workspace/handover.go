@@ -62,27 +62,45 @@ func giveRootsFiles(ctx context.Context, dir string, top fs.FileInfo, user proc.
 		return cmp.Or(err, errors.New("it was replaced meanwhile"))
 	}
 	rootsOwn := status(top).Uid == 0
-	err = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-		var info fs.FileInfo
-		if err == nil && path != "." {
-			info, err = entry.Info()
-		}
-		// In the agent's own directory, a hard link could be its way to a file of the system's.
-		if info != nil && status(info).Uid == 0 && (rootsOwn || info.IsDir() || status(info).Nlink == 1) {
-			err = root.Lchown(path, user.UID, user.GID)
-		}
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EROFS) {
-			err = nil
-		}
-		return cmp.Or(err, ctx.Err())
-	})
-	if err != nil || !rootsOwn {
+	if err := giveEntries(ctx, root, user, rootsOwn); err != nil || !rootsOwn {
 		return err
 	}
-	if err := root.Lchown(".", user.UID, user.GID); !errors.Is(err, syscall.EROFS) {
-		return err
+	return unlessGoneOrReadOnly(root.Lchown(".", user.UID, user.GID))
+}
+
+// giveEntries opens each directory once, so that a file costs the same at any depth. Unless the
+// workspace was root's own, a hard link could be the agent's way to a file of the system's.
+func giveEntries(ctx context.Context, dir *os.Root, user proc.User, withHardLinks bool) error {
+	give := func(entry fs.DirEntry) error {
+		info, err := entry.Info()
+		if err == nil && status(info).Uid == 0 && (withHardLinks || info.IsDir() || status(info).Nlink == 1) {
+			err = dir.Lchown(entry.Name(), user.UID, user.GID)
+		}
+		if !entry.IsDir() || unlessGoneOrReadOnly(err) != nil {
+			return err
+		}
+		below, err := dir.OpenRoot(entry.Name())
+		if err != nil {
+			return err
+		}
+		defer below.Close()
+		return giveEntries(ctx, below, user, withHardLinks)
 	}
-	return nil
+	entries, err := fs.ReadDir(dir.FS(), ".")
+	for _, entry := range entries {
+		if err != nil {
+			break
+		}
+		err = cmp.Or(unlessGoneOrReadOnly(give(entry)), ctx.Err())
+	}
+	return err
+}
+
+func unlessGoneOrReadOnly(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EROFS) {
+		return nil
+	}
+	return err
 }
 
 func status(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat_t) }
