@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/berth-run/berth/harness"
@@ -21,6 +22,13 @@ const emptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 // maxAdoptedBytes bounds the names that adoptIgnored holds. With more, there is no diff.
 const maxAdoptedBytes = 16 << 20
+
+// manyFiles is how many new files it takes for a snapshot to store them in packs.
+const manyFiles = 1000
+
+// intoPacks makes git add write no file for each object, which halves its time and takes a sixth
+// of the disk. The packs are kept small, since git searches the open one from end to end.
+var intoPacks = []string{"-c", "core.bigFileThreshold=1", "-c", "pack.packSizeLimit=4m", "-c", "pack.compression=1", "-c", "core.fsync=none"}
 
 // A shadow is a git repository of Berth's own, outside the workspace, that takes snapshots of
 // it. They do not depend on the agent's commits, and touch nothing of the user's repository.
@@ -139,12 +147,16 @@ func (s *shadow) snapshot(ctx context.Context) (string, error) {
 		}
 	}
 	changed, err := s.scan(ctx)
-	if err != nil || !changed && s.tree != "" {
+	if err != nil || changed == 0 && s.tree != "" {
 		return s.tree, err
 	}
 	s.tree = ""
 	// A file that cannot be read, or that vanishes meanwhile, must not cost the others.
-	added := s.git(ctx, nil, nil, "add", "--all", "--ignore-errors", "--", ".")
+	add := []string{"add", "--all", "--ignore-errors", "--", "."}
+	if changed > manyFiles {
+		add = slices.Concat(intoPacks, add)
+	}
+	added := s.git(ctx, nil, nil, add...)
 	if added != nil && (!failedByItself(added) || strings.Contains(added.Error(), "fatal:")) {
 		return "", added
 	}
@@ -156,18 +168,23 @@ func (s *shadow) snapshot(ctx context.Context) (string, error) {
 	return s.tree, nil
 }
 
-// scan reports whether the workspace differs from the index. Git would record a repository
-// that the agent made in a subdirectory as a bare link, and lose its files, unless the index
-// has an entry in it. So scan adds one, which the next add removes.
-func (s *shadow) scan(ctx context.Context) (changed bool, err error) {
+// scan counts the new files, and the modified ones too if there is a snapshot that their absence
+// would confirm. Git would record a repository that the agent made in a subdirectory as a bare
+// link, and lose its files, unless the index has an entry in it. So scan adds one, which the
+// next add removes.
+func (s *shadow) scan(ctx context.Context) (changed int, err error) {
 	const deepestNesting = 8
+	list := []string{"ls-files", "-z", "--full-name", "--others", "--exclude-standard"}
+	if s.tree != "" {
+		list = append(list, "--modified")
+	}
 	for range deepestNesting {
 		var entries strings.Builder
 		err = s.git(ctx, nil, &fields{each: func(path string) {
-			if changed = true; strings.HasSuffix(path, "/") {
+			if changed++; strings.HasSuffix(path, "/") {
 				entries.WriteString("100644 " + strings.Repeat("1", s.idSize) + "\t" + path + ".berth-entry\x00")
 			}
-		}}, "ls-files", "-z", "--full-name", "--others", "--modified", "--exclude-standard", "--", ".")
+		}}, append(list, "--", ".")...)
 		if err != nil || entries.Len() == 0 {
 			break
 		}
