@@ -145,13 +145,14 @@ func (c *conversation) system(turn *harness.Turn, root gjson.Result) {
 
 func (c *conversation) init(turn *harness.Turn, root gjson.Result) {
 	var tools []string
+	offered := map[string]bool{}
 	for tool := range root.Get("tools").Values() {
-		tools = append(tools, tool.Str)
+		tools, offered[tool.Str] = append(tools, tool.Str), true
 	}
 	turn.Session(root.Get("session_id").Str, object{"model": root.Get("model").Str, "tools": tools})
 	// The CLI goes on without a server that it has lost, or a tool that it has set aside.
 	for _, tool := range c.config.Tools {
-		if !slices.Contains(tools, hostToolPrefix+tool.Name) {
+		if !offered[hostToolPrefix+tool.Name] {
 			turn.Abort(event.Failf(event.BridgeUnreachable, "Claude Code does not offer the host tool %q to the model", tool.Name))
 			return
 		}
