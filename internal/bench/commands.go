@@ -26,16 +26,15 @@ const (
 )
 
 func commandMeasures() []measure {
-	output := printing(transferMiB)
 	return []measure{
 		byTurns([]row{
 			{name: "Exec output, 256 MiB of text", unit: " MiB/s", higherWins: true, goal: times(2)},
 			{name: "Peak memory for that output", unit: " MiB", goal: goal{"under 32 MiB", func(o outcome) bool { return o.berth < 32 }}},
 		}, on(berthd, func(s *server) []float64 {
-			return []float64{output.rate(s.exec("/v1", output.script, roomy())), s.memory("VmHWM")}
+			return []float64{outputRate(s.executor("/v1"), transferMiB), s.memory("VmHWM")}
 		}), on(rivet, func(s *server) []float64 {
-			return []float64{output.rate(s.execOnRivet(output.script, roomy())), s.memory("VmHWM")}
-		}), func() []float64 { return []float64{output.rate(execAlone(output.script, roomy()))} }),
+			return []float64{outputRate(s.execOnRivet, transferMiB), s.memory("VmHWM")}
+		}), func() []float64 { return []float64{outputRate(execAlone, transferMiB)} }),
 		{[]row{{name: "Exec of `true`", unit: " ms", goal: goal{"floor + 1 ms", func(o outcome) bool { return o.berth <= o.floor+1 }}}}, execTrue},
 		byTurns([]row{{
 			name: "Upload, 256 MiB, atomic", unit: " MiB/s", higherWins: true,
@@ -44,36 +43,35 @@ func commandMeasures() []measure {
 	}
 }
 
-// A printer is a script that prints so many MiB of text.
-type printer struct {
-	script string
-	mib    int
+// An executor returns a script's output, and the milliseconds to its end.
+type executor func(script string, buffer []byte) (string, float64)
+
+// outputRate returns the MiB a second at which a file is printed. A program that made up the
+// text would compete for the cores.
+func outputRate(run executor, mib int) float64 {
+	path, _ := run(fmt.Sprintf("f=$(mktemp) && yes %s | head -c %d >$f && printf %%s $f", proc.ShellQuote(logLine), mib<<20), nil)
+	defer run("rm "+proc.ShellQuote(path), nil)
+	output, took := run("cat "+proc.ShellQuote(path), roomy())
+	expect("the output", output, strings.Repeat(logLine+"\n", mib<<20/len(logLine))[:mib<<20])
+	return perSecond(mib, took)
 }
 
-func printing(mib int) printer {
-	return printer{fmt.Sprintf("yes %s | head -c %d", proc.ShellQuote(logLine), mib<<20), mib}
-}
-
-// rate checks the output, and returns the MiB a second.
-func (p printer) rate(output string, took float64) float64 {
-	expect("the output", output, strings.Repeat(logLine+"\n", p.mib<<20/len(logLine))[:p.mib<<20])
-	return perSecond(p.mib, took)
-}
-
-// exec, like the two below, returns a script's output and the milliseconds to its end.
-func (e endpoint) exec(routes, script string, buffer []byte) (string, float64) {
-	c := e.post(routes+"/exec-stream", wire.Exec{Command: script, Env: map[string]string{"HOME": emptyHome}}, buffer)
-	var output strings.Builder
-	var last wire.ExecLine
-	for line := range bytes.Lines(c.body) {
-		last = wire.ExecLine{}
-		check(json.Unmarshal(line, &last))
-		output.WriteString(last.Data)
+// executor uses the exec-stream below routes.
+func (e endpoint) executor(routes string) executor {
+	return func(script string, buffer []byte) (string, float64) {
+		c := e.post(routes+"/exec-stream", wire.Exec{Command: script, Env: map[string]string{"HOME": emptyHome}}, buffer)
+		var output strings.Builder
+		var last wire.ExecLine
+		for line := range bytes.Lines(c.body) {
+			last = wire.ExecLine{}
+			check(json.Unmarshal(line, &last))
+			output.WriteString(last.Data)
+		}
+		if last.ExitCode == nil || *last.ExitCode != 0 {
+			panic(fmt.Sprintf("%s failed: %s", script, c.body[max(0, len(c.body)-2000):]))
+		}
+		return output.String(), c.took()
 	}
-	if last.ExitCode == nil || *last.ExitCode != 0 {
-		panic(fmt.Sprintf("%s failed: %s", script, c.body[max(0, len(c.body)-2000):]))
-	}
-	return output.String(), c.took()
 }
 
 func (e endpoint) execOnRivet(script string, buffer []byte) (string, float64) {
@@ -101,9 +99,7 @@ func execTrue() [][]float64 {
 	defer theirs.stop()
 	var columns [3]samples
 	for range 50 {
-		for i, run := range []func(string, []byte) (string, float64){
-			func(script string, buffer []byte) (string, float64) { return ours.exec("/v1", script, buffer) }, theirs.execOnRivet, execAlone,
-		} {
+		for i, run := range []executor{ours.executor("/v1"), theirs.execOnRivet, execAlone} {
 			output, took := run("true", nil)
 			expect("the output", output, "")
 			columns[i] = append(columns[i], took)

@@ -29,7 +29,6 @@ func workerMeasures(cleanUp func(func())) []measure {
 			return []float64{perSecond(count, c.saying(strings.Repeat(word, count)))}
 		}
 	}
-	output := printing(transfer)
 	return []measure{
 		byTurns([]row{
 			{name: "Worker: events a second, by WebSocket", higherWins: true, goal: times(10)},
@@ -43,7 +42,7 @@ func workerMeasures(cleanUp func(func())) []measure {
 			timing := timingIn(w.play(w.bySocket, standin.Step{Do: standin.TimeCalls, Text: "echo", Count: 200, Size: 1}))
 			return []float64{milliseconds(time.Duration(timing.Median))}
 		}, row{name: "Host tool call, through tool-exec, p50", unit: " ms"}),
-		alone(func() []float64 { return []float64{output.rate(w.exec(w.lease(), output.script, roomy()))} },
+		alone(func() []float64 { return []float64{outputRate(w.executor(w.lease()), transfer)} },
 			row{name: "Exec output, 64 MiB of text", unit: " MiB/s", higherWins: true}),
 		alone(func() []float64 { return []float64{w.upload(transfer)} }, row{name: "Upload, 64 MiB", unit: " MiB/s", higherWins: true}),
 		alone(w.realThread, row{name: "First run of a thread, real Claude Code: POST to first text", unit: " ms"},
@@ -68,7 +67,7 @@ func (w *worker) atModelsPace() []float64 {
 func (w *worker) upload(mib int) float64 {
 	content := roomy()[:mib<<20]
 	took := w.post(w.lease()+"/files?path=/tmp/upload", content, nil).took()
-	hash, _ := w.exec(w.lease(), "sha256sum </tmp/upload && rm /tmp/upload", nil)
+	hash, _ := w.executor(w.lease())("sha256sum </tmp/upload && rm /tmp/upload", nil)
 	expect("the file's hash", hash, fmt.Sprintf("%x  -\n", sha256.Sum256(content)))
 	return perSecond(mib, took)
 }
