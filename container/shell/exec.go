@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/berth-run/berth/container/wire"
+	"github.com/berth-run/berth/internal/jsonl"
 	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/utf8x"
 )
@@ -146,12 +147,12 @@ func (e *execution) read(name string, output *proc.Output) error {
 }
 
 func appendOutput(line []byte, name string, text []byte) []byte {
-	line = append(append(append(line, `{"type":"`...), name...), `","data":`...)
-	line, notUTF8 := jsontext.AppendQuote(line, text)
-	if notUTF8 != nil {
-		line = append(base64.StdEncoding.AppendEncode(append(line, `,"base64":"`...), text), '"')
+	line = append(append(append(line, `{"type":"`...), name...), `","data":"`...)
+	line, isUTF8 := jsonl.AppendEscaped(line, text)
+	if !isUTF8 {
+		line = base64.StdEncoding.AppendEncode(append(line, `","base64":"`...), text)
 	}
-	return append(line, "}\n"...)
+	return append(line, "\"}\n"...)
 }
 
 // relay sends output until the shell has exited and its pipes are closed or quiet.

@@ -8,6 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
+
+	"github.com/berth-run/berth/internal/jsonl"
 )
 
 // maxContentBytes is how much of a line encoded content may take. The rest is
@@ -95,7 +97,7 @@ func (f *longField) add(text string) {
 	f.bytes += int64(len(text))
 	for f.cut == nil && text != "" {
 		step, before := prefix(text, stepBytes), len(f.w.batch)
-		if f.w.batch = appendEscaped(f.w.batch, step); len(f.w.batch)-f.quote > maxContentBytes {
+		if f.w.batch, _ = jsonl.AppendEscaped(f.w.batch, step); len(f.w.batch)-f.quote > maxContentBytes {
 			f.w.batch = f.w.batch[:before]
 			f.overflow()
 			break
@@ -131,15 +133,6 @@ func (f *longField) finish() *Cut {
 		f.cut.Route = ""
 		mark = fmt.Sprintf("\n[cut: the whole, %d bytes, could not be stored: %s]", f.bytes, prefix(f.err.Error(), maxNameBytes))
 	}
-	f.w.batch = appendEscaped(f.w.batch, mark)
+	f.w.batch, _ = jsonl.AppendEscaped(f.w.batch, mark)
 	return f.cut
-}
-
-// appendEscaped continues the JSON string that dst ends inside.
-func appendEscaped(dst []byte, text string) []byte {
-	last := len(dst) - 1
-	kept := dst[last]
-	dst, _ = jsontext.AppendQuote(dst[:last], text)
-	dst[last] = kept
-	return dst[:len(dst)-1]
 }

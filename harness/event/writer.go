@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/berth-run/berth/internal/jsonl"
 	"github.com/berth-run/berth/internal/redact"
 )
 
@@ -185,8 +186,8 @@ func appendKey(dst []byte, key string) []byte {
 
 // appendField adds a string member. Bytes that are not UTF-8 become U+FFFD.
 func appendField(dst []byte, key, value string) []byte {
-	dst, _ = jsontext.AppendQuote(appendKey(dst, key), value)
-	return dst
+	dst, _ = jsonl.AppendEscaped(append(appendKey(dst, key), '"'), value)
+	return append(dst, '"')
 }
 
 func (w *Writer) terminate() {

@@ -1,4 +1,5 @@
-// Package jsonl reads lines of JSON of any length in bounded memory.
+// Package jsonl reads lines of JSON of any length in bounded memory, and escapes the text
+// of those that are written.
 //
 // A short line is parsed where it lies in the read buffer. A long one goes to an
 // unlinked file, and what is parsed is its outline: the same JSON without its
