@@ -7,7 +7,7 @@ WITH_ENGINE = go run ../internal/rig/worker
 WORKER_TESTS = node --test --test-concurrency=1 --test-timeout=300000 --test-reporter=spec
 PORT ?= 8787
 
-.PHONY: build demo dev test test-tools test-worker test-slow lint bench bench-worker
+.PHONY: build demo dev test test-tools test-worker test-slow lint bench bench-worker bench-console
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
@@ -31,6 +31,7 @@ test-tools:
 	if [ "$$(id -u)" = 0 ]; then docker version >/dev/null 2>&1 || .ci/install dockerd; .ci/install mirror >/dev/null; fi
 
 test-worker:
+	.ci/install chromium
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.test.ts
 
 # Builds for the platforms that cannot be run here, every harness and image at full size, and real timeouts.
@@ -39,6 +40,7 @@ test-slow:
 	GOOS=linux GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/berthd
 	go test -race -count=1 -timeout=40m -tags=slow -skip=Slow ./container/...
 	go test -race -count=1 -timeout=30m -parallel=16 -tags=slow -run=Slow ./...
+	.ci/install chromium
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.slow.ts
 
 # With the release's flags, the linters and the release share compiled packages.
@@ -48,13 +50,17 @@ lint:
 	go vet -tags=slow ./...
 	lint=$$(.ci/install golangci-lint) && "$$lint" run
 	tools=$$(.ci/install node) && "$$tools/node_modules/.bin/biome" ci . && "$$tools/node_modules/.bin/tsc" -p "$$tools"
-	tsc=$$(.ci/install node)/node_modules/.bin/tsc && $(IN_WORKER) && "$$tsc" -p . && "$$tsc" -p tsconfig.node.json
+	tsc=$$(.ci/install node)/node_modules/.bin/tsc && $(IN_WORKER) && "$$tsc" -p . && "$$tsc" -p tsconfig.node.json && "$$tsc" -p console
 
 bench:
 	go run ./internal/bench $(BENCH)
 
 bench-worker:
 	go run ./internal/bench $(BENCH) worker worker-sizes
+
+bench-console:
+	.ci/install chromium
+	$(IN_WORKER) && $(WITH_ENGINE) node scripts/bench-console.ts
 
 # With no Docker engine to use, it starts one that has no network, as the tests do.
 dev: build
