@@ -22,7 +22,7 @@ var agentLayout = layout{
 
 func agentMeasures(func(func())) (measures []measure) {
 	for _, o := range oneShots {
-		measures = append(measures, measure{[]row{{name: o.harness, unit: " ms"}}, func() [][]float64 {
+		measures = append(measures, measure{rows: []row{{name: o.harness, unit: " ms"}}, round: func() [][]float64 {
 			return [][]float64{append([]float64{o.firstText(), o.firstRun()}, o.afterWarm()...)}
 		}})
 	}

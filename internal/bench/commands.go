@@ -35,7 +35,9 @@ func commandMeasures() []measure {
 		}), on(rivet, func(s *server) []float64 {
 			return []float64{outputRate(s.execOnRivet, transferMiB), s.memory("VmHWM")}
 		}), func() []float64 { return []float64{outputRate(execAlone, transferMiB)} }),
-		{[]row{{name: "Exec of `true`", unit: " ms", goal: goal{"floor + 1 ms", func(o outcome) bool { return o.berth <= o.floor+1 }}}}, execTrue},
+		brief(measure{round: execTrue, rows: []row{{
+			name: "Exec of `true`", unit: " ms", goal: goal{"floor + 1 ms", func(o outcome) bool { return o.berth <= o.floor+1 }},
+		}}}),
 		byTurns([]row{{
 			name: "Upload, 256 MiB, atomic", unit: " MiB/s", higherWins: true,
 			goal: goal{"within 10% of the floor", func(o outcome) bool { return o.berth >= 0.9*o.floor }},

@@ -16,14 +16,14 @@ func goalMeasures(func(func())) []measure {
 	return append([]measure{
 		byTurns([]row{{name: "Follow-up run, real Claude Code: POST to first text", unit: " ms", goal: times(5)}},
 			claude.followUps(berthd), claude.followUps(tanstack), warmClaudeAlone),
-		byTurns([]row{
+		brief(byTurns([]row{
 			{name: "Start to healthy", unit: " ms", goal: times(19)},
 			{name: "Idle memory", unit: " MiB", goal: times(4.7)},
-		}, on(berthd, idle), on(tanstack, idle), on(bareBridge, idle)),
+		}, on(berthd, idle), on(tanstack, idle), on(bareBridge, idle))),
 		byTurns([]row{{name: "CPU time in an idle second, with a warm session", unit: " ms"}}, on(berthd, idleCPU), nil, nil),
 		byTurns([]row{{name: "Peak memory, 32 runs at once", unit: " MiB", goal: times(5.5)}},
 			on(berthd, concurrentMemory), on(tanstack, concurrentMemory), nil),
-		runners(row{name: "Trivial run in a new thread", unit: " ms", goal: times(3)}, trivialRun),
+		brief(runners(row{name: "Trivial run in a new thread", unit: " ms", goal: times(3)}, trivialRun)),
 		byTurns([]row{
 			{name: "Text deltas a second", higherWins: true, goal: times(12)},
 			{name: "Peak memory, three runs of 200,000 deltas", unit: " MiB", goal: times(36)},

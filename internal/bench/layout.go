@@ -63,7 +63,7 @@ type trial func() []float64
 
 // byTurns is a measure with a trial for each column. A nil one leaves its column empty.
 func byTurns(rows []row, columns ...trial) measure {
-	return measure{rows, func() [][]float64 {
+	return measure{rows: rows, round: func() [][]float64 {
 		round := make([][]float64, len(rows))
 		for _, take := range columns {
 			var values []float64
@@ -84,7 +84,7 @@ func byTurns(rows []row, columns ...trial) measure {
 func againstPeer(peer string) layout {
 	return layout{[]string{"Measure", "Berth", peer, "Floor", "Ratio", "Goal"}, func(r row, c []samples) []string {
 		o := outcome{berth: c[0].median(), floor: c[2].median(), ratio: r.ratio(c[0], c[1])}
-		return []string{c[0].spread(r.unit), c[1].spread(r.unit), c[2].brief(r.unit), multiple(o.ratio), r.goal.verdict(o)}
+		return []string{c[0].spread(r.unit), c[1].spread(r.unit), c[2].short(r.unit), multiple(o.ratio), r.goal.verdict(o)}
 	}}
 }
 

@@ -45,10 +45,17 @@ type group struct {
 type measure struct {
 	rows  []row
 	round func() [][]float64
+	// brief is set if a round is so short that it is noisy, and so there are three times as many.
+	brief bool
+}
+
+func brief(m measure) measure {
+	m.brief = true
+	return m
 }
 
 var groups = []group{
-	{"goals", inNamespace, 5, againstPeer("Peer"), goalMeasures},
+	{"goals", inNamespace, 3, againstPeer("Peer"), goalMeasures},
 	{"agents", inNamespace, 3, agentLayout, agentMeasures},
 	{"sizes", inNamespace, 3, daemonGrowth, sizeMeasures},
 	{"workspace", inNamespace, 1, growth, workspaceMeasures},
@@ -162,6 +169,9 @@ func (g group) measure() {
 
 // take returns the samples by row and column.
 func (m measure) take(rounds int) [][]samples {
+	if m.brief {
+		rounds *= 3
+	}
 	fmt.Fprint(os.Stderr, m.rows[0].name)
 	began, taken := time.Now(), make([][]samples, len(m.rows))
 	for range rounds {

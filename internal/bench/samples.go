@@ -30,8 +30,8 @@ func (s samples) quantile(q float64) float64 {
 
 func (s samples) median() float64 { return s.quantile(0.5) }
 
-// brief gives the median.
-func (s samples) brief(unit string) string {
+// short gives the median.
+func (s samples) short(unit string) string {
 	if len(s) == 0 {
 		return ""
 	}
@@ -41,9 +41,9 @@ func (s samples) brief(unit string) string {
 // spread gives the median and the range.
 func (s samples) spread(unit string) string {
 	if len(s) == 0 || slices.Min(s) == slices.Max(s) {
-		return s.brief(unit)
+		return s.short(unit)
 	}
-	return fmt.Sprintf("%s (%s to %s)", s.brief(unit), figure(slices.Min(s)), figure(slices.Max(s)))
+	return fmt.Sprintf("%s (%s to %s)", s.short(unit), figure(slices.Min(s)), figure(slices.Max(s)))
 }
 
 // figure rounds to three significant digits.

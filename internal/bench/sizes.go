@@ -24,7 +24,7 @@ import (
 
 // daemonGrowth adds to growth the peak memory of the larger berthd, for a measure that has it.
 var daemonGrowth = layout{append(growth.header, "Peak memory"), func(r row, c []samples) []string {
-	return append(growth.cells(r, c), slices.Concat(c[2:]...).brief(" MiB"))
+	return append(growth.cells(r, c), slices.Concat(c[2:]...).short(" MiB"))
 }}
 
 // onBerthd is atBothSizes with a new berthd for each.
@@ -37,7 +37,7 @@ func onBerthd(size int, take func(s *server, size int) []float64, names ...strin
 		peak = s.memory("VmHWM")
 		return values
 	}, names...)
-	return measure{m.rows, func() [][]float64 {
+	return measure{rows: m.rows, round: func() [][]float64 {
 		round := m.round()
 		for i := range round {
 			round[i] = append(round[i], peak)
