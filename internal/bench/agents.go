@@ -42,7 +42,7 @@ func (o oneShot) request() *harness.Request {
 func (o oneShot) firstRun() float64 {
 	s := withRealAgents(berthd)
 	defer s.stop()
-	return s.run(o.request(), nil).firstText("hello")
+	return s.run(o.request(), nil).firstText()
 }
 
 // afterWarm returns the times to the first text of a first run, and of a follow-up.
@@ -52,7 +52,7 @@ func (o oneShot) afterWarm() []float64 {
 	var record event.Record
 	check(json.Unmarshal(s.post("/warm", request, nil).body, &record))
 	expect("the status of /warm", record.Status, event.Completed)
-	return []float64{s.run(request, nil).firstText("hello"), s.timeFollowUps(request)}
+	return []float64{s.run(request, nil).firstText(), s.timeFollowUps(request)}
 }
 
 func (o oneShot) followUps(kind side) trial {
@@ -65,7 +65,7 @@ func (o oneShot) followUps(kind side) trial {
 }
 
 func (s *server) timeFollowUps(request *harness.Request) float64 {
-	return timeTurns(func() float64 { return s.run(followUp(request, "again"), nil).firstText("hello") })
+	return timeTurns(func() float64 { return s.run(followUp(request, "again"), nil).firstText() })
 }
 
 // warmClaudeAlone is the floor of a follow-up: a process that has answered before, on a pipe.
@@ -87,7 +87,7 @@ func warmClaudeAlone() []float64 {
 			check(c.read(bytes.NewReader(line)))
 			kind, _ = streamJSON(string(line))
 		}
-		return c.firstText("hello")
+		return c.firstText()
 	}
 	turn()
 	took := timeTurns(turn)

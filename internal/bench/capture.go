@@ -126,10 +126,10 @@ func (c *capture) saying(want string) float64 {
 	return took
 }
 
-// firstText checks the text, and returns the milliseconds to its beginning.
-func (c *capture) firstText(want string) float64 {
+// firstText checks that the text is the scripted model's, and returns the milliseconds to its beginning.
+func (c *capture) firstText() float64 {
 	var first time.Time
-	c.saying(want)
+	c.saying("hello")
 	c.each(event.TextMessageContent, func(_ string, at time.Time) { first = cmp.Or(first, at) })
 	return milliseconds(first.Sub(c.sent))
 }

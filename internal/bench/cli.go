@@ -46,7 +46,7 @@ func onDocker(files int) []float64 {
 		return captureOutput(command, bareEvents, nil)
 	}
 	run := func() float64 {
-		return berth("run", "--json", "--image", rig.WorkerImage, "--thread", thread, "--script", helloScript(home), "hello").firstText("hello")
+		return berth("run", "--json", "--image", rig.WorkerImage, "--thread", thread, "--script", helloScript(home), "hello").firstText()
 	}
 	first := run()
 	defer berth("stop", thread)

@@ -75,7 +75,7 @@ func (w *worker) upload(mib int) float64 {
 func (w *worker) realThread() []float64 {
 	thread, remove := w.newThread()
 	defer remove()
-	turn := func() float64 { return w.converse(w.bySocket, thread, message("user", "hello")).firstText("hello") }
+	turn := func() float64 { return w.converse(w.bySocket, thread, message("user", "hello")).firstText() }
 	return []float64{turn(), timeTurns(turn)}
 }
 

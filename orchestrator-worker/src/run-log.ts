@@ -81,7 +81,8 @@ export class RunLog {
         record.lastSeq += batch.length;
         sql.exec("INSERT INTO batches VALUES (?, ?, ?)", origin + record.lastSeq, record.updatedAt, batch.join("\n"));
       }
-      if (record.status !== "running") sql.exec("UPDATE runs SET record = ? WHERE id = ?", JSON.stringify(record), runId);
+      if (record.status !== "running")
+        sql.exec("UPDATE runs SET record = ? WHERE id = ?", JSON.stringify(record), runId);
     });
     return record;
   }
@@ -93,7 +94,11 @@ export class RunLog {
     const cursor = origin + lastSeq;
     const rows: string[][] = [];
     let characters = 0;
-    for (const row of this.storage.sql.exec<{ position: number; lines: string }>(query, cursor, origin + positionsPerRun)) {
+    for (const row of this.storage.sql.exec<{ position: number; lines: string }>(
+      query,
+      cursor,
+      origin + positionsPerRun,
+    )) {
       rows.push(row.lines.split("\n").slice(cursor - row.position));
       characters += row.lines.length;
       if (characters >= batchCharacters) break;
