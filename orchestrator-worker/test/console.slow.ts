@@ -27,7 +27,7 @@ describe("the console, with much to show", () => {
     await ui.page.reload();
     await ui.sees("You said: Number 20.");
     await ui.page.getByText("Loading").waitFor({ state: "detached" });
-    assert.equal(await ui.page.getByText("Number 1.").count(), 0);
+    assert.equal(await ui.page.getByText("You said: Number 1.").count(), 0);
   });
 
   test("leaves a reader who has scrolled up where they are", async () => {

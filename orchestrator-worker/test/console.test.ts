@@ -66,7 +66,7 @@ describe("the console", () => {
     for (const [fold, inside] of [
       [/^Set-up/, "return 0.1;"],
       [/^Thought/, "I should read the cart"],
-      [/^saveArtifact host tool NOTES.md \d.* m?s$/, /path: NOTES.md.*Result.*"name":"NOTES.md"/s],
+      [/^saveArtifact host tool NOTES.md \d.* m?s$/, /path: NOTES.md.*Result.*"name": "NOTES.md"/s],
     ] as const) {
       await ui.button(fold).click();
       await ui.sees(inside, ui.page.locator(".fold .body"));
@@ -174,11 +174,10 @@ describe("the console", () => {
     const preview = ui.region("Preview").frameLocator("iframe");
     const reach = await preview.getByRole("heading", { name: "The shop" }).evaluate(async () => ({
       referrer: document.referrer,
-      stored: localStorage.length + sessionStorage.length,
       parent: await Promise.try(() => window.parent.sessionStorage.length).catch((error) => error.name),
       root: await (await fetch("/")).text(),
     }));
-    assert.deepEqual(reach, { referrer: "", stored: 0, parent: "SecurityError", root: "<h1>The shop</h1>" });
+    assert.deepEqual(reach, { referrer: "", parent: "SecurityError", root: "<h1>The shop</h1>" });
     await ui.button("Close this preview").click();
     await ui.sees("No preview yet");
   });

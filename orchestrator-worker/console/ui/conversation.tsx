@@ -1,7 +1,7 @@
 import { ArrowDown } from "lucide-preact";
 import { memo } from "preact/compat";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { Virtualizer } from "virtua";
+import { Virtualizer, type VirtualizerHandle } from "virtua";
 import type { LiveRun, LiveThread } from "../client/live-thread.ts";
 import type { Piece } from "../client/pieces.ts";
 import type { Entry } from "../client/transcript.ts";
@@ -39,6 +39,15 @@ export function Conversation({ live }: { live: LiveThread }) {
   const scroller = useRef<HTMLElement>(null);
   const content = useRef<HTMLDivElement>(null);
   const { following, follow, release } = useFollowing(scroller, content);
+  const list = useRef<VirtualizerHandle>(null);
+  // The browser would glide to where the end seemed to be before the rows on the way were measured.
+  const jump = (event: KeyboardEvent) => {
+    if ((event.key !== "Home" && event.key !== "End") || event.shiftKey) return;
+    event.preventDefault();
+    if (event.key === "End") return follow();
+    release();
+    list.current?.scrollToIndex(0);
+  };
 
   const first = useRef<string | undefined>(undefined);
   const grewAtTop = first.current !== undefined && first.current !== rows[0]?.key;
@@ -58,9 +67,9 @@ export function Conversation({ live }: { live: LiveThread }) {
         </p>
       )}
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
-      <section ref={scroller} class="scroller" tabIndex={0} aria-label="Messages">
+      <section ref={scroller} class="scroller" tabIndex={0} aria-label="Messages" onKeyDown={jump}>
         <div ref={content} class="column">
-          <Virtualizer data={rows} scrollRef={scroller} shift={grewAtTop} bufferSize={400}>
+          <Virtualizer ref={list} data={rows} scrollRef={scroller} shift={grewAtTop} bufferSize={400}>
             {({ key, ...row }) => <RowView key={key} {...row} api={live.api} toggled={toggled} onToggle={release} />}
           </Virtualizer>
           <Activity live={live} />
