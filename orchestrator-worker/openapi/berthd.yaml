@@ -80,6 +80,12 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Approval" }
         default: { $ref: "#/components/responses/Error" }
+  /metrics:
+    get:
+      summary: Metrics in Prometheus's text format.
+      responses:
+        "200": { $ref: "#/components/responses/Text" }
+        default: { $ref: "#/components/responses/Error" }
   /threads/{threadId}/export:
     parameters: [{ $ref: "#/components/parameters/thread" }]
     post:
@@ -198,6 +204,7 @@ paths:
   /v1/previews:
     get:
       summary: The ports that are published through quick tunnels.
+      description: The answer also has quietMs, which is how long no preview has had a request or a WebSocket open.
       responses:
         "200": { $ref: "#/components/responses/Previews" }
         default: { $ref: "#/components/responses/Error" }
@@ -420,6 +427,8 @@ components:
         timeoutMs: { type: integer }
         policy: { type: object }
         approvalTimeoutMs: { type: integer }
+        traceparent: { type: string }
+        tracestate: { type: string }
         notices: { type: array, maxItems: 16, items: { type: object, required: [name], properties: { name: { type: string }, value: {} } } }
     Record:
       type: object
