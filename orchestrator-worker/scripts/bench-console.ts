@@ -137,7 +137,7 @@ async function benchLargeOutput(): Promise<void> {
     await page.locator(".lines .hljs-keyword").first().waitFor();
   });
   const gaps = await scroll(page, ".panel", pixelsPerFrame);
-  console.log(`A diff of 100,000 lines: stalls for at most ${diff.toFixed(0)} ms, ${smoothness(gaps)}`);
+  console.log(`A diff of 3 MiB: stalls for at most ${diff.toFixed(0)} ms, ${smoothness(gaps)}`);
 }
 
 try {

@@ -73,6 +73,10 @@ turns:
           setsid nohup node -e 'http.createServer((_, page) => page.setHeader("Content-Type", "text/html").end("<h1>The shop</h1>")).listen(5173)' >/dev/null 2>&1 &
           until curl -s localhost:5173; do sleep 0.1; done
       - { call: exposePreview, args: { port: 5173 } }
+  - when: hand over
+    steps:
+      - delegate: publish
+      - say: The subagent has finished.
   - when: flood
     steps:
       - run: seq -f 'const line%g = "a long file";' 100000 > long.ts

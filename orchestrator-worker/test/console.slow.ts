@@ -41,6 +41,12 @@ describe("the console, with much to show", () => {
     await ui.sees("You said: Number 21.");
   });
 
+  test("sets a subagent's work apart", async () => {
+    await ui.run("Hand over");
+    await ui.sees("The subagent has finished.", ui.page.locator(".row:not(.nested)"));
+    await ui.sees("touch /tmp/published-", ui.page.locator(".row.nested"));
+  });
+
   test("shows Markdown that is built to be slow as its source", async () => {
     for (const text of [`${"|a".repeat(900)}\n${"|-".repeat(900)}\n${"a\n".repeat(900)}`, `${">".repeat(9000)}a`]) {
       await rig.run("long", `Echo\n\n${text}`);

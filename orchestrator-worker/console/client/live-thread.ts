@@ -34,7 +34,7 @@ export class LiveThread {
   /** The id of the run in progress. */
   readonly active = computed(() => {
     const newest = this.runs.value.at(-1);
-    return newest?.transcript.ended === false ? newest.listed.runId : undefined;
+    return newest?.listed.status === "running" && !newest.transcript.ended ? newest.listed.runId : undefined;
   });
   /** Whether that run is still waiting for its container. */
   readonly starting = computed(() => {

@@ -13,7 +13,7 @@ const armingMs = 500;
 
 export function openQuestions(live: LiveThread): Entry<"approval">[] {
   const transcript = live.runs.value.at(-1)?.transcript;
-  if (!transcript || transcript.ended) return [];
+  if (!transcript || !live.active.value) return [];
   return transcript.entries.filter((entry): entry is Entry<"approval"> => entry.kind === "approval" && !entry.answer);
 }
 
@@ -52,7 +52,7 @@ function Approval({ live, entry, more }: { live: LiveThread; entry: Entry<"appro
       <pre class="output">{subjectOf(question) || revealed(question.title)}</pre>
       {question.reason && <p class="quiet">{question.reason}</p>}
       <div class="buttons">
-        <input ref={reason} aria-label="Reason for denying" placeholder="Why not? (optional)" />
+        <input ref={reason} aria-label="Reason for denying" placeholder="Why not?" />
         <Button icon={X} onClick={answer(false)}>
           Deny
         </Button>

@@ -14,7 +14,7 @@ import { RunSettings } from "./run-settings.tsx";
 
 const hasKeyboard = matchMedia("(hover: hover)");
 
-export function Composer({ session, live }: { session: Session; live: LiveThread }) {
+export function Composer({ session, live, onSent }: { session: Session; live: LiveThread; onSent: () => void }) {
   const { threadId } = live.api;
   const active = live.active.value;
   const draftKey = route.value.isNew ? "" : threadId;
@@ -61,6 +61,7 @@ export function Composer({ session, live }: { session: Session; live: LiveThread
       await live.send(attempt.current.id, text, choicesOf(settings, session.access));
       attempt.current = { id: "", text: "" };
       setText("");
+      onSent();
       remember(threadId, { settings });
       if (route.value.isNew && route.value.threadId === threadId) go(threadId);
     } catch (error) {

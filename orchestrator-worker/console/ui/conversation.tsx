@@ -30,8 +30,11 @@ function rowsOf(runs: LiveRun[]): Row[] {
   return rows;
 }
 
-/** Only the rows near the viewport are in the document, so a long thread costs no more to draw than a short one. */
-export function Conversation({ live }: { live: LiveThread }) {
+/**
+ * Only the rows near the viewport are in the document, so a long thread costs no more to draw than a short one.
+ * `sent` counts the reader's messages, each of which brings the end into view.
+ */
+export function Conversation({ live, sent }: { live: LiveThread; sent: number }) {
   const runs = live.runs.value;
   const rows = useMemo(() => rowsOf(runs), [runs]);
   /** The rows that the reader has opened or closed, by key. It is kept here, as a row out of sight is gone. */
@@ -54,10 +57,7 @@ export function Conversation({ live }: { live: LiveThread }) {
   useLayoutEffect(() => {
     first.current = rows[0]?.key;
   });
-  const active = live.active.value;
-  useLayoutEffect(() => {
-    if (active) follow();
-  }, [active]);
+  useLayoutEffect(follow, [sent]);
 
   return (
     <div class="conversation">

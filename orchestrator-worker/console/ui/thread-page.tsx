@@ -24,6 +24,7 @@ function titleOf(prompt: string): string {
 export function ThreadPage({ session, threadId, isNew }: { session: Session; threadId: string; isNew: boolean }) {
   const live = useMemo(() => new LiveThread(new ThreadApi(session.api, threadId)), [session, threadId]);
   const panel = useSignal<PanelName | undefined>(undefined);
+  const sent = useSignal(0);
   useEffect(() => () => live.close(), [live]);
   useEffect(() => {
     if (!isNew) void live.open();
@@ -65,7 +66,7 @@ export function ThreadPage({ session, threadId, isNew }: { session: Session; thr
         <div class="workspace" data-panel={panel.value}>
           <section class="chat" aria-label="Conversation">
             {runs.length > 0 ? (
-              <Conversation live={live} />
+              <Conversation live={live} sent={sent.value} />
             ) : isNew || refusal || exists ? (
               <Welcome unknown={!isNew && !exists && !session.access.threadId} />
             ) : (
@@ -75,7 +76,7 @@ export function ThreadPage({ session, threadId, isNew }: { session: Session; thr
             )}
             <div class="dock">
               <Approvals live={live} />
-              <Composer session={session} live={live} />
+              <Composer session={session} live={live} onSent={() => sent.value++} />
             </div>
           </section>
           {exists && <Panels session={session} live={live} open={panel} />}
