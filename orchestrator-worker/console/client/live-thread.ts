@@ -10,8 +10,8 @@ const hiddenPollMs = 60_000;
 const readTimeoutMs = 30_000;
 /** Events that arrive within this time are drawn together. */
 const drawMs = 25;
-/** Over HTTP/1.1 a browser has six connections to a host, and requests need some. */
-const streamsAtOnce = 4;
+/** Without TLS there is no HTTP/2, so a browser has six connections to a host, and requests need some. */
+const streamsAtOnce = location.protocol === "https:" ? 12 : 4;
 /** At up to six bytes for each character, this keeps a request under the Worker's 16 MiB. */
 const maxHistoryLength = 2_000_000;
 
