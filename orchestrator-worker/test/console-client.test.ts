@@ -93,3 +93,17 @@ test("what could disguise a command is spelled out, and output loses its termina
   assert.equal(revealed("rm\u202e\r\tx\n한"), "rm\\u202e\\u000d\tx\n한");
   assert.equal(plainOutput("10%\r100%\r\n\x1b[1;32mok\x1b[0m"), "100%\nok");
 });
+
+test("a plan is updated in its place, and a lost workspace is a warning", () => {
+  const transcript = new Transcript({ runId: "r", status: "running", lastSeq: 0, startedAt: 0 });
+  const plan = (status: string) => ({ name: "berth.plan", value: { entries: [{ content: "Ship it", status }] } });
+  const events: Json[] = [
+    plan("pending"),
+    { name: "berth.workspace-lost", value: { reason: "it died" } },
+    plan("completed"),
+  ];
+  for (const event of events) transcript.apply({ type: "CUSTOM", ...event });
+  const [, shown, notice, ...rest]: Json[] = transcript.entries;
+  assert.deepEqual([shown.items, rest], [[{ content: "Ship it", status: "completed" }], []]);
+  assert.deepEqual([notice.text, notice.warning], ["Work in the workspace was lost: it died", true]);
+});

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import type { Browser } from "playwright-core";
+import { startBenchWorker, token } from "../scripts/stand-in.ts";
 import { launchBrowser } from "./browser.ts";
 import { ConsolePage } from "./console-page.ts";
 import { apiToken, Rig } from "./rig.ts";
@@ -74,6 +75,20 @@ describe("the console, with much to show", () => {
     await ui.sees("$", terminal.locator(".xterm-rows"));
     await ui.page.keyboard.type("wc -l long.ts\n");
     await ui.sees("100000 long.ts", terminal);
+  });
+
+  // A real agent shortens its tools' results itself.
+  test("shows the start of a huge tool result, and downloads all of it", async (t) => {
+    const worker = await startBenchWorker();
+    t.after(() => worker.stop());
+    await worker.createThread("huge");
+    await worker.play("huge", [{ Do: "results", Text: "0123456\n", Count: 1, Size: 4 << 20 }]);
+    const huge = await ConsolePage.open(browser, `${worker.url}/#thread=huge`);
+    await huge.signIn(token);
+    await huge.button(/^Bash/).click();
+    assert.equal((await huge.download(huge.button("Download all (4 MiB)"))).length, 4 << 20);
+    assert.ok((await huge.region("Messages").innerText()).length < 10_000);
+    await huge.page.close();
   });
 
   test("leaves nothing in the browser after signing out", async () => {
