@@ -1,11 +1,11 @@
-// Package client talks to berthd. Its event iterators survive dropped connections and a
-// restart of berthd, and yield every event once, in order.
+// Package client talks to berthd, directly or through a Worker. Its event iterators survive
+// dropped connections and a restart of either, and yield every event once, in order.
 package client
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,12 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/httpx"
 )
 
 // A Client is safe for concurrent use.
@@ -27,14 +23,18 @@ type Client struct {
 	URL   string
 	Token string
 	// HTTP makes the requests. Nil means http.DefaultClient. Do not set its Timeout,
-	// which would cut every long stream.
+	// which would cut every long stream. Its CheckRedirect is not used: no redirect is followed
+	// to another origin.
 	HTTP *http.Client
 	// Patience is how long an iterator goes on reconnecting without reaching berthd.
 	// Zero means one minute.
 	Patience time.Duration
+
+	// thread is set if URL is a Worker's.
+	thread *Thread
 }
 
-// An Error is berthd's refusal of a request.
+// An Error is berthd's or a Worker's refusal of a request.
 type Error struct {
 	Status  int
 	Code    string
@@ -43,6 +43,18 @@ type Error struct {
 
 func (e *Error) Error() string {
 	return fmt.Sprintf("%s (%s)", e.Message, cmp.Or(e.Code, fmt.Sprint("HTTP ", e.Status)))
+}
+
+// HasCode reports whether err is a refusal with that code.
+func HasCode[Code ~string](err error, code Code) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Code == string(code)
+}
+
+// Declined reports whether err is a 4xx refusal, after which a request is known to have done nothing.
+func Declined(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Status/100 == 4
 }
 
 // Health returns nil if berthd answers.
@@ -95,7 +107,11 @@ func (c *Client) Harnesses(ctx context.Context) (inventory harness.Inventory, er
 // Patch returns the thread's changes as they stood after a run, for git apply. If sinceRunID is
 // not empty, it returns only those made after that earlier run. The caller closes it.
 func (c *Client) Patch(ctx context.Context, runID, sinceRunID string) (io.ReadCloser, error) {
-	return c.open(ctx, http.MethodGet, runPath(runID)+"/patch?since="+url.QueryEscape(sinceRunID), nil)
+	path := runPath(runID) + "/patch"
+	if sinceRunID != "" {
+		path += "?since=" + url.QueryEscape(sinceRunID)
+	}
+	return c.open(ctx, http.MethodGet, path, nil)
 }
 
 // Content returns the whole of what was cut from an event. The caller closes it.
@@ -107,53 +123,3 @@ func (c *Client) Content(ctx context.Context, cut *event.Cut) (io.ReadCloser, er
 }
 
 func runPath(runID string) string { return "/runs/" + url.PathEscape(runID) }
-
-func encode(value any) ([]byte, error) { return json.Marshal(value, jsontext.AllowInvalidUTF8(true)) }
-
-// call sends request, unless it is nil, and decodes the answer into reply.
-func (c *Client) call(ctx context.Context, method, path string, request, reply any) error {
-	var body []byte
-	var err error
-	if request != nil {
-		if body, err = encode(request); err != nil {
-			return err
-		}
-	}
-	answer, err := c.open(ctx, method, path, body)
-	if err != nil {
-		return err
-	}
-	defer answer.Close()
-	return json.UnmarshalRead(answer, reply)
-}
-
-// open returns the body of a successful response, or an *Error for any other.
-func (c *Client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
-	return c.transfer(ctx, method, path, bytes.NewReader(body))
-}
-
-func (c *Client) transfer(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, body)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Authorization", "Bearer "+c.Token)
-	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
-	if err != nil {
-		return nil, err
-	}
-	if response.StatusCode/100 == 2 {
-		return response.Body, nil
-	}
-	return nil, refusal(response)
-}
-
-func refusal(response *http.Response) error {
-	defer response.Body.Close()
-	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status says enough
-	var problem httpx.Problem
-	if json.Unmarshal(text, &problem) != nil || problem.Message == "" {
-		problem.Message = cmp.Or(strings.TrimSpace(string(text)), response.Status)
-	}
-	return &Error{Status: response.StatusCode, Code: problem.Code, Message: problem.Message}
-}

@@ -23,6 +23,8 @@ const (
 	silenceLimit      = 45 * time.Second
 	firstRetryDelay   = 20 * time.Millisecond
 	longestRetryDelay = 2 * time.Second
+	// frameBytes is room for what a Worker puts around an event.
+	frameBytes = 64
 )
 
 // An Event is one line of a run.
@@ -41,13 +43,21 @@ type Event struct {
 // Leaving the loop, or ending ctx, only detaches. Use Cancel to stop the run.
 func (c *Client) Run(ctx context.Context, request *harness.Request) iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
-		body, err := encode(request)
+		body, err := c.runBody(request)
 		if err != nil {
 			yield(nil, err)
 			return
 		}
 		(&follower{client: c, runID: request.RunID, lastSeq: -1, start: body, yield: yield}).follow(ctx)
 	}
+}
+
+// Start starts a run and does not follow it. After an error that is not Declined, it may have started.
+func (c *Client) Start(ctx context.Context, request *harness.Request) error {
+	for _, err := range c.Run(ctx, request) {
+		return err
+	}
+	return nil
 }
 
 // Events yields a run's events after lastSeq, as Run does. Pass -1 for all of them.
@@ -69,7 +79,7 @@ type follower struct {
 }
 
 // errUnreadable marks what reconnecting cannot mend.
-var errUnreadable = errors.New("berthd sent a line that is not an event")
+var errUnreadable = errors.New("the stream has a line that is not the next event")
 
 func (f *follower) follow(ctx context.Context) {
 	var giveUp time.Time
@@ -111,30 +121,32 @@ func passing(err error) bool {
 func (f *follower) connect(parent context.Context) error {
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
-	method, path := http.MethodPost, "/run"
-	if f.start == nil {
-		method, path = http.MethodGet, runPath(f.runID)+"/events?lastSeq="+strconv.FormatInt(f.lastSeq, 10)
-	}
 	silence := time.AfterFunc(silenceLimit, cancel)
 	defer silence.Stop()
-	body, err := f.client.open(ctx, method, path, f.start)
+	body, err := f.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
 	lines := bufio.NewScanner(&watchedReader{body, silence})
-	lines.Buffer(make([]byte, 64<<10), event.MaxLineBytes+1)
+	lines.Buffer(make([]byte, 64<<10), event.MaxLineBytes+frameBytes)
 	lines.Split(terminatedLines)
 	for lines.Scan() {
-		if f.heard = true; len(lines.Bytes()) == 0 {
+		line := lines.Bytes()
+		if f.client.thread != nil {
+			if line, err = unframe(line, f.lastSeq+1); err != nil {
+				return err
+			}
+		}
+		if f.heard = true; len(line) == 0 {
 			continue
 		}
-		decoded, err := event.Parse(lines.Bytes())
+		decoded, err := event.Parse(line)
 		if err != nil {
 			return fmt.Errorf("%w: %w", errUnreadable, err)
 		}
 		f.lastSeq, f.start = f.lastSeq+1, nil
-		if !f.yield(&Event{Event: decoded, Seq: f.lastSeq, Line: lines.Bytes()}, nil) || decoded.Final() {
+		if !f.yield(&Event{Event: decoded, Seq: f.lastSeq, Line: line}, nil) || decoded.Final() {
 			return nil
 		}
 	}
@@ -145,6 +157,40 @@ func (f *follower) connect(parent context.Context) error {
 		return lines.Err()
 	}
 	return f.explainEnd(parent)
+}
+
+// open returns the events after the cursor, and first starts the run if that is still to do.
+func (f *follower) open(ctx context.Context) (io.ReadCloser, error) {
+	c, cursor := f.client, "?lastSeq="+strconv.FormatInt(f.lastSeq, 10)
+	switch {
+	case c.thread == nil && f.start != nil:
+		return c.open(ctx, http.MethodPost, "/run", f.start)
+	case c.thread == nil:
+		return c.open(ctx, http.MethodGet, runPath(f.runID)+"/events"+cursor, nil)
+	case f.start != nil:
+		if err := c.put(ctx, "/runs", bytes.NewReader(f.start)); err != nil {
+			return nil, err
+		}
+		f.start = nil
+	}
+	return c.open(ctx, http.MethodGet, runPath(f.runID)+"/stream"+cursor, nil)
+}
+
+// unframe returns the event in a line of a Worker's server-sent events, which must be the one
+// numbered seq. For any other line it returns nothing.
+func unframe(line []byte, seq int64) ([]byte, error) {
+	frame, isEvent := bytes.CutPrefix(line, []byte(`data: {"seq":`))
+	if !isEvent {
+		if len(line) > 0 && line[0] != ':' && !bytes.HasPrefix(line, []byte("id:")) && !bytes.HasPrefix(line, []byte("data:")) {
+			return nil, errUnreadable
+		}
+		return nil, nil
+	}
+	chunk, inOrder := bytes.CutPrefix(frame, append(strconv.AppendInt(nil, seq, 10), `,"chunk":`...))
+	if !inOrder {
+		return nil, fmt.Errorf("%w: event %d was due", errUnreadable, seq)
+	}
+	return bytes.TrimSuffix(chunk, []byte("}")), nil
 }
 
 // explainEnd looks into a stream that ended with no final event. That is never success:

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -27,12 +28,16 @@ func (c *Client) Exec(ctx context.Context, command wire.Exec, stdout, stderr io.
 	if err != nil {
 		return 0, err
 	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	body, err := c.open(ctx, http.MethodPost, "/v1/exec-stream", request)
 	if err != nil {
 		return 0, err
 	}
 	defer body.Close()
-	lines := bufio.NewScanner(body)
+	silence := time.AfterFunc(silenceLimit, func() { cancel(fmt.Errorf("nothing came for %s", silenceLimit)) })
+	defer silence.Stop()
+	lines := bufio.NewScanner(&watchedReader{body, silence})
 	lines.Buffer(make([]byte, 128<<10), maxExecLineBytes)
 	lines.Split(terminatedLines)
 	for lines.Scan() {
@@ -42,7 +47,7 @@ func (c *Client) Exec(ctx context.Context, command wire.Exec, stdout, stderr io.
 		}
 		switch output := map[string]io.Writer{"stdout": stdout, "stderr": stderr}[line.Type]; {
 		case line.Type == "error":
-			return 0, errors.New(line.Error)
+			return 0, c.conceal(errors.New(line.Error))
 		case line.Type == "complete" && line.ExitCode != nil:
 			return *line.ExitCode, nil
 		case output != nil && line.Exact != nil:

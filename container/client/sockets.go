@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
@@ -20,12 +19,12 @@ import (
 )
 
 func (c *Client) dial(ctx context.Context, route string) (*websocket.Conn, error) {
-	options := &websocket.DialOptions{HTTPClient: c.HTTP, HTTPHeader: http.Header{"Authorization": {"Bearer " + c.Token}}}
-	socket, response, err := websocket.Dial(ctx, strings.TrimSuffix(c.URL, "/")+route, options) //nolint:bodyclose // the library closes it
-	if err != nil && response != nil && response.StatusCode >= http.StatusBadRequest {
-		return nil, refusal(response)
+	options := &websocket.DialOptions{HTTPClient: c.httpClient(), HTTPHeader: http.Header{"Authorization": {"Bearer " + c.Token}}}
+	socket, response, err := websocket.Dial(ctx, c.address(route), options) //nolint:bodyclose // the library closes it
+	if err != nil && response != nil && response.StatusCode >= http.StatusMultipleChoices {
+		return nil, c.refusal(response)
 	}
-	return socket, err
+	return socket, c.conceal(err)
 }
 
 // TerminalOptions say how to start a terminal. Every one has a default.
@@ -95,6 +94,15 @@ func (t *Terminal) Close() { _ = t.socket.CloseNow() }
 // Tunnel makes a TCP address of the caller's reachable inside the container, on a port of its
 // 127.0.0.1, until ctx ends. Port 0 picks a free one. It returns the port.
 func (c *Client) Tunnel(ctx context.Context, port int, address string) (int, error) {
+	return c.listen(ctx, port, func(remote net.Conn) {
+		if local, err := (&net.Dialer{}).DialContext(ctx, "tcp", address); err == nil {
+			httpx.Splice(local, remote)
+		}
+	})
+}
+
+// listen opens a port in the container, and has serve handle each connection to it.
+func (c *Client) listen(ctx context.Context, port int, serve func(net.Conn)) (int, error) {
 	control, err := c.dial(ctx, "/v1/tunnels?port="+strconv.Itoa(port))
 	if err != nil {
 		return 0, err
@@ -106,20 +114,16 @@ func (c *Client) Tunnel(ctx context.Context, port int, address string) (int, err
 	go func() {
 		defer control.CloseNow()
 		for notice := (wire.TunnelNotice{}); wsjson.Read(ctx, control, &notice) == nil; {
-			go c.carry(ctx, notice.Connection, address)
+			go c.carry(ctx, notice.Connection, serve)
 		}
 	}()
 	return opened.Port, nil
 }
 
-// carry joins one connection to the address. If either end fails, the other sees it close.
-func (c *Client) carry(ctx context.Context, id, address string) {
-	socket, err := c.dial(ctx, "/v1/tunnels/"+url.PathEscape(id))
-	if err != nil {
-		return
-	}
-	defer socket.CloseNow()
-	if local, err := (&net.Dialer{}).DialContext(ctx, "tcp", address); err == nil {
-		httpx.Splice(local, websocket.NetConn(ctx, socket, websocket.MessageBinary))
+// carry claims one connection. If either end fails, the other sees it close.
+func (c *Client) carry(ctx context.Context, id string, serve func(net.Conn)) {
+	if socket, err := c.dial(ctx, "/v1/tunnels/"+url.PathEscape(id)); err == nil {
+		defer socket.CloseNow()
+		serve(websocket.NetConn(ctx, socket, websocket.MessageBinary))
 	}
 }
