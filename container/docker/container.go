@@ -82,7 +82,7 @@ func (e *Engine) Start(ctx context.Context, spec Spec) (*Container, error) {
 
 // List returns the containers that Start has made, newest first.
 func (e *Engine) List(ctx context.Context) ([]*Container, error) {
-	listed, err := e.api.ContainerList(ctx, moby.ContainerListOptions{All: true, Filters: moby.Filters{}.Add("label", ownLabel)})
+	listed, err := e.api.ContainerList(ctx, moby.ContainerListOptions{All: true, Filters: moby.Filters{}.Add("label", ownLabel+"=1")})
 	containers := make([]*Container, len(listed.Items))
 	for i, item := range listed.Items {
 		containers[i] = &Container{
@@ -153,11 +153,18 @@ func (c *Container) lastWords(ctx context.Context) string {
 	return tail.String()
 }
 
+// Stop shuts berthd down and keeps the container's files.
+func (c *Container) Stop(ctx context.Context) error {
+	_, err := c.engine.api.ContainerStop(ctx, c.ID, moby.ContainerStopOptions{})
+	c.Running = c.Running && err != nil
+	return err
+}
+
 // Remove destroys the container and all in it, even if ctx has ended.
 func (c *Container) Remove(ctx context.Context) error {
 	_, err := c.engine.api.ContainerRemove(context.WithoutCancel(ctx), c.ID, moby.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 	if err != nil && !errdefs.IsNotFound(err) {
 		return fmt.Errorf("the container %s could not be removed: %w", c.Name, err)
 	}
-	return nil
+	return c.engine.release(ctx, c.Labels[copyLabel])
 }

@@ -1,0 +1,89 @@
+package docker
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	moby "github.com/moby/moby/client"
+)
+
+// copyLabel names the image of the Copy that a container was started from.
+const copyLabel = "run.berth.copy"
+
+// A Copy is a container's files at one moment, as an image with no name. The image is removed
+// once the Copy is closed and every container from it is removed.
+type Copy struct {
+	engine *Engine
+	spec   Spec
+}
+
+// Copy commits the container, which pauses meanwhile. What starts from the image inherits none of
+// the container's variables and labels, and so not its token, although some engines note them in
+// the image's metadata. It is refused if a volume would hide part of the needed directories.
+func (c *Container) Copy(ctx context.Context, needed ...string) (*Copy, error) {
+	inspected, err := c.engine.api.ContainerInspect(ctx, c.ID, moby.ContainerInspectOptions{})
+	if err != nil {
+		return nil, err
+	}
+	details := inspected.Container
+	for _, mount := range details.Mounts {
+		if slices.ContainsFunc(needed, func(dir string) bool { return overlap(dir, mount.Destination) }) {
+			return nil, fmt.Errorf("%s is a volume, which Docker leaves out of a snapshot; use an image that does not declare it", mount.Destination)
+		}
+	}
+	base, err := c.engine.api.ImageInspect(ctx, details.Image)
+	if err != nil {
+		return nil, err
+	}
+	// The engine adds whatever the container has and this lacks, so each is set to nothing.
+	blank := &container.Config{Labels: map[string]string{}}
+	spec := Spec{Env: map[string]string{}, Labels: map[string]string{}}
+	for _, variable := range details.Config.Env {
+		if name, value, _ := strings.Cut(variable, "="); base.Config == nil || !slices.Contains(base.Config.Env, variable) {
+			blank.Env, spec.Env[name] = append(blank.Env, name+"="), value
+		}
+	}
+	for name, value := range details.Config.Labels {
+		blank.Labels[name], spec.Labels[name] = "", value
+	}
+	delete(spec.Env, "BERTH_TOKEN")
+	// Not interruptible: the engine would make the image, and we would not know its id.
+	committed, err := c.engine.api.ContainerCommit(context.WithoutCancel(ctx), c.ID, moby.ContainerCommitOptions{Config: blank})
+	if err != nil {
+		return nil, err
+	}
+	spec.Image, spec.Labels[copyLabel] = committed.ID, committed.ID
+	return &Copy{engine: c.engine, spec: spec}, nil
+}
+
+func overlap(a, b string) bool {
+	return strings.HasPrefix(a+"/", b+"/") || strings.HasPrefix(b+"/", a+"/")
+}
+
+// Start starts a container like the original, with a token of its own and these labels on top.
+func (c *Copy) Start(ctx context.Context, name string, labels map[string]string) (*Container, error) {
+	spec := c.spec
+	spec.Name, spec.Labels = name, maps.Clone(spec.Labels)
+	maps.Copy(spec.Labels, labels)
+	return c.engine.Start(ctx, spec)
+}
+
+// Close works even if ctx has ended.
+func (c *Copy) Close(ctx context.Context) error { return c.engine.release(ctx, c.spec.Image) }
+
+// release removes a Copy's image, and those of the copies that it came from, unless they are in use.
+func (e *Engine) release(ctx context.Context, image string) error {
+	if image == "" {
+		return nil
+	}
+	_, err := e.api.ImageRemove(context.WithoutCancel(ctx), image, moby.ImageRemoveOptions{PruneChildren: true})
+	if err != nil && !errdefs.IsNotFound(err) && !errdefs.IsConflict(err) {
+		return fmt.Errorf("the image %s could not be removed: %w", image, err)
+	}
+	return nil
+}
