@@ -47,7 +47,8 @@ type approver struct {
 	user   *terminal
 	berthd *client.Client
 	runID  string
-	all    bool // the user has agreed to the rest of the run
+	label  string // tells this run from others on the screen
+	all    bool   // the user has agreed to the rest of the run
 }
 
 func (a *approver) answer(ctx context.Context, e *event.Event) {
@@ -62,7 +63,7 @@ func (a *approver) answer(ctx context.Context, e *event.Event) {
 		// The run's clock may not be ours.
 		ctx, cancel := context.WithTimeout(ctx, time.Duration(question.ExpiresAt-e.Timestamp)*time.Millisecond)
 		defer cancel()
-		reply := a.user.ask(ctx, "? "+question.Title+"\n  Allow? [y]es, [N]o, [a]ll for this run")
+		reply := a.user.ask(ctx, a.label+"? "+question.Title+"\n  Allow? [y]es, [N]o, [a]ll for this run")
 		a.all = reply == "a"
 		if answer.Approved = a.all || reply == "y"; !answer.Approved {
 			answer.Reason = "the user said no"

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/berth-run/berth/cmd/berth/internal/filesync"
 	"github.com/berth-run/berth/container/client"
 	"github.com/berth-run/berth/container/files"
 	"github.com/berth-run/berth/internal/archive"
@@ -19,7 +19,7 @@ import (
 type cpCommand struct {
 	Source      string `arg:"" help:"A local path, or THREAD:PATH. With no thread, :PATH is in the current project's container."`
 	Destination string `arg:"" help:"The other kind. A relative PATH is in the workspace."`
-	User        string `short:"u" help:"Who to act as in the container, such as root. The default is the agent's user."`
+	User        string `short:"u" default:"agent" help:"Who to act as in the container, such as root. The default is the agent's user."`
 }
 
 // splitRemote takes THREAD:PATH apart. A local path that has a colon begins with / or a dot.
@@ -37,15 +37,14 @@ func (c *cpCommand) Run() error {
 	if in == out {
 		return errors.New("one of the two paths must be in a container, as THREAD:PATH or :PATH")
 	}
-	return interruptibly(func(ctx context.Context) error {
-		container, err := reachContainer(ctx, fromThread+toThread)
-		if err != nil {
+	return inSite(fromThread+toThread, func(ctx context.Context, s *site) error {
+		if err := s.wake(ctx); err != nil {
 			return err
 		}
 		if out {
-			return copyOut(ctx, container.Client, client.File{Path: inside(container, from), User: c.User}, c.Destination)
+			return copyOut(ctx, s.box.Client, client.File{Path: s.inside(from), User: c.User}, c.Destination)
 		}
-		return copyIn(ctx, container.Client, c.Source, client.File{Path: inside(container, to), User: c.User}, strings.HasSuffix(to, "/"))
+		return copyIn(ctx, s.box.Client, c.Source, client.File{Path: s.inside(to), User: c.User}, strings.HasSuffix(to, "/"))
 	})
 }
 
@@ -64,31 +63,14 @@ func copyIn(ctx context.Context, berthd *client.Client, source string, to client
 		to.Path = path.Join(to.Path, name)
 	}
 	if info.IsDir() {
-		return sendArchive(ctx, berthd, to, client.UnpackOptions{Merge: true}, func(output io.Writer) error { return files.Pack(source, output) })
+		return filesync.Send(ctx, berthd, to, client.UnpackOptions{Merge: true}, func(output io.Writer) error { return files.Pack(source, output) })
 	}
 	file, err := os.Open(source)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return berthd.Upload(ctx, to, info.Mode(), file)
-}
-
-// sendArchive unpacks what write produces, as it is produced.
-func sendArchive(ctx context.Context, berthd *client.Client, to client.File, options client.UnpackOptions, write func(io.Writer) error) error {
-	packed, packing := io.Pipe()
-	written := make(chan error, 1)
-	go func() {
-		err := write(packing)
-		packing.CloseWithError(err)
-		written <- err
-	}()
-	err := berthd.Unpack(ctx, to, packed, options)
-	_ = packed.Close()
-	if writeErr := <-written; !errors.Is(writeErr, io.ErrClosedPipe) {
-		return cmp.Or(writeErr, err)
-	}
-	return err
+	return filesync.Upload(ctx, berthd, to, info.Mode(), file)
 }
 
 func copyOut(ctx context.Context, berthd *client.Client, from client.File, destination string) error {

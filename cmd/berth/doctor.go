@@ -1,14 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 
 	"github.com/berth-run/berth/cmd/berth/internal/hostd"
 	"github.com/berth-run/berth/cmd/berth/internal/image"
+	"github.com/berth-run/berth/container/client"
 	"github.com/berth-run/berth/container/docker"
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/broker"
@@ -26,6 +29,10 @@ func (c *doctorCommand) Run() error {
 			f.add(levelOK, "git", path, "")
 		} else {
 			f.add(levelFailed, "git", "is not on PATH", "install git; copying a project and showing a diff need it")
+		}
+		if usesWorker() {
+			checkWorker(ctx, f)
+			return cmp.Or(ctx.Err(), f.outcome())
 		}
 		hasDocker := checkDocker(ctx, f)
 		inventory, err := hostInventory(ctx)
@@ -46,6 +53,44 @@ func (c *doctorCommand) Run() error {
 		checkKeys(f)
 		return f.outcome()
 	})
+}
+
+// checkWorker starts no container.
+func checkWorker(interrupted context.Context, f *findings) {
+	worker, err := connectWorker()
+	if err != nil {
+		f.add(levelFailed, "settings", err.Error(), "correct the variable")
+		return
+	}
+	ctx, cancel := context.WithTimeout(interrupted, 20*time.Second)
+	defer cancel()
+	began := time.Now()
+	if err := worker.Health(ctx); err != nil {
+		f.add(levelFailed, "worker", err.Error(), "set "+urlVariable+" to the address that wrangler deploy printed")
+		return
+	}
+	f.add(levelOK, "worker", fmt.Sprintf("%s answers in %s", worker.URL(), time.Since(began).Round(time.Millisecond)), "")
+	access, err := worker.Access(ctx)
+	switch {
+	case client.HasCode(err, "not_found"):
+		f.add(levelFailed, "worker", "it is another runner, or an older Berth", "deploy this release's Worker")
+		return
+	case err != nil:
+		f.add(levelFailed, "token", err.Error(), "set "+tokenVariable+" to the Worker's secret of that name")
+		return
+	case access.ThreadID != "":
+		f.add(levelWarning, "token", "opens only the thread "+access.ThreadID+", and starts no container", "use the Worker's own "+tokenVariable)
+	default:
+		f.add(levelOK, "token", "is accepted", "")
+	}
+	for _, offered := range access.Harnesses {
+		f.add(levelOK, offered.Name, "is offered, with the model "+offered.Model, "")
+	}
+	if access.Settings {
+		f.add(levelOK, "choices", "a run may choose its harness, model and settings", "")
+	} else {
+		f.add(levelWarning, "choices", "the Worker's app decides a run's model and settings, so --model, --system, --timeout and most of berth.yaml are refused", "give the app an offer with settings: true")
+	}
 }
 
 func checkDocker(ctx context.Context, f *findings) bool {

@@ -1,36 +1,37 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io"
+	"fmt"
+	"maps"
 	"os"
-	"os/signal"
 	"path"
 	"strings"
-	"syscall"
 	"time"
 
-	"golang.org/x/term"
-
+	"github.com/berth-run/berth/cmd/berth/internal/checkout"
+	"github.com/berth-run/berth/cmd/berth/internal/config"
+	"github.com/berth-run/berth/cmd/berth/internal/place"
+	"github.com/berth-run/berth/cmd/berth/internal/records"
 	"github.com/berth-run/berth/cmd/berth/internal/render"
-	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/container/docker"
 	"github.com/berth-run/berth/container/wire"
+	"github.com/berth-run/berth/internal/proc"
 )
 
 // containerFlags are shared by the commands that work in a container.
 type containerFlags struct {
 	Thread string `short:"t" placeholder:"ID" help:"The thread. The default is the current project's only one."`
-	User   string `short:"u" help:"Who to act as, such as root. The default is the agent's user."`
+	User   string `short:"u" default:"agent" help:"Who to act as, such as root. The default is the agent's user."`
 }
 
 // inside returns a path of the container, where a relative one is in the workspace.
-func inside(container *docker.Container, name string) string {
+func (s *site) inside(name string) string {
 	if path.IsAbs(name) {
 		return path.Clean(name)
 	}
-	return path.Join(container.Labels[workdirLabel], name)
+	return path.Join(s.box.Workdir, name)
 }
 
 func commandOutcome(code int, err error) error {
@@ -40,69 +41,204 @@ func commandOutcome(code int, err error) error {
 	return exitCode(code)
 }
 
+// setupFlags are those of the commands that may start a container with no agent.
+type setupFlags struct {
+	containerWishes
+	NoSetup bool   `help:"Do not run the setup of berth.yaml in a new container."`
+	Config  string `type:"path" placeholder:"FILE" help:"The configuration. The default is berth.yaml in the project, if it is there."`
+}
+
+func (f *setupFlags) provision(ctx context.Context, s *site, lasting bool) (p *provision, err error) {
+	p = &provision{site: s, containerWishes: f.containerWishes, models: routeModels(nil), lasting: lasting}
+	if _, err := os.Stat(s.thread.Workdir); err != nil && f.NoSync { // the container outlives its checkout
+		p.settings = &config.Config{}
+		return p, nil
+	}
+	if p.project, err = checkout.Find(ctx, s.thread.Workdir); err == nil {
+		p.settings, err = loadSettings(f.Config, s.thread.Workdir, true)
+	}
+	return p, err
+}
+
+// prepare gets the thread a container. One that it makes is set up, and is kept only if keep is set.
+func (f *setupFlags) prepare(ctx context.Context, p *provision, mayCreate, keep bool) error {
+	return p.thread.Hold(ctx, func() error {
+		if err := p.provide(ctx, mayCreate); err != nil || !p.fresh {
+			return err
+		}
+		if !f.NoSetup && !f.NoSync {
+			if err := p.setUp(ctx); err != nil {
+				return err
+			}
+		}
+		return p.ready(keep)
+	})
+}
+
+// setUp runs the setup of berth.yaml in one shell, as a run would.
+func (p *provision) setUp(ctx context.Context) error {
+	if len(p.settings.Setup) == 0 {
+		return nil
+	}
+	var script strings.Builder
+	for _, command := range p.settings.Setup {
+		fmt.Fprintf(&script, "printf '• %%s\\n' %s\neval %s || exit\n", proc.ShellQuote(render.Inert(command)), proc.ShellQuote(command))
+	}
+	code, err := p.box.Client.Exec(ctx, wire.Exec{Command: script.String(), Cwd: p.box.Workdir, Env: p.settings.Env, User: "agent"}, os.Stderr, os.Stderr)
+	if err == nil && code != 0 {
+		err = fmt.Errorf("the setup of %s exited with status %d; --no-setup leaves it out", p.settings.Path, code)
+	}
+	return err
+}
+
+type warmupCommand struct {
+	Thread string `arg:"" optional:"" help:"The thread's id. The default is a new one."`
+	setupFlags
+	JSON bool `help:"Print the thread as berth status does."`
+}
+
+func (c *warmupCommand) Run() error {
+	return connected(func(ctx context.Context, where place.Place) error {
+		s, err := openSite(where, c.Thread, "")
+		if err != nil {
+			return err
+		}
+		s.quiet = c.JSON
+		p, err := c.provision(ctx, s, true)
+		if err != nil {
+			return err
+		}
+		if err := c.prepare(ctx, p, true, true); err != nil && s.fresh {
+			return s.discard(ctx, err)
+		} else if err != nil {
+			return err
+		}
+		s.print(c.JSON)
+		s.hint(fmt.Sprintf("Use it with: berth exec -t %s COMMAND, or berth run --thread %[1]s PROMPT. End it with: berth stop %[1]s", s.word()))
+		return nil
+	})
+}
+
 type execCommand struct {
 	containerFlags
 	Command []string          `arg:"" passthrough:"partial" help:"A program and its arguments, or one argument that is a script for bash."`
 	Cwd     string            `placeholder:"DIR" help:"Where to run it. The default is the workspace."`
 	Env     map[string]string `short:"e" mapsep:"none" placeholder:"NAME=VALUE" help:"Set a variable."`
+	Stdin   bool              `short:"i" help:"Give it this command's standard input."`
 	Timeout time.Duration     `help:"End it after this long, with the exit code 124."`
+	setupFlags
+	New           bool `help:"Use a new container, even if the project has one."`
+	Keep          bool `help:"Keep a new container afterwards."`
+	KeepOnFailure bool `help:"Keep a new container if its set-up or the command fails."`
+	TimingJSON    bool `name:"timing-json" help:"End standard error with a line of JSON that says how long each part took."`
+}
+
+// A timing is the line of --timing-json.
+type timing struct {
+	ThreadID     string `json:"threadId"`
+	LeaseMs      int64  `json:"leaseMs"`
+	SyncMs       int64  `json:"syncMs"`
+	SetupMs      int64  `json:"setupMs"`
+	CommandMs    int64  `json:"commandMs"`
+	CleanupMs    int64  `json:"cleanupMs"`
+	TotalMs      int64  `json:"totalMs"`
+	SyncedFiles  int    `json:"syncedFiles"`
+	SyncedBytes  int64  `json:"syncedBytes"`
+	RemovedFiles int    `json:"removedFiles"`
+	// Kept is set if the container is still there.
+	Kept     bool `json:"kept"`
+	ExitCode int  `json:"exitCode"`
 }
 
 func (c *execCommand) Run() error {
-	words := c.Command
-	if words[0] == "--" {
-		words = words[1:]
+	if c.Command[0] == "--" {
+		c.Command = c.Command[1:]
 	}
-	script := strings.Join(words, " ")
-	if len(words) > 1 {
-		script = render.ShellWords(words)
+	switch {
+	case strings.TrimSpace(strings.Join(c.Command, "")) == "":
+		return errors.New("the command is empty")
+	case c.New && c.Thread != "":
+		return errors.New("--new and --thread exclude each other; --thread with --keep starts a container with that id")
+	case c.Timeout < 0:
+		return errors.New("--timeout must be positive")
 	}
-	return interruptibly(func(ctx context.Context) error {
-		container, err := reachContainer(ctx, c.Thread)
-		if err != nil {
-			return err
-		}
-		command := wire.Exec{Command: script, Cwd: inside(container, c.Cwd), Env: c.Env, TimeoutMs: c.Timeout.Milliseconds(), User: c.User}
-		return commandOutcome(container.Client.Exec(ctx, command, os.Stdout, os.Stderr))
-	})
+	began, times := time.Now(), &timing{}
+	code := explain(connected(func(ctx context.Context, where place.Place) error { return c.at(ctx, where, times) }))
+	if times.TotalMs, times.ExitCode = time.Since(began).Milliseconds(), int(code); c.TimingJSON {
+		writeJSON(os.Stderr, times)
+	}
+	return commandOutcome(int(code), nil)
 }
 
-type shellCommand struct{ containerFlags }
-
-func (c *shellCommand) Run() error {
-	input := int(os.Stdin.Fd())
-	if !term.IsTerminal(input) {
-		return errors.New("berth shell needs a terminal; berth exec runs a command without one")
+// choose returns the site, and whether it is a new thread's.
+func (c *execCommand) choose(ctx context.Context, where place.Place) (*site, bool, error) {
+	if !c.New {
+		if s, err := chooseSite(ctx, where, c.Thread); !errors.Is(err, errNoContainer) {
+			return s, false, err
+		}
 	}
-	return interruptibly(func(ctx context.Context) error {
-		container, err := reachContainer(ctx, c.Thread)
-		if err != nil {
-			return err
-		}
-		options := client.TerminalOptions{Cwd: inside(container, ""), User: c.User}
-		options.Cols, options.Rows, _ = term.GetSize(input) // zero means the default
-		remote, err := container.Client.Terminal(ctx, options)
-		if err != nil {
-			return err
-		}
-		before, err := term.MakeRaw(input)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = term.Restore(input, before) }()
-		// Both end with the process.
-		go func() { _, _ = io.Copy(remote, os.Stdin) }()
-		go followSize(input, remote)
-		return commandOutcome(remote.Wait(os.Stdout))
-	})
+	s, err := openSite(where, "", "")
+	return s, true, err
 }
 
-func followSize(local int, remote *client.Terminal) {
-	changes := make(chan os.Signal, 1)
-	signal.Notify(changes, syscall.SIGWINCH)
-	for range changes {
-		if cols, rows, err := term.GetSize(local); err == nil {
-			_ = remote.Resize(cols, rows) // Wait reports a closed terminal
-		}
+func (c *execCommand) at(ctx context.Context, where place.Place, times *timing) error {
+	s, isNew, err := c.choose(ctx, where)
+	if err != nil {
+		return err
 	}
+	if times.ThreadID = s.thread.ID; isNew {
+		leave, err := s.thread.Occupy() // berth cleanup must not take it for a leftover
+		if err != nil {
+			return err
+		}
+		defer leave()
+	}
+	keep := c.Keep || !isNew
+	p, err := c.provision(ctx, s, keep || c.KeepOnFailure)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	result := c.prepare(ctx, p, c.Thread == "" || c.Keep, keep)
+	times.LeaseMs, times.SyncMs = p.leaseTime.Milliseconds(), p.syncTime.Milliseconds()
+	times.SyncedFiles, times.SyncedBytes, times.RemovedFiles = p.synced.Files, p.synced.Bytes, p.synced.Removed
+	if s.fresh {
+		times.SetupMs = (time.Since(began) - p.leaseTime - p.syncTime).Milliseconds()
+	}
+	if began = time.Now(); result == nil {
+		result = c.execute(ctx, p)
+		times.CommandMs = time.Since(began).Milliseconds()
+	} else {
+		keep = false
+	}
+	if began = time.Now(); s.fresh {
+		result = c.conclude(ctx, p, keep, result)
+	}
+	times.CleanupMs, times.Kept = time.Since(began).Milliseconds(), s.thread.Container != nil || s.box != nil && !s.fresh
+	return result
+}
+
+func (c *execCommand) execute(ctx context.Context, p *provision) error {
+	command := wire.Exec{Command: c.Command[0], Cwd: p.inside(c.Cwd), Env: map[string]string{}, TimeoutMs: c.Timeout.Milliseconds(), User: c.User}
+	if len(c.Command) > 1 {
+		command.Command = render.ShellWords(c.Command)
+	}
+	if p.thread.Container != nil {
+		maps.Copy(command.Env, p.settings.Env)
+	}
+	if maps.Copy(command.Env, c.Env); c.Stdin {
+		return commandOutcome(p.box.Client.ExecWithInput(ctx, command, os.Stdin, os.Stdout, os.Stderr))
+	}
+	return commandOutcome(p.box.Client.Exec(ctx, command, os.Stdout, os.Stderr))
+}
+
+// conclude keeps or removes a container that this command has made.
+func (c *execCommand) conclude(ctx context.Context, p *provision, keep bool, result error) error {
+	failed := result != nil && ctx.Err() == nil && (p.NoSync || p.synced.Whole)
+	if !keep && (!failed || !c.KeepOnFailure) {
+		return p.discard(ctx, result)
+	}
+	err := p.change(context.WithoutCancel(ctx), func(*records.Container) error { return p.ready(true) })
+	say(fmt.Sprintf("The container is kept: berth exec -t %s and berth shell -t %[1]s reach it, and berth stop %[1]s ends it.", p.word()))
+	return cmp.Or(result, err)
 }

@@ -1,11 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"os"
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/cmd/berth/internal/records"
 	"github.com/berth-run/berth/cmd/berth/internal/render"
@@ -13,61 +15,113 @@ import (
 	"github.com/berth-run/berth/harness/event"
 )
 
-// follow starts the run, shows it, records it in the thread, and returns its final event. The run
-// is cancelled when the user interrupts, or when nobody is left to read the output. An error that
-// is not an exitCode means that the run did not start.
-func (r *localRun) follow(interrupted context.Context, berthd *client.Client) (*event.Event, error) {
-	if err := cmp.Or(r.completeRequest(interrupted, berthd), interrupted.Err()); err != nil {
-		return nil, err
+// cancelPatience outlasts a Worker's own wait for berthd.
+const cancelPatience = 45 * time.Second
+
+func newView(asJSON bool, interrupt string) render.View {
+	if asJSON {
+		return render.NewJSON(os.Stdout)
 	}
-	view := render.NewJSON(os.Stdout)
-	if !r.JSON {
-		view = render.NewText(os.Stdout, os.Stderr)
-	}
-	defer view.Close()
+	return render.NewText(os.Stdout, os.Stderr, interrupt)
+}
+
+// A viewer shows a run that has started, and answers its questions.
+type viewer struct {
+	berthd *client.Client
+	thread *records.Thread
+	runID  string
+	view   render.View
+	user   *terminal
+	// label tells the run from others on the screen.
+	label string
+	// guest is set if the run is not this command's. It is then never cancelled, and with no
+	// terminal its questions are left to others.
+	guest bool
+	// past is the last event that is old already. A question up to there may have been answered.
+	past int64
+
+	final  event.Event
+	answer strings.Builder
+	// usedTools is set once the agent may have changed files.
+	usedTools bool
+}
+
+// follow shows the run to its end, and records its answer in the thread. The run is cancelled when
+// the user interrupts, or when nobody is left to read the output. Any error is an exitCode.
+func (v *viewer) follow(interrupted context.Context) error {
+	defer v.view.Close()
 	unwanted, abandon := context.WithCancel(interrupted)
 	defer abandon()
-	// Detached from signals: after a cancel, the run's last events are still to be shown.
-	ctx := context.WithoutCancel(interrupted)
-	questions := &approver{user: r.user, berthd: berthd, runID: r.request.RunID}
-	var answer strings.Builder
-	var last event.Event
-	for e, err := range berthd.Run(ctx, r.request) {
-		if _, refused := errors.AsType[*client.Error](err); refused && last.Type == "" {
-			return nil, err
-		} else if err != nil {
-			view.Close()
-			say("berth: berthd stopped answering, so the run's outcome is not known: " + err.Error())
-			return nil, exitFailed
+	ctx := unwanted
+	if !v.guest {
+		// Detached from signals: after a cancel, the run's last events are still to be shown.
+		ctx = context.WithoutCancel(interrupted)
+		var giveUp context.CancelCauseFunc
+		ctx, giveUp = context.WithCancelCause(ctx)
+		defer giveUp(nil)
+		defer context.AfterFunc(unwanted, func() {
+			asking, cancel := context.WithTimeout(ctx, cancelPatience)
+			defer cancel()
+			if _, err := v.berthd.Cancel(asking, v.runID); err != nil {
+				giveUp(err)
+			}
+		})()
+	}
+	questions := &approver{user: v.user, berthd: v.berthd, runID: v.runID, label: v.label}
+	var open []event.Event
+	for e, err := range v.berthd.Events(ctx, v.runID, -1) {
+		if err != nil {
+			return v.lose(ctx, err)
 		}
-		if last = e.Event; e.Type == event.RunStarted {
-			defer context.AfterFunc(unwanted, func() { _, _ = berthd.Cancel(ctx, r.request.RunID) })()
-		}
-		collectAnswer(&answer, &last)
-		r.usedTools = r.usedTools || e.Type == event.ToolCallStart
-		if view.Show(e) != nil {
+		v.final = e.Event
+		collectAnswer(&v.answer, &v.final)
+		v.usedTools = v.usedTools || e.Type == event.ToolCallStart
+		if v.view.Show(e) != nil {
 			abandon()
 		}
-		if e.Type == event.Custom && e.Name == event.ApprovalRequested {
-			view.Aside(func() { questions.answer(unwanted, &last) })
+		if open = trackQuestions(open, &e.Event); e.Seq >= v.past && (v.user != nil || !v.guest) {
+			for _, question := range open {
+				v.view.Aside(func() { questions.answer(unwanted, &question) })
+			}
+			open = nil
 		}
 	}
-	view.Close()
-	if err := r.thread.Add(r.request, answer.String()); err != nil {
+	v.view.Close()
+	if err := v.thread.Hold(context.WithoutCancel(ctx), func() error { return v.thread.Answer(v.runID, v.answer.String()) }); err != nil {
 		say("berth: the thread could not be saved: " + err.Error())
-		return nil, exitFailed
+		return exitFailed
 	}
-	return &last, nil
+	return nil
 }
 
-// hint says something that only a person needs.
-func (r *localRun) hint(text string) {
-	if !r.JSON {
-		say(text)
+func (v *viewer) lose(ctx context.Context, err error) error {
+	v.view.Close()
+	word := render.ShellWord(v.thread.ID)
+	switch {
+	case ctx.Err() != nil && v.guest:
+		say("Detached. The run goes on; berth cancel " + word + " ends it.")
+		return exitCancelled
+	case ctx.Err() != nil:
+		say(v.label + "berth: the run could not be cancelled, and may be going on: " + context.Cause(ctx).Error())
+	default:
+		say(v.label + "berth: berthd stopped answering, so the run's outcome is not known: " + err.Error())
 	}
+	return exitFailed
 }
 
-func (r *localRun) threadWord() string { return render.ShellWord(r.thread.ID) }
+// trackQuestions returns those that are unanswered after an event.
+func trackQuestions(open []event.Event, e *event.Event) []event.Event {
+	switch e.Name {
+	case event.ApprovalRequested:
+		question := *e
+		question.Value = slices.Clone(e.Value)
+		return append(open, question)
+	case event.ApprovalResolved:
+		id := gjson.GetBytes(e.Value, "approvalId").Str
+		return slices.DeleteFunc(open, func(question event.Event) bool { return gjson.GetBytes(question.Value, "approvalId").Str == id })
+	}
+	return open
+}
 
 func collectAnswer(answer *strings.Builder, e *event.Event) {
 	switch {
@@ -79,13 +133,13 @@ func collectAnswer(answer *strings.Builder, e *event.Event) {
 	}
 }
 
-func outcome(final *event.Event) error {
+func (v *viewer) outcome() error {
 	switch {
-	case final.Status() == event.Completed:
+	case v.final.Status() == event.Completed:
 		return nil
-	case final.Status() == event.Aborted:
+	case v.final.Status() == event.Aborted:
 		return exitCancelled
-	case final.Code == event.Timeout:
+	case v.final.Code == event.Timeout:
 		return exitTimeout
 	default:
 		return exitFailed

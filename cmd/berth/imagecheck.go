@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/cmd/berth/internal/image"
+	"github.com/berth-run/berth/cmd/berth/internal/place"
 	"github.com/berth-run/berth/container/client"
 	"github.com/berth-run/berth/container/docker"
 	"github.com/berth-run/berth/container/wire"
@@ -74,9 +75,17 @@ func (c *imageCheckCommand) Run() error {
 	})
 }
 
+func reportRemoval(ctx context.Context, container *docker.Container) error {
+	if err := container.Remove(ctx); err != nil {
+		say("berth: " + err.Error())
+		return exitFailed
+	}
+	return nil
+}
+
 func (c *imageCheck) reportStart(err error) {
 	if errors.Is(err, docker.ErrNoBerthd) {
-		c.add(levelFailed, "berthd", err.Error(), addBerthd)
+		c.add(levelFailed, "berthd", err.Error(), place.AddBerthd)
 		return
 	}
 	c.add(levelFailed, "berthd", err.Error(), "give the image a berthd for its architecture, and either run as root or set BERTH_STATE_DIR and BERTH_WORKDIR to directories that its user can write")

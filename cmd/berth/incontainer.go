@@ -3,151 +3,174 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/berth-run/berth/cmd/berth/internal/checkout"
-	"github.com/berth-run/berth/cmd/berth/internal/image"
+	"github.com/berth-run/berth/cmd/berth/internal/place"
 	"github.com/berth-run/berth/cmd/berth/internal/render"
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/container/docker"
-	"github.com/berth-run/berth/container/wire"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/idname"
 )
 
-// A containerRun is a localRun on Docker.
+// A containerRun is a localRun on Docker or on a Worker.
 type containerRun struct {
 	*localRun
-	project   checkout.Checkout
-	models    modelRoutes
-	container *docker.Container
+	at *provision
 	// keep is set if the container must outlive the command.
 	keep bool
 }
 
 func (r *localRun) inContainer(interrupted context.Context) (err error) {
-	c := &containerRun{localRun: r, models: routeModels(r.modelEnv)}
-	if err := r.checkKey(); err != nil {
-		return err
-	}
-	engine, err := docker.Connect(interrupted)
+	c, err := r.newContainerRun(interrupted)
 	if err != nil {
-		return fmt.Errorf("%w\n--host runs the agent with no container", err)
-	}
-	if c.project, err = checkout.Find(interrupted, r.thread.Workdir); err != nil {
-		return err
-	}
-	defer func() {
-		if c.container != nil && !c.keep {
-			err = errors.Join(err, reportRemoval(interrupted, c.container))
-		}
-	}()
-	if err := c.provide(interrupted, engine); err != nil {
 		return err
 	}
 	// Tunnels outlast an interrupt, since the cancelled run still has tool calls to abort.
 	connected, disconnect := context.WithCancel(context.WithoutCancel(interrupted))
 	defer disconnect()
-	if err := c.connect(connected); err != nil {
+	if r.Fork > 0 {
+		return c.inForks(interrupted, connected)
+	}
+	defer func() { err = c.finish(interrupted, err) }()
+	if err := c.launch(interrupted, connected); err != nil {
 		return err
 	}
-	final, err := r.follow(interrupted, c.container.Client)
-	if err = c.conclude(connected, final, err); err == nil && !r.JSON {
+	if r.Detach {
+		c.announce()
+		return nil
+	}
+	viewer := c.viewer(newView(r.JSON, "cancels"))
+	changes, result := c.follow(interrupted, viewer)
+	if changes != nil {
+		result = cmp.Or(result, changes.deliver(connected, r.Apply && result == nil))
+	}
+	if viewer.final.Code == event.CloneFailed && r.onWorker && !r.NoSync {
+		say("This Worker clones a repository of its own for each thread. To work on that and not on your checkout, add --no-sync.")
+	}
+	if c.keep && changes != nil {
+		c.at.hint(fmt.Sprintf("Continue with: berth run --thread %s PROMPT. End it with: berth stop %[1]s", c.at.word()))
+	}
+	if result == nil && !r.JSON {
 		r.previews.Linger(interrupted, say)
 	}
-	return err
+	return result
 }
 
-func reportRemoval(ctx context.Context, container *docker.Container) error {
-	if err := container.Remove(ctx); err != nil {
-		say("berth: " + err.Error())
-		return exitFailed
+func (r *localRun) newContainerRun(ctx context.Context) (*containerRun, error) {
+	if !r.onWorker {
+		if err := r.checkKey(); err != nil {
+			return nil, err
+		}
 	}
+	where, err := connect(ctx)
+	if worker, isWorker := where.(place.Worker); err == nil && isWorker {
+		err = r.fitOffer(ctx, worker.API)
+	} else if err != nil && !isWorker {
+		err = fmt.Errorf("%w\n--host runs the agent with no container", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	at := &provision{
+		site: &site{place: where, thread: r.thread, quiet: r.JSON}, containerWishes: r.containerWishes, settings: r.settings,
+		models: routeModels(r.modelEnv), forAgent: true, lasting: r.Keep || r.Detach || r.Thread != "" || r.Fork > 0,
+	}
+	at.project, err = checkout.Find(ctx, r.thread.Workdir)
+	return &containerRun{localRun: r, at: at}, err
+}
+
+// finish removes a container that this command made, unless it is to be kept.
+func (c *containerRun) finish(interrupted context.Context, outcome error) error {
+	if c.at.fresh && !c.keep {
+		return c.at.discard(interrupted, outcome)
+	}
+	return outcome
+}
+
+// launch starts the run in the thread's container. No sync can come between its own and the run.
+func (c *containerRun) launch(interrupted, connected context.Context) error {
+	return c.thread.Hold(interrupted, func() error {
+		if err := c.prepare(interrupted); err != nil {
+			return err
+		}
+		return c.begin(interrupted, connected)
+	})
+}
+
+// prepare is for a thread that is held.
+func (c *containerRun) prepare(ctx context.Context) error {
+	if err := c.at.provide(ctx, true); err != nil {
+		return err
+	}
+	c.keep = c.Thread != "" && c.Fork == 0 || c.Keep || !c.at.fresh
+	if err := c.at.ready(c.keep); err != nil {
+		return err
+	}
+	return c.catchUp(ctx)
+}
+
+// catchUp adds the answer of a run that nobody followed to its end, and renews the request's history.
+func (c *containerRun) catchUp(ctx context.Context) error {
+	if runID := c.thread.Unanswered; runID != "" {
+		var answer strings.Builder
+		for e, err := range c.at.box.Client.Events(ctx, runID, -1) {
+			if err == nil { // without it, the history is only poorer
+				collectAnswer(&answer, &e.Event)
+			}
+		}
+		if err := c.thread.Answer(runID, answer.String()); err != nil {
+			return err
+		}
+	}
+	c.request.Messages = slices.Concat(c.thread.Messages, c.request.Messages[len(c.request.Messages)-1:])
 	return nil
 }
 
-// provide finds the thread's container, or starts one and copies the project in.
-func (c *containerRun) provide(ctx context.Context, engine *docker.Engine) (err error) {
-	name := cmp.Or(c.Image, c.settings.Image, "default")
-	if c.container, err = findContainer(ctx, engine, c.thread.ID); err != nil {
+// begin is for a thread that is held, and whose container is ready.
+func (c *containerRun) begin(interrupted, connected context.Context) error {
+	berthd, record := c.at.box.Client, c.thread.Container
+	if err := c.connect(connected); err != nil {
 		return err
 	}
-	if c.keep = c.container != nil; c.keep {
-		return c.reuse(ctx)
-	}
-	if err := image.Ensure(ctx, engine, name, os.Stderr); err != nil {
+	if err := cmp.Or(c.completeRequest(interrupted, berthd), interrupted.Err()); err != nil {
 		return err
 	}
-	if len(c.thread.Messages) > 0 {
-		say("The thread's container is gone. A new one gets the project as it is now, and the conversation so far.")
-	}
-	c.container, err = engine.Start(ctx, docker.Spec{
-		Name: "berth-" + idname.Of(c.thread.ID), Image: image.Tag(name), Env: c.models.env,
-		Labels: map[string]string{
-			threadLabel: c.thread.ID, projectLabel: c.project.Top, modelsLabel: c.models.identity(),
-			workdirLabel: path.Join("/workspace", cmp.Or(strings.Trim(filepath.Base(c.project.Top), "/"), "project")),
-		},
-	})
-	if err != nil {
-		return explainStart(err)
-	}
-	if err := c.copyIn(ctx); err != nil {
+	before := *record
+	record.LastRunID, record.Disposable = c.request.RunID, false
+	if err := c.thread.Save(); err != nil {
 		return err
 	}
-	c.thread.ContainerID, c.thread.AppliedRunID, c.thread.SavedRunID = c.container.ID, "", ""
-	c.keep = c.Keep || c.Thread != ""
-	return c.thread.Save()
-}
-
-func (c *containerRun) reuse(ctx context.Context) error {
-	stop := "end it with berth stop " + c.threadWord()
-	switch {
-	case c.container.ID != c.thread.ContainerID:
-		return fmt.Errorf("the thread has a container that was never filled, or that this user has no record of; %s", stop)
-	case c.Image != "" && image.Tag(c.Image) != c.container.Image:
-		return fmt.Errorf("the thread's container has the image %s; leave out --image, or %s", c.container.Image, stop)
-	case c.container.Labels[modelsLabel] != c.models.identity():
-		return fmt.Errorf("the thread's container was started with another model address, or another use of --script; %s", stop)
+	err := berthd.Start(connected, c.request)
+	if client.Declined(err) {
+		*record = before
+		return cmp.Or(err, c.thread.Save())
 	}
-	return c.container.Wake(ctx)
-}
-
-func (c *containerRun) copyIn(ctx context.Context) error {
-	project, err := c.project.Copy(ctx)
-	if err != nil {
-		return err
+	if c.keep = c.keep || c.Detach || err != nil; err != nil {
+		if say("berth: it is not known whether the run started: " + err.Error()); c.Fork == 0 {
+			say(fmt.Sprintf("The container is kept: berth attach %s follows the run, and berth stop %[1]s ends it.", c.at.word()))
+		}
+		return exitFailed
 	}
-	defer project.Close()
-	progress := render.NewProgress(os.Stderr, "Copying", project.Bytes)
-	berthd, workdir := c.container.Client, c.container.Labels[workdirLabel]
-	err = sendArchive(ctx, berthd, client.File{Path: workdir, User: "agent"}, client.UnpackOptions{Bytes: project.Bytes},
-		func(output io.Writer) error { return project.Write(output, progress.Add) })
-	if progress.Close(); err != nil {
-		return fmt.Errorf("%s could not be copied: %w", c.project.Top, err)
+	if err := c.thread.Ask(c.request); err != nil { // the run must still be followed
+		say("berth: the thread could not be saved: " + err.Error())
 	}
-	// The index came without file times. This spares every later git command from reading all files.
-	refresh := wire.Exec{Command: "test ! -d .git || git update-index -q --refresh", Cwd: workdir, User: "agent"}
-	if _, err := berthd.Exec(ctx, refresh, io.Discard, io.Discard); err != nil {
-		return err
-	}
-	c.hint(fmt.Sprintf("Copied %s (%s) to %s in %s.", render.Count(project.Files(), "file"), render.Size(project.Bytes), workdir, c.container.Image))
 	return nil
 }
 
 // connect brings the tools and any local model into the container, and points the request at it.
 func (c *containerRun) connect(ctx context.Context) error {
-	berthd := c.container.Client
-	c.request.Workdir = c.container.Labels[workdirLabel]
-	if resolved, err := filepath.EvalSymlinks(c.thread.Workdir); err == nil {
-		if below, _ := filepath.Rel(c.project.Top, resolved); filepath.IsLocal(below) && below != "." {
-			c.request.SystemPrompts = append(c.request.SystemPrompts, "The user is working in the subdirectory "+below+".")
+	berthd := c.at.box.Client
+	c.request.Workdir = c.at.box.Workdir
+	if resolved, err := filepath.EvalSymlinks(c.thread.Workdir); err == nil && !c.NoSync {
+		if below, _ := filepath.Rel(c.at.project.Top, resolved); filepath.IsLocal(below) && below != "." {
+			c.mention(ctx, "The user is working in the subdirectory "+below+".")
 		}
+	}
+	if c.onWorker {
+		return nil
 	}
 	c.previews.Offer(c.request, berthd)
 	if c.tools.Address != "" {
@@ -157,31 +180,45 @@ func (c *containerRun) connect(ctx context.Context) error {
 		}
 		c.tools.Offer(c.request, fmt.Sprint("127.0.0.1:", port))
 	}
-	return c.models.open(ctx, berthd)
+	return c.at.models.open(ctx, berthd)
 }
 
-// conclude takes the agent's work out. If it cannot, the container is kept, since the work is only there.
-func (c *containerRun) conclude(ctx context.Context, final *event.Event, err error) error {
-	if _, began := errors.AsType[exitCode](err); err != nil && !began {
-		return err
-	}
-	result := err
-	if err == nil {
-		result = outcome(final)
-		err = c.takeChanges(ctx, result == nil)
-	}
-	if errors.Is(err, errConflict) {
-		result = cmp.Or[error](result, exitConflict)
-	} else if err != nil {
-		if _, said := errors.AsType[exitCode](err); !said {
-			say("berth: the agent's changes could not be fetched: " + err.Error())
+// mention adds to the system prompt, unless a Worker's app would refuse the run for it.
+func (c *containerRun) mention(ctx context.Context, fact string) {
+	if worker, isWorker := c.at.place.(place.Worker); isWorker {
+		if access, _ := worker.API.Access(ctx); !access.Settings {
+			return
 		}
-		c.keep, result = true, cmp.Or[error](result, exitFailed)
-		say("The container is kept, so that nothing is lost: berth cp and berth shell reach it, and berth stop " + c.threadWord() + " ends it.")
-		return result
 	}
-	if c.keep {
-		c.hint(fmt.Sprintf("Continue with: berth run --thread %s PROMPT. End it with: berth stop %[1]s", c.threadWord()))
+	c.request.SystemPrompts = append(c.request.SystemPrompts, fact)
+}
+
+// announce names a detached run.
+func (c *containerRun) announce() {
+	if c.JSON {
+		printJSON(map[string]string{"threadId": c.thread.ID, "runId": c.request.RunID})
+		return
 	}
-	return result
+	fmt.Println(render.Inert(c.thread.ID))
+	say(fmt.Sprintf("The run goes on. Follow it with: berth attach %s. Cancel it with: berth cancel %[1]s", c.at.word()))
+}
+
+func (c *containerRun) viewer(view render.View) *viewer {
+	return &viewer{berthd: c.at.box.Client, thread: c.thread, runID: c.request.RunID, view: view, user: c.user}
+}
+
+// follow shows the run, and takes the agent's work out. If it cannot, the container is kept, since
+// the work is only there, and there are no changes.
+func (c *containerRun) follow(interrupted context.Context, v *viewer) (taken *changes, result error) {
+	if result = v.follow(interrupted); result == nil {
+		var err error
+		taken, err = c.at.takeChanges(context.WithoutCancel(interrupted), c.at.project, v.runID, v.usedTools)
+		if result = v.outcome(); err == nil {
+			return taken, result
+		}
+		say(v.label + "berth: the agent's changes could not be fetched: " + err.Error())
+	}
+	c.keep = true
+	say(fmt.Sprintf("The container is kept, so that nothing is lost: berth attach, berth cp and berth shell reach it, and berth stop %s ends it.", c.at.word()))
+	return nil, cmp.Or[error](result, exitFailed)
 }

@@ -10,24 +10,30 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/berth-run/berth/cmd/berth/internal/image"
-	"github.com/berth-run/berth/cmd/berth/internal/render"
 	"github.com/berth-run/berth/container"
 	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/version"
 )
 
 type cli struct {
-	Run     runCommand       `cmd:"" help:"Run an agent on a prompt."`
-	Exec    execCommand      `cmd:"" help:"Run a command in a thread's container."`
-	Shell   shellCommand     `cmd:"" help:"Open a shell in a thread's container."`
-	Cp      cpCommand        `cmd:"" help:"Copy files into or out of a thread's container."`
-	List    listCommand      `cmd:"" help:"List the threads that have a container."`
-	Stop    stopCommand      `cmd:"" help:"Remove a thread's container."`
-	Image   imageCommand     `cmd:"" help:"Build and check images."`
-	Doctor  doctorCommand    `cmd:"" help:"Show what is installed, and how to fix what is missing."`
-	Model   modelCommand     `cmd:"" help:"Serve the scripted model, which plays a script and needs no key."`
-	Berthd  berthdCommand    `cmd:"" hidden:""`
-	Version kong.VersionFlag `help:"Print the version."`
+	Run      runCommand       `cmd:"" help:"Run an agent on a prompt."`
+	Attach   attachCommand    `cmd:"" help:"Follow a thread's latest run from its beginning."`
+	Cancel   cancelCommand    `cmd:"" help:"Cancel a thread's run."`
+	Apply    applyCommand     `cmd:"" help:"Apply an agent's changes to the checkout."`
+	Exec     execCommand      `cmd:"" help:"Sync the checkout to a container, and run a command there."`
+	Warmup   warmupCommand    `cmd:"" help:"Start a container with the checkout, and keep it."`
+	Shell    shellCommand     `cmd:"" help:"Open a shell in a thread's container."`
+	Cp       cpCommand        `cmd:"" help:"Copy files into or out of a thread's container."`
+	Status   statusCommand    `cmd:"" help:"Show a thread's container and its latest run."`
+	List     listCommand      `cmd:"" help:"List the threads that have a container."`
+	Stop     stopCommand      `cmd:"" help:"Remove a thread's container, or put it to sleep."`
+	Cleanup  cleanupCommand   `cmd:"" help:"Remove what failed or killed commands have left."`
+	Snapshot snapshotCommand  `cmd:"" help:"Keep a thread as it is now, and start others from that."`
+	Image    imageCommand     `cmd:"" help:"Build and check images."`
+	Doctor   doctorCommand    `cmd:"" help:"Show what is installed, and how to fix what is missing."`
+	Model    modelCommand     `cmd:"" help:"Serve the scripted model, which plays a script and needs no key."`
+	Berthd   berthdCommand    `cmd:"" hidden:""`
+	Version  kong.VersionFlag `help:"Print the version."`
 }
 
 // An exitCode is the error of a command that has already said all there is to say.
@@ -51,8 +57,10 @@ type berthdCommand struct{}
 func (berthdCommand) Run() error { return exitCode(container.Main()) }
 
 func main() {
+	apiToken()
 	parser := kong.Must(&cli{}, kong.Name("berth"), kong.Vars{"version": "berth " + version.Release, "variants": image.Names()},
-		kong.Description("Run a coding agent, with your tools and secrets kept outside it."))
+		kong.Description("Run a coding agent, with your tools and secrets kept outside it.\n\n"+
+			"Containers are on local Docker, or on the Worker that "+urlVariable+" and "+tokenVariable+" name."))
 	args := os.Args[1:]
 	if len(args) == 0 {
 		args = []string{"--help"}
@@ -63,10 +71,15 @@ func main() {
 	} else if err = proc.HideMemory(); err == nil { // an agent on this machine must not read our keys
 		err = command.Run()
 	}
+	os.Exit(int(explain(err)))
+}
+
+// explain says what went wrong, unless that has been said, and returns the exit code.
+func explain(err error) exitCode {
 	code, explained := errors.AsType[exitCode](err)
 	if err != nil && !explained {
-		fmt.Fprintln(os.Stderr, "berth:", render.Inert(err.Error()))
-		code = exitUsage
+		say("berth: " + err.Error())
+		return exitUsage
 	}
-	os.Exit(int(code))
+	return code
 }

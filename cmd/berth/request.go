@@ -34,7 +34,10 @@ func (r *localRun) buildRequest() error {
 		return errors.New("--timeout must be positive")
 	}
 	settings := r.settings
-	configured := cmp.Or(settings.Harness, "claude-code")
+	configured := settings.Harness
+	if !r.onWorker {
+		configured = cmp.Or(configured, "claude-code")
+	}
 	r.request = &harness.Request{
 		RunID: uuid.NewString(), ThreadID: r.thread.ID, Harness: cmp.Or(r.Harness, r.thread.Harness, configured), Model: r.Model,
 		Messages:      append(slices.Clone(r.thread.Messages), message),
@@ -52,13 +55,32 @@ func (r *localRun) buildRequest() error {
 	if r.request.Harness == configured {
 		r.request.Model = cmp.Or(r.request.Model, settings.Model)
 	}
-	if adapter := builtIn(r.request.Harness); adapter != nil {
-		r.request.Model = cmp.Or(r.request.Model, adapter.Info().DefaultModel)
+	if r.onWorker {
+		return nil
 	}
+	r.useDefaultModel()
 	if r.Host && !r.Yes {
 		r.request.Policy = cmp.Or(r.request.Policy, &policy.Policy{Default: policy.Ask})
 	}
 	return r.addSecrets()
+}
+
+func (r *localRun) useDefaultModel() {
+	if adapter := builtIn(r.request.Harness); adapter != nil {
+		r.request.Model = cmp.Or(r.request.Model, adapter.Info().DefaultModel)
+	}
+}
+
+// fitOffer gives a harness its default model, unless the Worker has one for it.
+func (r *localRun) fitOffer(ctx context.Context, worker *client.Worker) error {
+	if r.request.Harness == "" || r.request.Model != "" {
+		return nil
+	}
+	access, err := worker.Access(ctx)
+	if !slices.ContainsFunc(access.Harnesses, func(offered client.Offered) bool { return offered.Name == r.request.Harness }) {
+		r.useDefaultModel()
+	}
+	return err
 }
 
 // builtIn returns nil for a harness that only an image can declare.
@@ -72,7 +94,7 @@ func builtIn(name string) harness.Adapter {
 
 // completeRequest fills in what only berthd knows of an agent that its image declares.
 func (r *localRun) completeRequest(ctx context.Context, berthd *client.Client) error {
-	if builtIn(r.request.Harness) != nil {
+	if r.onWorker || builtIn(r.request.Harness) != nil {
 		return nil
 	}
 	inventory, err := berthd.Harnesses(ctx)
@@ -97,7 +119,9 @@ func (r *localRun) keyVariables() []string {
 func (r *localRun) addSecrets() error {
 	values, references := map[string]string{}, map[string]harness.SecretRef{}
 	for _, name := range r.settings.Secrets {
-		if os.Getenv(name) == "" {
+		if name == tokenVariable {
+			return fmt.Errorf("%s: secrets: %s goes to its Worker and nowhere else", r.settings.Path, name)
+		} else if os.Getenv(name) == "" {
 			return fmt.Errorf("%s: secrets: %s is not set in the environment", r.settings.Path, name)
 		}
 		values[name], references[name] = os.Getenv(name), harness.SecretRef{Name: name}

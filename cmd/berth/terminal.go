@@ -4,15 +4,26 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/berth-run/berth/cmd/berth/internal/render"
 )
 
 // say prints a line for the user, apart from the command's output.
 func say(text string) { fmt.Fprintln(os.Stderr, render.Inert(text)) }
+
+func printJSON(value any) { writeJSON(os.Stdout, value) }
+
+func writeJSON(output io.Writer, value any) {
+	encoded, _ := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // plain data
+	fmt.Fprintln(output, string(encoded))
+}
 
 // A terminal is the user's own, whatever standard input and output are connected to.
 type terminal struct {
@@ -42,6 +53,11 @@ func openTerminal() *terminal {
 // ask returns "y" for yes, "a" for all, and anything else for no. What was typed before the
 // question does not answer it.
 func (t *terminal) ask(ctx context.Context, question string) string {
+	return map[string]string{"y": "y", "yes": "y", "a": "a", "all": "a"}[t.read(ctx, question)]
+}
+
+// read returns the line that answers a question, in lower case, or nothing if ctx ends.
+func (t *terminal) read(ctx context.Context, question string) string {
 	discardInput(t.file)
 	for t.listen(); len(t.lines) > 0; {
 		<-t.lines
@@ -49,8 +65,7 @@ func (t *terminal) ask(ctx context.Context, question string) string {
 	fmt.Fprint(t.file, render.Inert(question), " ")
 	select {
 	case line := <-t.lines:
-		answer := strings.ToLower(strings.TrimSpace(line))
-		return map[string]string{"y": "y", "yes": "y", "a": "a", "all": "a"}[answer]
+		return strings.ToLower(strings.TrimSpace(line))
 	case <-ctx.Done():
 		fmt.Fprintln(t.file)
 		return ""

@@ -48,7 +48,7 @@ func TestAThreadKeepsItsContainerAndAppliesWhatIsNew(t *testing.T) {
 	answer, _ := u.Berth(0, running(u, "echo 3 >> notes; ls /tmp/kept", thread, "--apply")...)
 	rig.Expect(t, answer+rig.Sh(t, u.Project, "cat notes; wc -c < binary; echo edited by the user > notes"), "^/tmp/kept\nmine\n1\n2\n3\n2\n$")
 
-	_, notes = u.Berth(3, running(u, "echo 4 >> notes; echo x > other", thread, "--apply")...)
+	_, notes = u.Berth(3, running(u, "echo 4 >> notes; echo x > other", thread, "--apply", "--no-sync")...)
 	rig.Expect(t, rig.Sh(t, u.Project, `ls; cat "$0"`, regexp.MustCompile(`saved in (.*)`).FindStringSubmatch(notes)[1]), `(?s)^binary\nnotes\n.*\+4\n.*\+x\n`)
 
 	details := docker(t, "inspect", containersOf(t, u)[0])
@@ -132,7 +132,7 @@ func TestFault14ADeadBerthdFailsTheRunAndItsWorkIsKept(t *testing.T) {
 	docker(t, "kill", containersOf(t, u)[0])
 	rig.Expect(t, screen.Finish(1), "berthd stopped answering", "container is kept")
 	listed, _ := u.Berth(0, "list")
-	rig.Expect(t, listed, `stopped .*`+u.Project)
+	rig.Expect(t, listed, `asleep .*`+u.Project)
 	work, _ := u.Berth(0, "exec", "cat work")
 	rig.Expect(t, work, "half")
 }

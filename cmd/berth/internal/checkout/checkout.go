@@ -27,9 +27,18 @@ const (
 
 // git runs git in dir and returns its output, less the last line break.
 func git(ctx context.Context, dir string, args ...string) (string, error) {
-	var stdout, stderr bytes.Buffer
+	var stdout strings.Builder
+	if err := Git(ctx, dir, nil, &stdout, args...); err != nil {
+		return "", err
+	}
+	return strings.TrimSuffix(stdout.String(), "\n"), nil
+}
+
+// Git runs git in dir, on the repository that is found there.
+func Git(ctx context.Context, dir string, stdin io.Reader, stdout io.Writer, args ...string) error {
+	var stderr bytes.Buffer
 	command := exec.CommandContext(ctx, "git", args...)
-	command.Dir, command.Stdout, command.Stderr = dir, &stdout, &stderr
+	command.Dir, command.Stdin, command.Stdout, command.Stderr = dir, stdin, stdout, &stderr
 	// These would point git at the repository of a hook that called us.
 	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
@@ -37,9 +46,9 @@ func git(ctx context.Context, dir string, args ...string) (string, error) {
 	})
 	command.Env = append(command.Env, "LC_ALL=C")
 	if err := command.Run(); err != nil {
-		return "", fmt.Errorf("git: %s", cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
+		return fmt.Errorf("git: %s", cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
 	}
-	return strings.TrimSuffix(stdout.String(), "\n"), nil
+	return nil
 }
 
 // A Checkout is a git working tree, or a plain directory.
@@ -72,9 +81,11 @@ func isHome(dir string) bool {
 // ones, and a repository of one commit with nothing of the user's configuration.
 type Copy struct {
 	Bytes int64
+	// Names are those of the files, from the checkout's top.
+	Names []string
+	Head  Head
 
 	checkout Checkout
-	files    []string
 	scratch  string
 }
 
@@ -98,8 +109,20 @@ func (c Checkout) Copy(ctx context.Context) (*Copy, error) {
 // Close removes the copy's temporary files.
 func (c *Copy) Close() { _ = os.RemoveAll(c.scratch) }
 
-// Files returns how many files the copy has.
-func (c *Copy) Files() int { return len(c.files) }
+// Names returns those that a Copy would have now.
+func (c Checkout) Names(ctx context.Context) ([]string, error) {
+	if c.repository {
+		listing := &Copy{checkout: c}
+		err := listing.list(ctx, "")
+		return listing.Names, err
+	}
+	cp, err := c.Copy(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cp.Close()
+	return cp.Names, nil
+}
 
 func (c *Copy) prepare(ctx context.Context) error {
 	var options []string
@@ -126,7 +149,8 @@ func (c *Copy) makeRepository(ctx context.Context) error {
 		}
 		return answer
 	}
-	branch, head := ask("branch", "--show-current"), ask("rev-parse", "--verify", "--quiet", "HEAD")
+	c.Head = c.checkout.Head(ctx)
+	branch, head := c.Head.Branch, c.Head.Commit
 	commands := [][]string{{"init", "--quiet", "--template=", "--initial-branch=" + cmp.Or(branch, "main"), "--object-format=" + cmp.Or(ask("rev-parse", "--show-object-format"), "sha1")}}
 	if head != "" {
 		commands = append(commands,
@@ -201,10 +225,10 @@ func (c *Copy) list(ctx context.Context, below string, options ...string) error 
 		if info.Mode().Type() == os.ModeSymlink {
 			links[name] = true
 		}
-		if c.files = append(c.files, name); info.Mode().IsRegular() {
+		if c.Names = append(c.Names, name); info.Mode().IsRegular() {
 			c.Bytes += info.Size()
 		}
-		if len(c.files) > maxFiles || c.Bytes > maxBytes {
+		if len(c.Names) > maxFiles || c.Bytes > maxBytes {
 			return fmt.Errorf("%s has more than %d files or %d GiB that are not ignored; add to its .gitignore, or choose another with --dir", c.checkout.Top, maxFiles, maxBytes>>30)
 		}
 		if !info.IsDir() {
@@ -223,21 +247,17 @@ func isBelow(name string, dirs map[string]bool) bool {
 	return name != "." && (dirs[path.Dir(name)] || isBelow(path.Dir(name), dirs))
 }
 
-// Write writes the copy as an archive, and tells progress of each file's size.
-func (c *Copy) Write(output io.Writer, progress func(bytes int64)) error {
-	writer := archive.NewWriter(output)
-	writer.OnFile = progress
-	for _, name := range c.files {
+// AddTo writes the copy into an archive.
+func (c *Copy) AddTo(writer *archive.Writer) error {
+	for _, name := range c.Names {
 		if err := writer.Add(filepath.Join(c.checkout.Top, name), name); err != nil {
 			return err
 		}
 	}
 	if c.checkout.repository {
-		if err := writer.AddTree(filepath.Join(c.scratch, ".git"), ".git"); err != nil {
-			return err
-		}
+		return writer.AddTree(filepath.Join(c.scratch, ".git"), ".git")
 	}
-	return writer.Close()
+	return nil
 }
 
 // ApplyOptions returns the options that git needs before "apply", from any directory.

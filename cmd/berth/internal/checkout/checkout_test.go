@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-run/berth/cmd/berth/internal/checkout"
 	"github.com/berth-run/berth/container/client"
+	"github.com/berth-run/berth/internal/archive"
 	"github.com/berth-run/berth/internal/rig"
 	"github.com/berth-run/berth/internal/rig/standin"
 )
@@ -34,7 +35,9 @@ func roundTrip(t *testing.T, project, script string) string {
 	rig.Check(t, err)
 	defer copied.Close()
 	var packed bytes.Buffer
-	rig.Check(t, copied.Write(&packed, nil))
+	writer := archive.NewWriter(&packed)
+	rig.Check(t, copied.AddTo(writer))
+	rig.Check(t, writer.Close())
 
 	b := rig.StartBerthd(t, map[string]string{"PATH": rig.StandInAgent()})
 	request := rig.Request("thread", standin.Script(standin.Step{Do: standin.OpenTool}, standin.Step{Do: standin.Shell, Text: script}, standin.Step{Do: standin.CloseTool}))

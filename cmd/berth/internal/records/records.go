@@ -1,4 +1,7 @@
 // Package records keeps the CLI's threads between commands.
+//
+// Any command may read a record. To change one it must Hold it, which reads it again, so no
+// command saves or acts on what another has changed meanwhile.
 package records
 
 import (
@@ -12,7 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -38,17 +41,47 @@ type Thread struct {
 	Harness  string            `json:"harness,omitempty"`
 	Model    string            `json:"model,omitempty"`
 	Messages []harness.Message `json:"messages"`
+	// Unanswered is the run whose prompt ends Messages, until its answer has been added.
+	Unanswered string `json:"unanswered,omitempty"`
 	// OnHost is set for a thread whose agent runs with no container.
 	OnHost bool `json:"onHost,omitzero"`
-	// ContainerID is the container that the project was copied into, and AppliedRunID the last run
-	// in it whose changes are in the project.
-	ContainerID  string `json:"containerId,omitempty"`
-	AppliedRunID string `json:"appliedRunId,omitempty"`
-	// SavedRunID is the last run since then whose changes were left as a patch.
-	SavedRunID string `json:"savedRunId,omitempty"`
+	// Container is there from before one is asked for, until it is known to be gone.
+	Container *Container `json:"container,omitzero"`
 
 	// Dir holds the record and all else that is kept for the thread.
 	Dir string `json:"-"`
+}
+
+// A Container is the record of a thread's container, or of its lease on a Worker.
+type Container struct {
+	// Place is the address of the Worker or of the Docker engine.
+	Place string `json:"place"`
+	// Claim is a label that tells this container from a later one of the same name.
+	Claim     string    `json:"claim"`
+	Project   string    `json:"project"`
+	Workdir   string    `json:"workdir"`
+	Image     string    `json:"image"`
+	CreatedAt time.Time `json:"createdAt"`
+	// State is the last that was seen.
+	State string `json:"state"`
+
+	// Ready is set once the container exists and has what it was to be given.
+	Ready bool `json:"ready,omitzero"`
+	// Synced is set if it has the project's files.
+	Synced bool `json:"synced,omitzero"`
+	// Disposable is set while it holds nothing that the user wants after the command that uses it.
+	Disposable bool `json:"disposable,omitzero"`
+	// Guest is set for one that something else has started.
+	Guest bool `json:"guest,omitzero"`
+	// SnapshotOf names the thread of which this is a snapshot, and is never to be worked in.
+	SnapshotOf string `json:"snapshotOf,omitempty"`
+
+	// LastRunID is the latest run that was asked of it, and AppliedRunID the last one whose changes
+	// are in the project.
+	LastRunID    string `json:"lastRunId,omitempty"`
+	AppliedRunID string `json:"appliedRunId,omitempty"`
+	// SavedRunID is the last run since then whose changes were left as a patch.
+	SavedRunID string `json:"savedRunId,omitempty"`
 }
 
 func stateDir() (string, error) {
@@ -59,6 +92,9 @@ func stateDir() (string, error) {
 	return filepath.Join(home, ".local", "state", "berth"), err
 }
 
+// NewID returns a random id for a thread.
+func NewID() string { return strings.ToLower(rand.Text()[:8]) }
+
 // Open returns the thread with this id, or a new one. An empty id gets a random one. An
 // empty workdir means the thread's own, or for a new thread the current directory.
 func Open(id, workdir string) (*Thread, error) {
@@ -66,63 +102,77 @@ func Open(id, workdir string) (*Thread, error) {
 	if err != nil {
 		return nil, err
 	}
-	id = cmp.Or(id, strings.ToLower(rand.Text()[:8]))
+	id = cmp.Or(id, NewID())
 	t := &Thread{Version: formatVersion, ID: id, Dir: filepath.Join(state, "threads", idname.Of(id))}
-	if err := t.load(); err != nil {
-		return nil, fmt.Errorf("%s: %w", filepath.Join(t.Dir, recordFile), err)
+	if workdir != "" {
+		if t.Workdir, err = filepath.Abs(workdir); err != nil {
+			return nil, err
+		}
 	}
-	workdir, err = filepath.Abs(cmp.Or(workdir, t.Workdir))
+	if err := t.load(); err != nil {
+		return nil, err
+	}
+	t.Workdir, err = filepath.Abs(t.Workdir)
+	return t, err
+}
+
+// WithContainers returns the threads that have a container, newest first. A record that cannot be
+// read is an error beside the others.
+func WithContainers() (threads []*Thread, err error) {
+	state, err := stateDir()
 	if err != nil {
 		return nil, err
 	}
-	if t.Workdir != "" && workdir != t.Workdir {
-		return nil, fmt.Errorf("thread %s works in %s, not %s: leave out --dir, or start another thread", id, t.Workdir, workdir)
+	entries, err := os.ReadDir(filepath.Join(state, "threads"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
 	}
-	t.Workdir = workdir
-	return t, nil
+	for _, entry := range entries {
+		if t := (&Thread{Dir: filepath.Join(state, "threads", entry.Name())}); entry.IsDir() {
+			if err = errors.Join(err, t.load()); t.Container != nil {
+				threads = append(threads, t)
+			}
+		}
+	}
+	slices.SortFunc(threads, func(a, b *Thread) int { return b.Container.CreatedAt.Compare(a.Container.CreatedAt) })
+	return threads, err
 }
 
+// load replaces t with what is stored, which must be in the same Workdir if t has one.
 func (t *Thread) load() error {
-	content, err := os.ReadFile(filepath.Join(t.Dir, recordFile))
+	path := filepath.Join(t.Dir, recordFile)
+	stored := Thread{Dir: t.Dir}
+	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
+		*t = Thread{Version: formatVersion, ID: t.ID, Workdir: t.Workdir, Dir: t.Dir}
+		return nil
+	} else if err == nil {
+		err = json.Unmarshal(content, &stored)
+	}
+	switch {
+	case stored.Version > formatVersion:
+		return fmt.Errorf("%s: it has format %d, and this berth reads format %d: upgrade berth", path, stored.Version, formatVersion)
+	case err != nil:
+		return fmt.Errorf("%s: %w", path, err)
+	case t.Workdir != "" && t.Workdir != stored.Workdir:
+		return fmt.Errorf("thread %s works in %s, not %s: leave out --dir, or start another thread", t.ID, stored.Workdir, t.Workdir)
+	}
+	*t = stored
+	return nil
+}
+
+// Ask saves a run's prompt.
+func (t *Thread) Ask(request *harness.Request) error {
+	t.Harness, t.Model, t.Messages, t.Unanswered = request.Harness, request.Model, request.Messages, request.RunID
+	return t.Save()
+}
+
+// Answer saves the agent's answer to a run, once.
+func (t *Thread) Answer(runID, answer string) error {
+	if t.Unanswered != runID {
 		return nil
 	}
-	if err == nil {
-		err = json.Unmarshal(content, t)
-	}
-	if err == nil && t.Version != formatVersion {
-		return fmt.Errorf("it has format %d, and this berth reads format %d: upgrade berth", t.Version, formatVersion)
-	}
-	return err
-}
-
-// Lock keeps other commands from running the thread until unlock is called.
-func (t *Thread) Lock(onHost bool) (unlock func(), err error) {
-	if len(t.Messages) > 0 && t.OnHost != onHost {
-		return nil, fmt.Errorf("thread %s began %s --host, and its files and session are there; do the same, or start another thread",
-			t.ID, map[bool]string{true: "with", false: "without"}[t.OnHost])
-	}
-	t.OnHost = onHost
-	if err := os.MkdirAll(t.Dir, 0o700); err != nil {
-		return nil, err
-	}
-	dir, err := os.Open(t.Dir)
-	if err != nil {
-		return nil, err
-	}
-	if syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
-		return nil, errors.Join(fmt.Errorf("thread %s is busy in another berth run", t.ID), dir.Close())
-	}
-	return func() {
-		_ = os.Remove(t.Dir) // only if nothing came of the run
-		_ = dir.Close()
-	}, nil
-}
-
-// Add saves a run's prompt and the agent's answer.
-func (t *Thread) Add(request *harness.Request, answer string) error {
-	t.Harness, t.Model, t.Messages = request.Harness, request.Model, request.Messages
-	if answer != "" {
+	if t.Unanswered = ""; answer != "" {
 		t.Messages = append(t.Messages, harness.Message{Role: "assistant", Content: harness.Content{{Type: "text", Text: answer}}})
 	}
 	size := 0
@@ -138,7 +188,25 @@ func (t *Thread) Add(request *harness.Request, answer string) error {
 	return t.Save()
 }
 
-// Save writes the record of a locked thread.
+// SyncDir is where the state of the container's copy of the project is kept.
+func (t *Thread) SyncDir() string { return filepath.Join(t.Dir, "sync") }
+
+// DropContainer forgets a container that is gone. A conversation and its patches stay.
+func (t *Thread) DropContainer() error {
+	if t.Container != nil && t.Container.SnapshotOf != "" {
+		t.Messages = nil
+	}
+	t.Container, t.Unanswered = nil, ""
+	if err := os.RemoveAll(t.SyncDir()); err != nil {
+		return err
+	}
+	if len(t.Messages) > 0 {
+		return t.Save()
+	}
+	return os.RemoveAll(filepath.Join(t.Dir, recordFile))
+}
+
+// Save writes the record of a thread that is held.
 func (t *Thread) Save() error {
 	content, err := json.Marshal(t, jsontext.AllowInvalidUTF8(true))
 	if err != nil {

@@ -1,9 +1,7 @@
 package render
 
 import (
-	"bufio"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
@@ -44,57 +42,6 @@ func Size(bytes int64) string {
 		value /= 1024
 	}
 	return fmt.Sprintf("%.1f %s", value, units[0])
-}
-
-// diffLines is how much of a patch is shown.
-const diffLines = 200
-
-// Diff shows the beginning of a patch in colour, and a count of all of it.
-func Diff(notes *os.File, patch io.Reader) {
-	s := stillScreen(notes, notes)
-	var files, added, removed, lines int
-	inHunk, binary := false, false
-	for reader := bufio.NewReader(patch); ; {
-		line, ok := shortLine(reader)
-		if !ok {
-			break
-		}
-		look := dim
-		switch {
-		case strings.HasPrefix(line, "diff --git "):
-			files, inHunk, binary, look = files+1, false, false, bold
-		case binary || !inHunk && (strings.HasPrefix(line, "index ") || strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ ")):
-			continue
-		case line == "GIT binary patch":
-			binary, line = true, "(binary)"
-		case strings.HasPrefix(line, "@@"):
-			inHunk, look = true, cyan
-		case inHunk && strings.HasPrefix(line, "+"):
-			added, look = added+1, green
-		case inHunk && strings.HasPrefix(line, "-"):
-			removed, look = removed+1, red
-		}
-		if lines++; lines <= diffLines {
-			s.note(s.paint(look, Inert(line)))
-		}
-	}
-	if lines > diffLines {
-		s.note(s.paint(dim, fmt.Sprintf("… and %d more lines", lines-diffLines)))
-	}
-	s.note(fmt.Sprintf("%s changed, %s %s", Count(files, "file"), s.paint(green, fmt.Sprint("+", added)), s.paint(red, fmt.Sprint("-", removed))))
-}
-
-// shortLine returns the next line, cut to the reader's buffer.
-func shortLine(reader *bufio.Reader) (string, bool) {
-	beginning, long, err := reader.ReadLine()
-	line := string(beginning)
-	if long {
-		line += "…"
-	}
-	for long {
-		_, long, _ = reader.ReadLine()
-	}
-	return line, err == nil
 }
 
 // Count writes a number with its noun.

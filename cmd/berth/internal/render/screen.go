@@ -43,17 +43,18 @@ func stillScreen(answer, notes *os.File) *screen {
 	return s
 }
 
-func newScreen(answer, notes *os.File) *screen {
+// newScreen takes what Ctrl-C does, such as "cancels".
+func newScreen(answer, notes *os.File, interrupt string) *screen {
 	s := stillScreen(answer, notes)
 	if s.live {
 		stop := make(chan struct{})
 		s.stopTick = sync.OnceFunc(func() { close(stop) })
-		go s.tick(stop)
+		go s.tick(stop, interrupt)
 	}
 	return s
 }
 
-func (s *screen) tick(stop <-chan struct{}) {
+func (s *screen) tick(stop <-chan struct{}, interrupt string) {
 	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	ticker := time.NewTicker(100 * time.Millisecond)
 	defer ticker.Stop()
@@ -65,7 +66,7 @@ func (s *screen) tick(stop <-chan struct{}) {
 		}
 		s.mu.Lock()
 		if s.live && s.midLine == nil {
-			text := fmt.Sprintf("%c %s · Ctrl-C cancels", frames[frame%len(frames)], time.Since(s.began).Truncate(time.Second))
+			text := fmt.Sprintf("%c %s · Ctrl-C %s", frames[frame%len(frames)], time.Since(s.began).Truncate(time.Second), interrupt)
 			fmt.Fprint(s.notes, "\r\x1b[K", s.paint(dim, text))
 			s.status = true
 		}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -17,12 +18,16 @@ const (
 	resultLines = 4
 	// maxArgsBytes is how much of a call's arguments is kept to sum it up.
 	maxArgsBytes = 64 << 10
+
+	// These events are a Worker's.
+	threadWoke    = "berth.thread-woke"
+	workspaceLost = "berth.workspace-lost"
 )
 
 // NewText returns a View for people. The agent's own text goes to answer, so that it can be
-// piped, and the rest to notes.
-func NewText(answer, notes *os.File) View {
-	return &textView{screen: newScreen(answer, notes), calls: map[string]*toolCall{}}
+// piped, and the rest to notes. Interrupt is what Ctrl-C does, such as "cancels".
+func NewText(answer, notes *os.File, interrupt string) View {
+	return &textView{screen: newScreen(answer, notes, interrupt), calls: map[string]*toolCall{}}
 }
 
 type textView struct {
@@ -31,6 +36,17 @@ type textView struct {
 	calls     map[string]*toolCall
 	// latest is the call whose heading is the last thing shown.
 	latest *toolCall
+	// lane, if set, begins each line, and leaves out all that takes more than a line.
+	lane string
+}
+
+func (v *textView) note(text string) { v.screen.note(v.lane + text) }
+
+// Close leaves a screen that is shared to its owner.
+func (v *textView) Close() {
+	if v.lane == "" {
+		v.screen.Close()
+	}
 }
 
 type toolCall struct {
@@ -41,6 +57,10 @@ type toolCall struct {
 }
 
 func (v *textView) Show(e *client.Event) error {
+	if v.lane != "" && (e.Delta != "" && e.Type != event.ToolCallArgs || e.Type == event.ToolCallResult || e.Name == event.StepOutput) {
+		delete(v.calls, e.ToolCallID)
+		return nil
+	}
 	switch e.Type {
 	case event.RunStarted:
 		v.startedAt = e.Timestamp
@@ -88,7 +108,7 @@ func (v *textView) showCall(call *toolCall, e *event.Event) {
 		if call.host {
 			name += " (host)"
 		}
-		v.note(indent + v.paint(cyan, "▸ ") + v.paint(bold, name) + " " + fit(summary(call.args.String()), v.width()-len(name)-6))
+		v.note(indent + v.paint(cyan, "▸ ") + v.paint(bold, name) + " " + fit(summary(call.args.String()), v.width()-len(name)-len(v.lane)-6))
 	default:
 		delete(v.calls, e.ToolCallID)
 		v.showResult(call, e, indent+"  ")
@@ -148,6 +168,11 @@ func (v *textView) showCustom(e *event.Event) {
 		v.remark(yellow, text+". Trying again.")
 	case event.SessionLost:
 		v.remark(yellow, "The agent's session is gone. A new one is told the conversation so far.")
+	case threadWoke:
+		v.remark(dim, "The thread woke from its "+value.Get("from").Str+savedAt(" of ", value)+".")
+	case workspaceLost:
+		outcome := cmp.Or(savedAt("It is back as it was at ", value), "It starts afresh")
+		v.remark(yellow, "Work in the thread's workspace was lost: "+value.Get("reason").Str+". "+outcome+".")
 	case event.StepOutput:
 		_ = v.write(v.notes, v.paint(dim, Inert(value.Get("text").Str)))
 	case event.PolicyDenied:
@@ -163,6 +188,15 @@ func (v *textView) showCustom(e *event.Event) {
 	case event.UnreadableLine:
 		v.remark(yellow, fmt.Sprintf("The agent printed %d bytes that could not be read: %s", value.Get("bytes").Int(), value.Get("reason").Str))
 	}
+}
+
+// savedAt returns the time of a thread's save after a prefix, or nothing if there is none.
+func savedAt(prefix string, value gjson.Result) string {
+	saved := value.Get("savedAt")
+	if !saved.Exists() {
+		return ""
+	}
+	return prefix + time.UnixMilli(saved.Int()).Format(time.DateTime)
 }
 
 func (v *textView) showEnd(e *event.Event) {
