@@ -1,5 +1,9 @@
 key: marker-model-key
 turns:
+  - when: "# as a command"
+    steps:
+      - run: "{{prompt}}"
+      - say: "{{result}}"
   - when: start vite
     steps:
       - run: |
