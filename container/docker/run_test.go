@@ -51,6 +51,7 @@ func TestAThreadKeepsItsContainerAndAppliesWhatIsNew(t *testing.T) {
 	_, notes = u.Berth(3, running(u, "echo 4 >> notes; echo x > other", thread, "--apply", "--no-sync")...)
 	rig.Expect(t, rig.Sh(t, u.Project, `ls; cat "$0"`, regexp.MustCompile(`saved in (.*)`).FindStringSubmatch(notes)[1]), `(?s)^binary\nnotes\n.*\+4\n.*\+x\n`)
 
+	expectContainers(t, u, 1)
 	details := docker(t, "inspect", containersOf(t, u)[0])
 	rig.Expect(t, docker(t, "port", containersOf(t, u)[0]), `^\d+/tcp -> 127.0.0.1:\d+$`)
 	if strings.Contains(details, "made-up-key") {
