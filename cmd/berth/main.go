@@ -16,24 +16,27 @@ import (
 )
 
 type cli struct {
-	Run      runCommand       `cmd:"" help:"Run an agent on a prompt."`
-	Attach   attachCommand    `cmd:"" help:"Follow a thread's latest run from its beginning."`
-	Cancel   cancelCommand    `cmd:"" help:"Cancel a thread's run."`
-	Apply    applyCommand     `cmd:"" help:"Apply an agent's changes to the checkout."`
-	Exec     execCommand      `cmd:"" help:"Sync the checkout to a container, and run a command there."`
-	Warmup   warmupCommand    `cmd:"" help:"Start a container with the checkout, and keep it."`
-	Shell    shellCommand     `cmd:"" help:"Open a shell in a thread's container."`
-	Cp       cpCommand        `cmd:"" help:"Copy files into or out of a thread's container."`
-	Status   statusCommand    `cmd:"" help:"Show a thread's container and its latest run."`
-	List     listCommand      `cmd:"" help:"List the threads that have a container."`
-	Stop     stopCommand      `cmd:"" help:"Remove a thread's container, or put it to sleep."`
-	Cleanup  cleanupCommand   `cmd:"" help:"Remove what failed or killed commands have left."`
-	Snapshot snapshotCommand  `cmd:"" help:"Keep a thread as it is now, and start others from that."`
-	Image    imageCommand     `cmd:"" help:"Build and check images."`
-	Doctor   doctorCommand    `cmd:"" help:"Show what is installed, and how to fix what is missing."`
-	Model    modelCommand     `cmd:"" help:"Serve the scripted model, which plays a script and needs no key."`
-	Berthd   berthdCommand    `cmd:"" hidden:""`
-	Version  kong.VersionFlag `help:"Print the version."`
+	Run         runCommand         `cmd:"" help:"Run an agent on a prompt."`
+	Attach      attachCommand      `cmd:"" help:"Follow a thread's latest run from its beginning."`
+	Cancel      cancelCommand      `cmd:"" help:"Cancel a thread's run."`
+	Apply       applyCommand       `cmd:"" help:"Apply an agent's changes to the checkout."`
+	Exec        execCommand        `cmd:"" help:"Sync the checkout to a container, and run a command there."`
+	Warmup      warmupCommand      `cmd:"" help:"Start a container with the checkout, and keep it."`
+	Shell       shellCommand       `cmd:"" help:"Open a shell in a thread's container."`
+	Cp          cpCommand          `cmd:"" help:"Copy files into or out of a thread's container."`
+	Status      statusCommand      `cmd:"" help:"Show a thread's container and its latest run."`
+	List        listCommand        `cmd:"" help:"List the threads that have a container."`
+	Stop        stopCommand        `cmd:"" help:"Remove a thread's container, or put it to sleep."`
+	Cleanup     cleanupCommand     `cmd:"" help:"Remove what failed or killed commands have left."`
+	Snapshot    snapshotCommand    `cmd:"" help:"Keep a thread as it is now, and start others from that."`
+	Image       imageCommand       `cmd:"" help:"Build and check images."`
+	Doctor      doctorCommand      `cmd:"" help:"Show what is installed, and how to fix what is missing."`
+	Conformance conformanceCommand `cmd:"" help:"Check a running berthd or Worker against Berth's promises."`
+	Completion  completionCommand  `cmd:"" help:"Print a script that completes berth's commands in a shell."`
+	Complete    completeCommand    `cmd:"" hidden:""`
+	Model       modelCommand       `cmd:"" help:"Serve the scripted model, which plays a script and needs no key."`
+	Berthd      berthdCommand      `cmd:"" hidden:""`
+	Version     kong.VersionFlag   `help:"Print the version."`
 }
 
 // An exitCode is the error of a command that has already said all there is to say.

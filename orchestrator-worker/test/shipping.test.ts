@@ -117,11 +117,11 @@ test("make dev passes the smoke script, and leaves no container", async (t) => {
     printed[name] = value;
     if (name === "BERTH_API_TOKEN") break;
   }
-  assert.match((await node(["scripts/smoke.ts", "--run"], printed)).stdout, /ok +snapshot and fork.*\nok +run/);
-  await assert.rejects(node(["scripts/smoke.ts"], { ...printed, BERTH_API_TOKEN: "wrong" }), {
-    code: 1,
-    stdout: /FAILED.*401/,
-  });
+  const smoke = (variables: object, ...args: string[]) =>
+    promisify(execFile)("scripts/smoke.sh", args, { cwd: root, env: { ...env, ...printed, ...variables } });
+  const { stdout } = await smoke({}, "--turn").catch((error) => assert.fail(error.stdout + error.stderr));
+  assert.match(stdout, /^(✓ .*\n){22}$/);
+  await assert.rejects(smoke({ BERTH_API_TOKEN: "wrong" }), { code: 1, stdout: /^✗ access.*\n.*unauthorized/ });
 
   const headers = { Authorization: `Bearer ${printed.BERTH_API_TOKEN}` };
   assert.ok((await fetch(`${printed.BERTH_URL}/v1/sandboxes`, { method: "POST", body: '{"id":"left"}', headers })).ok);

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/berth-run/berth/internal/rig"
+)
+
+func TestBerthdConforms(t *testing.T) {
+	rig.NeedRoot(t)
+	u := newUser(t)
+	model := rig.StartModel(t, `turns: [{steps: [{call: get_password}, {say: "{{result}}"}]}]`)
+	b := rig.StartBerthd(t, model.BerthdEnv())
+	_, notes := u.Berth(2, "conformance", b.Client.URL)
+	rig.Expect(t, notes, "set BERTH_TOKEN")
+	u.Env = append(u.Env, "BERTH_TOKEN="+rig.Token)
+	report, _ := u.Berth(0, "conformance", b.Client.URL, "--turn", "--harness=claude-code")
+	rig.Expect(t, report, `^(✓ .*\n){17}$`, `✓ agent`)
+}
+
+func TestConformanceFindsWhatIsWrong(t *testing.T) {
+	u := newUser(t)
+	u.Env = append(u.Env, "BERTH_TOKEN="+rig.Token)
+	// Its agents share its user. The proxy lets anyone in, ignores cursors and rewrites an exit code.
+	b := rig.StartBerthd(t, map[string]string{"PATH": rig.SystemPath, "BERTH_AGENT_USER": strings.TrimSpace(rig.Sh(t, "/", "id -u"))})
+	target, _ := url.Parse(b.Client.URL)
+	proxy := httptest.NewServer(&httputil.ReverseProxy{
+		FlushInterval: -1,
+		ErrorHandler:  func(http.ResponseWriter, *http.Request, error) {},
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(target)
+			r.Out.Header.Set("Authorization", "Bearer "+rig.Token)
+			r.Out.URL.RawQuery = strings.ReplaceAll(r.Out.URL.RawQuery, "lastSeq=2", "lastSeq=1")
+			if r.In.URL.Path == "/v1/exec-stream" && r.Out.Body != nil {
+				sent, _ := io.ReadAll(r.Out.Body)
+				r.Out.Body = io.NopCloser(strings.NewReader(strings.ReplaceAll(string(sent), "exit 7", "exit 0")))
+			}
+		},
+	})
+	defer proxy.Close()
+	report, _ := u.Berth(1, "conformance", proxy.URL)
+	rig.Expect(t, report, `✗ access +no token`, `✗ commands +output and the exit code`, `✗ runs +one true.*\n.*follows event 2`, `✗ runs +the agent's user.*\n.*its process`, `✓ clean-up`)
+	if failed := strings.Count(report, "✗"); failed != 4 {
+		t.Errorf("%d checks failed:\n%s", failed, report)
+	}
+}
+
+func TestBashCompletes(t *testing.T) {
+	t.Parallel()
+	for line, want := range map[string]string{
+		"con": "conformance", "image ch": "check", "run --ha": "--harness", "run --harness c": "claude-code codex", "completion z": "zsh", "run --config ''": "", "berthd": "",
+	} {
+		bash := exec.Command("bash", "-c", `source <(berth completion bash); COMP_WORDS=(berth `+line+`); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _berth; echo "${COMPREPLY[@]}"`)
+		bash.Env = []string{"PATH=" + filepath.Dir(rig.Program("berth")) + ":" + rig.SystemPath}
+		got, _ := rig.Finish(t, bash, 0)
+		rig.Expect(t, got, "^"+want+"\n$")
+	}
+}
