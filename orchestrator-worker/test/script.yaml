@@ -12,6 +12,10 @@ turns:
       - call: tally
       - call: keep_ledger
       - say: The end.
+  - when: "# as a command"
+    steps:
+      - run: "{{prompt}}"
+      - say: "{{result}}"
   - when: start vite
     steps:
       - run: |

@@ -177,8 +177,10 @@ export default {
     if (pathname === "/test/landed") return Response.json(cutLanded(Number(id)) ?? {});
     if (pathname === "/test/effects") return Response.json(effects.get(id) ?? []);
     if (pathname === "/test/release") return Response.json(released.add(id).size);
+    // A reset may also come in the middle of the answer.
     return env.BERTH_LEASES.getByName(id)
       .fetch(request)
+      .then(async (answer) => new Response(await answer.arrayBuffer(), answer))
       .catch((error) => Response.json(String(error)));
   },
 };
