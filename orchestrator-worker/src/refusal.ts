@@ -31,9 +31,15 @@ export function errorResponse(error: unknown): Response {
   return Response.json({ ...details, error: message, code }, { status, headers });
 }
 
-/** Reads an error response of berthd or of the Durable Object. */
+/** Reads an error response of berthd or of the Durable Object. One that breaks off says nothing, and is a 502. */
 export async function refusalFrom(response: Response): Promise<Refusal> {
-  const body = await response.json<{ error?: string; code?: string }>().catch(() => undefined);
+  let body: { error?: string; code?: string } | undefined;
+  try {
+    body = await response.json();
+  } catch (error) {
+    if (!(error instanceof SyntaxError))
+      return new Refusal(502, "berthd_unreachable", `the answer broke off: ${messageOf(error)}`);
+  }
   return new Refusal(response.status, body?.code ?? "internal", body?.error ?? `HTTP ${response.status}`);
 }
 
