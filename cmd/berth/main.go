@@ -59,16 +59,19 @@ type berthdCommand struct{}
 
 func (berthdCommand) Run() error { return exitCode(container.Main()) }
 
+func newParser(more ...kong.Option) *kong.Kong {
+	description := "Run a coding agent, with your tools and secrets kept outside it.\n\n" +
+		"Containers are on local Docker, or on the Worker that " + urlVariable + " and " + tokenVariable + " name."
+	return kong.Must(&cli{}, append(more, kong.Name("berth"), kong.Description(description), kong.Vars{"version": "berth " + version.Release, "variants": image.Names()})...)
+}
+
 func main() {
 	apiToken()
-	parser := kong.Must(&cli{}, kong.Name("berth"), kong.Vars{"version": "berth " + version.Release, "variants": image.Names()},
-		kong.Description("Run a coding agent, with your tools and secrets kept outside it.\n\n"+
-			"Containers are on local Docker, or on the Worker that "+urlVariable+" and "+tokenVariable+" name."))
 	args := os.Args[1:]
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	command, err := parser.Parse(args)
+	command, err := newParser().Parse(args)
 	if err != nil {
 		err = fmt.Errorf("%w (see berth --help)", err)
 	} else if err = proc.HideMemory(); err == nil { // an agent on this machine must not read our keys

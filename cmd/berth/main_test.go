@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
 	"os"
 	"os/exec"
@@ -41,25 +40,6 @@ func TestMakeDemo(t *testing.T) {
 	stdout, stderr := rig.Finish(t, demo, 0)
 	rig.Expect(t, stdout, `(?m)^I'll read the ticket first\.$`, `"status":"shipped"`)
 	rig.Expect(t, stderr, `No container`, `▸ Bash cat ticket.txt\n  │ Customer asks`, `▸ look_up_order \(host\) \{"id":"1042"\}`, `✓ Done in \S+ · \d+ tokens in, \d+ out · \$0\.\d+`)
-}
-
-func TestTheGoExampleAgainstBerthModel(t *testing.T) {
-	u := newUser(t)
-	model := u.Command("model", filepath.Join(rig.Checkout(), "docs/demo/script.yaml"))
-	printed, err := model.StdoutPipe()
-	rig.Check(t, err)
-	rig.Check(t, model.Start())
-	env := map[string]string{"PATH": rig.RealAgents()}
-	for lines := bufio.NewScanner(printed); env["ANTHROPIC_BASE_URL"] == "" && lines.Scan(); {
-		name, value, _ := strings.Cut(lines.Text(), "=")
-		env[name] = value
-	}
-	example := exec.Command(rig.Program("example"), rig.StartBerthd(t, env).Client.URL, "Where is order 1042?")
-	example.Env = []string{"BERTH_TOKEN=" + rig.Token}
-	stdout, _ := rig.Finish(t, example, 0)
-	rig.Expect(t, stdout, `answered: \{"id":"1042","status":"shipped"\}`)
-	rig.Check(t, model.Process.Signal(os.Interrupt))
-	rig.Check(t, model.Wait())
 }
 
 func TestAThreadContinuesFromAnywhere(t *testing.T) {

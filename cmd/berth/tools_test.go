@@ -118,3 +118,16 @@ func TestTheProjectsSettingsHoldInASubdirectory(t *testing.T) {
 	_, notes := u.Berth(2, "run", "--dir", "src", "go")
 	rig.Expect(t, notes, `berth.yaml: policy.default`)
 }
+
+func TestAnMCPServerCannotSendItsHeadersElsewhere(t *testing.T) {
+	u := newUser(t)
+	other := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("another origin was sent %v", r.Header) }))
+	defer other.Close()
+	redirecting := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
+	defer redirecting.Close()
+	for _, kind := range []string{"", "type: sse, "} {
+		rig.WriteFile(t, u.Project, "berth.yaml", "mcpServers: {a: {"+kind+"url: "+redirecting.URL+", headers: {X-Key: marker}}}")
+		_, notes := u.Berth(2, playing(u, `turns: [{steps: [{say: hi}]}]`, "go")...)
+		rig.Expect(t, notes, `mcpServers.a: .*307`)
+	}
+}

@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	maxRedirects = 5
 	// maxReplyBytes bounds a JSON answer.
 	maxReplyBytes = 64 << 20
 	// maxPageBytes is how much is quoted of an error page that is not ours.
@@ -99,26 +98,18 @@ func (c *Client) address(route string) string {
 	return strings.TrimSuffix(c.URL, "/") + route
 }
 
-// httpClient follows a redirect only if it repeats the request at the same origin.
 func (c *Client) httpClient() *http.Client {
 	careful := *cmp.Or(c.HTTP, http.DefaultClient)
-	careful.CheckRedirect = func(next *http.Request, via []*http.Request) error {
-		if origin(next.URL) != origin(via[0].URL) || next.Method != via[0].Method || len(via) > maxRedirects {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}
+	careful.CheckRedirect = httpx.WithinOrigin
 	return &careful
 }
-
-func origin(u *url.URL) string { return u.Scheme + "://" + strings.ToLower(u.Host) }
 
 func (c *Client) refusal(response *http.Response) error {
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status says enough
 	var problem httpx.Problem
 	if target, err := response.Location(); err == nil && response.StatusCode/100 == 3 {
-		problem.Message = fmt.Sprintf("%s redirects to %s, which is not followed", c.URL, origin(target))
+		problem.Message = fmt.Sprintf("%s redirects to %s, which is not followed", c.URL, httpx.Origin(target))
 	} else if json.Unmarshal(text, &problem) != nil || problem.Message == "" {
 		page := strings.Join(strings.Fields(c.redact(string(text))), " ")
 		problem.Message = cmp.Or(strings.ToValidUTF8(page[:min(len(page), maxPageBytes)], ""), response.Status)

@@ -14,6 +14,7 @@ import (
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/harness/policy"
+	"github.com/berth-run/berth/internal/httpx"
 )
 
 // answerPatience outlasts a Worker's wait for a container, and the save of a large workspace.
@@ -39,7 +40,7 @@ func NewWorker(address, token string) (*Worker, error) {
 	if u.Scheme == "http" {
 		transport.Proxy = nil
 	}
-	return &Worker{Client{URL: origin(u) + strings.TrimRight(u.EscapedPath(), "/"), Token: token, HTTP: &http.Client{Transport: transport}}}, nil
+	return &Worker{Client{URL: httpx.Origin(u) + strings.TrimRight(u.EscapedPath(), "/"), Token: token, HTTP: &http.Client{Transport: transport}}}, nil
 }
 
 // URL returns the Worker's address, spelt the same way however it was given.
@@ -125,9 +126,9 @@ func (w *Worker) CreateLease(ctx context.Context, settings LeaseSettings) (lease
 	return lease, err
 }
 
-// Thread returns nil if the Worker itself says that there is no such thread. It wakes nothing.
-func (w *Worker) Thread(ctx context.Context, id string) (*Thread, error) {
-	thread, err := w.askThread(ctx, http.MethodGet, threadPath(id), nil)
+// Thread returns nil if the Worker itself says that there is no such thread. It wakes nothing, and lists so many runs at most.
+func (w *Worker) Thread(ctx context.Context, id string, runs int) (*Thread, error) {
+	thread, err := w.askThread(ctx, http.MethodGet, fmt.Sprint(threadPath(id), "?runs=", runs), nil)
 	if HasCode(err, harness.ThreadNotFound) {
 		return nil, nil
 	}

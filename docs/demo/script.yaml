@@ -1,4 +1,8 @@
 turns:
+  - when: list the files
+    steps:
+      - run: ls -a
+      - say: "{{result}}"
   - steps:
       - think: The order's number is in the workspace. Its status is not.
       - say: I'll read the ticket first.

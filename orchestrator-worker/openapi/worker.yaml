@@ -299,7 +299,9 @@ paths:
   /threads/{threadId}:
     parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
     get:
-      summary: The thread and its newest 1,000 runs.
+      summary: The thread and its newest runs.
+      parameters:
+        - { name: runs, in: query, schema: { type: integer, minimum: 0, maximum: 1000, default: 1000 } }
       responses:
         "200": { $ref: "#/components/responses/Thread" }
         default: { $ref: "berthd.yaml#/components/responses/Error" }

@@ -25,7 +25,10 @@ export function addThreadRoutes<Env extends BerthEnv>(routes: Routes<Env>, app: 
     const listed = Object.entries(harnesses).map(([name, model]) => ({ name, model }));
     return Response.json({ threadId, scopes, expiresAt, harnesses: listed, settings });
   });
-  routes.get("/threads/:threadId", ask("GET", "read", "/thread"));
+  routes.get("/threads/:threadId", async (c) => {
+    const { object, query } = await enter(c, "read");
+    return object.ask("GET", `/thread${query}&runs=${parse(requests.listing, c.req.query()).runs}`);
+  });
   routes.delete("/threads/:threadId", ask("DELETE", "delete", "/thread"));
   routes.post("/threads/:threadId/sleep", ask("POST", "run", "/thread/sleep"));
   routes.post("/threads/:threadId/wake", ask("POST", "run", "/thread/wake"));

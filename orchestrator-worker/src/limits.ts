@@ -15,6 +15,7 @@ export const limits = {
   savedFiles: 1000,
   savedBytes: 20 * GiB,
   threadTokens: 1000,
+  listedRuns: 1000,
   previews: 16,
   /** A preview request's URL and headers. With what we add, they fit berthd's limit. */
   previewHeaders: 15 * KiB,

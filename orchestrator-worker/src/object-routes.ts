@@ -89,7 +89,7 @@ export function threadRoutes<Env extends BerthEnv>(
     const stored = c.req.query("since") ? undefined : await artifacts.part(runId, c.req.param("part"));
     return stored ?? toBerthd(c.req.raw);
   });
-  routes.get("/thread", (c) => Response.json(thread.describe(idOf(c))));
+  routes.get("/thread", (c) => Response.json(thread.describe(idOf(c), Number(c.req.query("runs")))));
   routes.post("/thread/sleep", async (c) => Response.json(await thread.sleep(idOf(c))));
   routes.post("/thread/wake", async (c) => Response.json(await thread.wake(idOf(c))));
   routes.post("/thread/fork", async (c) => Response.json(await thread.forkFrom(await c.req.json())));

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Policy } from "./app.ts";
 import { byteLength } from "./bodies.ts";
+import { limits } from "./limits.ts";
 import { sha256 } from "./tokens.ts";
 
 export const instanceTypes = ["standard-1", "standard-2", "standard-3", "standard-4"] as const;
@@ -137,6 +138,10 @@ export const cursor = z.object({
 });
 
 export const page = z.object({ after: z.string().regex(/^\d{1,15}$/, "must be the `next` of the page before") });
+
+export const listing = z.object({
+  runs: z.coerce.number("must be a number").int().min(0).max(limits.listedRuns).default(limits.listedRuns),
+});
 
 export const forkRequest = z.object({ threadId: unsetIfZero(freeId.optional()) });
 

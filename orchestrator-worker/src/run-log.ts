@@ -24,7 +24,6 @@ const promptCharacters = 16_384;
 
 /** At up to three bytes each, these stay far below a row's 2 MB. A longer line has a row to itself. */
 const batchCharacters = 256 * 1024;
-const listedRuns = 1000;
 
 /**
  * A batch's position is its run's number times this, plus its last seq. A Durable Object's 10 GB are full
@@ -54,7 +53,7 @@ export class RunLog {
     return record;
   }
 
-  newestFirst(limit = listedRuns): (RunRecord & Asked)[] {
+  newestFirst(limit: number): (RunRecord & Asked)[] {
     const rows = this.#rows("number, record, asked", "ORDER BY number DESC LIMIT ?", limit);
     return rows.map((row) => ({ ...this.#recordOf(row), ...JSON.parse(row.asked) }));
   }

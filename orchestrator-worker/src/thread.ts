@@ -144,7 +144,7 @@ export class Thread<Env extends BerthEnv> {
     return lease.record;
   }
 
-  describe(threadId: string) {
+  describe(threadId: string, runs: number = limits.listedRuns) {
     const record = this.known();
     return {
       threadId,
@@ -153,7 +153,7 @@ export class Thread<Env extends BerthEnv> {
       workdir: record.workdir,
       savedAt: this.parts.saves.state.save?.savedAt,
       lease: describeLease(record, this.parts.lease.busy),
-      runs: this.parts.log.newestFirst(),
+      runs: this.parts.log.newestFirst(runs),
     };
   }
 

@@ -102,6 +102,7 @@ describe("runs", { concurrency: 2 }, () => {
       ["berth.workspace-lost", { reason: "the lease was stopped" }],
     );
     assert.equal(next.record.status, "completed");
+    assert.equal((await rig.ok("GET", `${path}?runs=1`)).runs.length, 1);
     await rig.ok("DELETE", path);
     assert.equal(await rig.container(leaseId), "");
     assertRefused(await rig.call("GET", runPath(run)), 404, "run_not_found");

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/berth-run/berth/cmd/berth/internal/config"
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/internal/httpx"
 	"github.com/berth-run/berth/internal/idname"
 	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/redact"
@@ -95,15 +97,16 @@ func (s *mcpServer) transport() (transport.Interface, error) {
 	for _, arg := range s.settings.Args {
 		spec.Args = append(spec.Args, s.expand(arg))
 	}
+	careful := &http.Client{CheckRedirect: httpx.WithinOrigin} // mcp-go's own would take the headers to any host
 	switch {
 	case len(s.unset) > 0:
 		return nil, fmt.Errorf("%s is not set in the environment", s.unset[0])
 	case spec.Path != "":
 		return s.spawn(spec)
 	case s.settings.Type == "sse":
-		return transport.NewSSE(address, transport.WithHeaders(headers))
+		return transport.NewSSE(address, transport.WithHeaders(headers), transport.WithHTTPClient(careful))
 	default:
-		return transport.NewStreamableHTTP(address, transport.WithHTTPHeaders(headers))
+		return transport.NewStreamableHTTP(address, transport.WithHTTPHeaders(headers), transport.WithHTTPBasicClient(careful))
 	}
 }
 

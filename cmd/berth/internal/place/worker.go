@@ -21,7 +21,7 @@ func (w Worker) Address() string { return w.API.URL() }
 
 // Find implements Place.
 func (w Worker) Find(ctx context.Context, threadID string) (*Box, error) {
-	thread, err := w.API.Thread(ctx, threadID)
+	thread, err := w.API.Thread(ctx, threadID, 1)
 	if thread == nil {
 		return nil, err
 	}

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/alecthomas/kong"
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/berth-run/berth/cmd/berth/internal/config"
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/scripted"
+	"github.com/berth-run/berth/internal/rig"
+)
+
+// orchestrator-worker/test/docs.slow.ts runs the commands that need a container.
+
+func pages(t *testing.T) map[string]string {
+	paths, _ := filepath.Glob(filepath.Join(rig.Checkout(), "docs/*.md"))
+	all := map[string]string{}
+	for _, path := range append(paths, filepath.Join(rig.Checkout(), "README.md")) {
+		content, err := os.ReadFile(path)
+		rig.Check(t, err)
+		all[path] = string(content)
+	}
+	return all
+}
+
+func blocks(page, language string) (found []string) {
+	for _, match := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```").FindAllStringSubmatch(page, -1) {
+		found = append(found, match[1])
+	}
+	return found
+}
+
+func blocksOf(t *testing.T, name, language string) []string {
+	return blocks(pages(t)[filepath.Join(rig.Checkout(), "docs", name)], language)
+}
+
+func TestTheDocsLinksLeadSomewhere(t *testing.T) {
+	all, punctuation := pages(t), regexp.MustCompile(`[^\w\- ]`)
+	readme := all[filepath.Join(rig.Checkout(), "README.md")]
+	for path, page := range all {
+		if name := filepath.Base(path); name != "README.md" && !strings.Contains(readme, "(docs/"+name) {
+			t.Errorf("the README does not list %s", name)
+		}
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(page, -1) {
+			target := path
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
+			headings := regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(all[target], -1)
+			anchored := slices.ContainsFunc(headings, func(heading []string) bool {
+				return strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-") == link[2]
+			})
+			if _, err := os.Stat(target); err != nil || link[2] != "" && !anchored {
+				t.Errorf("%s: %s leads nowhere", filepath.Base(path), link[0])
+			}
+		}
+	}
+}
+
+func TestTheDocsCommandsExist(t *testing.T) {
+	makefile, err := os.ReadFile(filepath.Join(rig.Checkout(), "Makefile"))
+	rig.Check(t, err)
+	all := pages(t)
+	t.Chdir(filepath.Dir(rig.WriteFile(t, rig.Dir(t), "script.yaml", "")))
+	rig.WriteFile(t, ".", "docs/demo/script.yaml", "")
+	checked := 0
+	for path, page := range all {
+		for _, target := range regexp.MustCompile("(?m)(?:^|`)make ([a-z-]+)").FindAllStringSubmatch(page, -1) {
+			if !strings.Contains(string(makefile), "\n"+target[1]+":") {
+				t.Errorf("%s: there is no %s", filepath.Base(path), target[0])
+			}
+		}
+		script, err := syntax.NewParser().Parse(strings.NewReader(strings.Join(blocks(page, "sh"), "")), path)
+		rig.Check(t, err)
+		for node := range syntax.Preorder(script) {
+			if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && filepath.Base(call.Args[0].Lit()) == "berth" {
+				args, _ := expand.Fields(&expand.Config{Env: expand.FuncEnviron(func(string) string { return "x" })}, call.Args[1:]...)
+				if _, err := newParser(kong.Writers(io.Discard, io.Discard), kong.Exit(func(int) {})).Parse(args); err != nil {
+					t.Errorf("%s: berth %s: %v", filepath.Base(path), args, err)
+				}
+				checked++
+			}
+		}
+	}
+	if checked < 20 {
+		t.Errorf("only %d commands were found", checked)
+	}
+}
+
+func TestTheDocsFilesAreAccepted(t *testing.T) {
+	dir := rig.Dir(t)
+	_, err := config.Load(rig.WriteFile(t, dir, "berth.yaml", blocksOf(t, "cli.md", "yaml")[0]), dir)
+	rig.Check(t, err)
+	_, err = scripted.Load(rig.WriteFile(t, dir, "script.yaml", blocksOf(t, "scripted-model.md", "yaml")[0]))
+	rig.Check(t, err)
+	request, err := harness.ParseRequest([]byte(`{"workspace": ` + blocksOf(t, "workspaces.md", "json")[0] + `, "policy": ` + blocksOf(t, "policy.md", "json")[0] + `}`))
+	rig.Check(t, err)
+	rig.Check(t, request.Policy.Validate())
+}
+
+func TestTheOrchestratorsGuideWorks(t *testing.T) {
+	t.Parallel()
+	dir := rig.Dir(t)
+	rig.Check(t, os.Symlink(filepath.Dir(rig.Program("berth")), filepath.Join(dir, "bin")))
+	rig.Check(t, os.Symlink(filepath.Join(rig.Checkout(), "docs"), filepath.Join(dir, "docs")))
+	// The programs are built already.
+	const before = `set -e; trap 'kill $(jobs -p); wait' EXIT; make() { :; }; go() { bin/example "${@:3}"; }` + "\n"
+	guide := exec.Command("bash", "-c", before+strings.ReplaceAll(strings.Join(blocksOf(t, "orchestrators.md", "sh"), ""), "/tmp/berth", dir))
+	guide.Dir, guide.Env, guide.SysProcAttr = dir, []string{"PATH=" + rig.RealAgents(), "HOME=" + dir}, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	stdout, _ := rig.Finish(t, guide, 0)
+	rig.Expect(t, stdout, `answered: \{"id":"1042","status":"shipped"\}`, `(?m)^\{"type":"RUN_FINISHED".*"run-1"`)
+}

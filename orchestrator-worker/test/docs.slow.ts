@@ -1,0 +1,88 @@
+// Runs the docs' commands as they are written. cmd/berth/docs_test.go has those that need no container.
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, test } from "node:test";
+import { promisify } from "node:util";
+import { root } from "../scripts/local.ts";
+import { onWorker, User } from "./cli-user.ts";
+import { provided, Rig } from "./rig.ts";
+
+const docs = join(root, "../docs");
+
+function blocks(page: string, language = "sh"): string[] {
+  const found = readFileSync(join(docs, page), "utf8").matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms"));
+  return Array.from(found, ([, block = ""]) => block);
+}
+
+/** Pages whose commands run on a Worker, in this order, each with what they must print. */
+const onTheWorker: Record<string, RegExp> = {
+  "worker.md": /"RUN_FINISHED"/,
+  "worker-runs.md": /"status":"completed"/,
+  "threads.md": /"state":"asleep".*"threadId":"second".*"artifacts":.*"token":/s,
+  "previews.md": /\.localhost:\d+/,
+  "../README.md": /agent in \/workspace/,
+  "cli.md": /tests pass/,
+  "cli-containers.md": /tests pass.*tests pass/s,
+};
+
+const elsewhere = {
+  "orchestrators.md": "cmd/berth/docs_test.go runs them",
+  "images.md": "container/docker runs them, under other tags",
+  "conformance.md": "cmd/berth/conformance_test.go and shipping.test.ts run them, at other addresses",
+  "worker-app.md": ".ci/try-dist runs them",
+  "scripted-model.md": "they are run below",
+  "moving.md": "they only set variables for crabbox",
+  "console.md": "they are make targets",
+  "performance.md": "they are make targets",
+  "reliability.md": "they are this suite's own",
+};
+
+/** The rig has built the programs and started the Worker, and there is no Cloudflare account to deploy to. */
+function runnable(page: string): string {
+  const lines = blocks(page).flatMap((block) => (block.includes("wrangler deploy") ? [] : block.split("\n")));
+  return lines.filter((line) => !/^(make |go install |tar |export .*=\.\.\.)/.test(line)).join("\n");
+}
+
+const prelude = `PATH=${dirname(provided("BERTH_PROGRAM"))}:$PATH; curl() { command curl --silent --fail-with-body "$@"; }\n`;
+
+test("every page with commands is accounted for", () => {
+  const pages = readdirSync(docs).filter((page) => page.endsWith(".md") && blocks(page).length > 0);
+  assert.deepEqual(
+    pages.filter((page) => !(page in onTheWorker || page in elsewhere)),
+    [],
+  );
+});
+
+describe("the docs' commands", () => {
+  const variables = { PREVIEW_HOSTNAME: "*.localhost" };
+  const rig = new Rig({ defaultEntry: true, script: "../scripts/dev-model.yaml", variables });
+
+  for (const [page, printed] of Object.entries(onTheWorker)) {
+    test(page, async (t) => {
+      const user = await User.create(t, onWorker(rig));
+      await user.sh(`echo '{"scripts": {"test": "echo tests pass"}}' > package.json`);
+      assert.match(await user.sh(prelude + runnable(page)), printed);
+    });
+  }
+
+  test("scripted-model.md", async (t) => {
+    const user = await User.create(t, { DOCKER_HOST: provided("DOCKER_HOST") });
+    writeFileSync(join(user.project, "script.yaml"), blocks("scripted-model.md", "yaml")[0] ?? "");
+    const tool = "{name: deploy, command: echo staged}";
+    writeFileSync(join(user.project, "berth.yaml"), `image: ${provided("BERTH_IMAGE")}\ntools: [${tool}]`);
+    const commands = runnable("scripted-model.md")
+      .replace("berth run", "berth run --yes")
+      .replace(/^berth model.*/m, "");
+    assert.match(await user.sh(prelude + commands), /The deploy said: staged/);
+  });
+});
+
+test("the entry in worker-app.md type-checks where it is meant to go", async (t) => {
+  const entry = join(root, "src/documented-entry.ts");
+  t.after(() => rmSync(entry));
+  writeFileSync(entry, blocks("worker-app.md", "ts")[0] ?? "");
+  const tsc = join(root, "../internal/rig/node/node_modules/.bin/tsc");
+  assert.match((await promisify(execFile)(tsc, ["-p", root, "--listFiles"])).stdout, /documented-entry\.ts/);
+});
