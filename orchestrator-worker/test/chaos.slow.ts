@@ -14,5 +14,6 @@ describe("seeded faults", () => {
 
   // Each wait inside has a limit of its own.
   test(`the promises hold through ${faults} faults, from seed ${firstSeed}`, { timeout: Infinity }, (context) =>
-    playEpisodes(rig, context, { seeds: seeds(), brief: false, faults }));
+    playEpisodes(rig, context, { seeds: seeds(), brief: false, faults }),
+  );
 });

@@ -47,7 +47,12 @@ describe("a thread", { concurrency: 2 }, () => {
   });
 
   test("stops the run that met its TTL, although the save that would have done so failed", async () => {
-    const run = await start("stray", `touch work; echo begun; ${daemon} >/dev/null 2>&1 &`, { Do: "call", Text: "tally" }, linger);
+    const run = await start(
+      "stray",
+      `touch work; echo begun; ${daemon} >/dev/null 2>&1 &`,
+      { Do: "call", Text: "tally" },
+      linger,
+    );
     await rig.untilEvent(run, "TOOL_CALL_RESULT");
     await strike("stray", ...Array<Strike>(1000).fill({ at: "before-export", blow: "fail" }));
     await rig.ok("POST", "/test/age?id=stray", 600_000);

@@ -219,7 +219,9 @@ export class Episode {
     this.#harms.add(what);
     const body = JSON.stringify({ command: commands[what], user: "agent", cwd: "/" });
     await eventually(`${what} has been tried`, async () => {
-      const response = await this.#rig.fetch(`/v1/sandboxes/${id}/exec-stream`, { method: "POST", body }).catch(() => undefined);
+      const response = await this.#rig
+        .fetch(`/v1/sandboxes/${id}/exec-stream`, { method: "POST", body })
+        .catch(() => undefined);
       const output = (await response?.text()) ?? "";
       if (output.includes('"done\\n"')) this.#landed(what);
       return response?.status === 410 || output.includes('"complete"');

@@ -129,11 +129,7 @@ class Planner {
       ...calm(thread),
       runs: dice.percent(20) ? [run, { ...this.#plainRun(), afterMs: dice.between(0, 400) }] : [run],
       startsFull: this.#startsFull(),
-      strikes: [
-        ...this.#strikes(0, 3, steps),
-        ...strikes,
-        ...(expires ? this.#sleepStrikes() : []),
-      ],
+      strikes: [...this.#strikes(0, 3, steps), ...strikes, ...(expires ? this.#sleepStrikes() : [])],
       cuts: dice.several(0, 3, () => this.#wireCut(dice.weighted({ viewer: 3, tool: 3, client: 1 }))),
     };
   }
@@ -147,7 +143,10 @@ class Planner {
       move: { what, afterMs: races ? dice.between(0, 50) : 0 },
       startsFull: this.#startsFull(),
       strikes,
-      forkStrikes: what === "fork" ? [...this.#strikes(0, 1, ["get", "put"]), ...this.#wakeStrikes(["adopt", "adopt", "adopt"])] : [],
+      forkStrikes:
+        what === "fork"
+          ? [...this.#strikes(0, 1, ["get", "put"]), ...this.#wakeStrikes(["adopt", "adopt", "adopt"])]
+          : [],
       cuts: dice.several(0, 1, () => this.#wireCut("client")),
     };
   }
