@@ -61,6 +61,14 @@ async function timeToOpen(page: Page): Promise<number> {
   return Number(await opened.jsonValue());
 }
 
+/** The milliseconds of CPU that the page's process has used. Other work on the machine changes it little. */
+async function processorTime(page: Page): Promise<number> {
+  const session = await page.context().newCDPSession(page);
+  await session.send("Performance.enable");
+  const { metrics } = await session.send("Performance.getMetrics");
+  return 1000 * (metrics.find(({ name }) => name === "ProcessTime")?.value ?? Number.NaN);
+}
+
 /** The milliseconds between frames while the list scrolls. */
 function scroll(page: Page, list: string, step: number): Promise<number[]> {
   return page.locator(`${list} .scroller`).evaluate(
@@ -112,14 +120,18 @@ async function benchThread(name: string, runs: object[][]): Promise<void> {
   const events = await fill(threadId, runs);
   assert.ok(events >= 50_000, `${name} has only ${events} events`);
   const times: number[] = [];
-  const gaps: number[] = [];
+  const work: number[] = [];
+  let gaps: number[] = [];
   while (times.length < rounds) {
     const page = await visit(threadId);
     times.push(await timeToOpen(page));
-    gaps.push(...(await scroll(page, ".chat", -pixelsPerFrame)));
+    work.push(await processorTime(page));
+    if (times.length === rounds) gaps = await scroll(page, ".chat", -pixelsPerFrame);
     await page.close();
   }
-  console.log(`${name}, ${events} events: opens in ${quantile(times, 0.5)}, ${smoothness(gaps)}`);
+  console.log(
+    `${name}, ${events} events: opens in ${quantile(times, 0.5)} (${quantile(work, 0.5)} of CPU), ${smoothness(gaps)}`,
+  );
 }
 
 async function benchLargeOutput(): Promise<void> {
