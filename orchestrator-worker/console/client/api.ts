@@ -71,7 +71,8 @@ export class ThreadApi {
   #runPath = (runId: string, rest: string) => `/runs/${segment(runId)}${rest}?threadId=${segment(this.threadId)}`;
   #blob = async (path: string) => (await this.api.fetch(path)).blob();
 
-  read = (signal: AbortSignal) => this.api.json<Thread>("GET", this.#path(), undefined, signal);
+  read = (signal: AbortSignal, runs?: number) =>
+    this.api.json<Thread>("GET", this.#path(runs ? `?runs=${runs}` : ""), undefined, signal);
   sleep = () => this.api.json<Thread>("POST", this.#path("/sleep"));
   wake = () => this.api.json<Thread>("POST", this.#path("/wake"));
   fork = () => this.api.json<Thread>("POST", this.#path("/fork"), {});

@@ -7,6 +7,7 @@ import type { Choices, ListedRun, Message, Thread } from "./wire.ts";
 /** No event tells of the lease, or of a run that another client started, so the thread is read this often. */
 const pollMs = 5000;
 const hiddenPollMs = 60_000;
+const polledRuns = 5;
 const readTimeoutMs = 30_000;
 /** Events that arrive within this time are drawn together. */
 const drawMs = 25;
@@ -72,7 +73,7 @@ export class LiveThread {
   async refresh(): Promise<void> {
     const read = ++this.#reads.begun;
     const signal = AbortSignal.any([this.#closed.signal, AbortSignal.timeout(readTimeoutMs)]);
-    const answer = await this.api.read(signal).catch((error: Error) => error);
+    const answer = await this.#read(signal).catch((error: Error) => error);
     if (read < this.#reads.shown) return;
     this.#reads.shown = read;
     const lost = answer instanceof Error && isPassing(answer);
@@ -84,6 +85,15 @@ export class LiveThread {
     this.#draw();
     this.thread.value = answer;
     this.#startStreams();
+  }
+
+  /** Runs that have ended never change, so only the newest are asked for again, unless there are more new ones. */
+  async #read(signal: AbortSignal): Promise<Thread> {
+    const before = this.thread.value?.runs ?? [];
+    if (before.length <= polledRuns) return this.api.read(signal);
+    const thread = await this.api.read(signal, polledRuns);
+    const shared = before.findIndex(({ runId }) => runId === thread.runs.at(-1)?.runId);
+    return shared < 0 ? this.api.read(signal) : { ...thread, runs: [...thread.runs, ...before.slice(shared + 1)] };
   }
 
   /** Steers the run in progress, or else starts one. Sending the same `id` again does nothing twice. */
