@@ -44,7 +44,7 @@ func (c *attachCommand) Run() error {
 		if s.quiet = c.JSON; c.Apply && s.thread.Container == nil {
 			return s.notOurs()
 		}
-		v := &viewer{berthd: s.box.Client, thread: s.thread, runID: run.RunID, view: newView(c.JSON, "detaches"), user: openTerminal(), guest: true, past: run.LastSeq}
+		v := &viewer{berthd: s.box.Client, thread: s.thread, runID: run.RunID, view: newView(c.JSON, "detaches"), user: openTerminal(), onlooker: true, past: run.LastSeq}
 		if err := v.follow(ctx); err != nil || s.thread.Container == nil {
 			return cmp.Or(err, v.outcome())
 		}

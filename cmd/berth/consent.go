@@ -18,7 +18,7 @@ import (
 
 // confirm says what --host means, and asks before a berth.yaml that came with the project runs
 // anything on this machine. It asks again whenever that part of the file changes.
-func (r *localRun) confirm() error {
+func (r *agentRun) confirm() error {
 	if r.Host {
 		say(fmt.Sprintf("No container: the agent runs on this machine as %s, in %s.", proc.CurrentUser().Name, r.thread.Workdir))
 	}

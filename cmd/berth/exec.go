@@ -11,13 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth-run/berth/cmd/berth/internal/checkout"
-	"github.com/berth-run/berth/cmd/berth/internal/config"
 	"github.com/berth-run/berth/cmd/berth/internal/place"
 	"github.com/berth-run/berth/cmd/berth/internal/records"
 	"github.com/berth-run/berth/cmd/berth/internal/render"
 	"github.com/berth-run/berth/container/wire"
-	"github.com/berth-run/berth/internal/proc"
 )
 
 // containerFlags are shared by the commands that work in a container.
@@ -39,84 +36,6 @@ func commandOutcome(code int, err error) error {
 		return err
 	}
 	return exitCode(code)
-}
-
-// setupFlags are those of the commands that may start a container with no agent.
-type setupFlags struct {
-	containerWishes
-	NoSetup bool   `help:"Do not run the setup of berth.yaml in a new container."`
-	Config  string `type:"path" placeholder:"FILE" help:"The configuration. The default is berth.yaml in the project, if it is there."`
-}
-
-func (f *setupFlags) provision(ctx context.Context, s *site, lasting bool) (p *provision, err error) {
-	p = &provision{site: s, containerWishes: f.containerWishes, models: routeModels(nil), lasting: lasting}
-	if _, err := os.Stat(s.thread.Workdir); err != nil && f.NoSync { // the container outlives its checkout
-		p.settings = &config.Config{}
-		return p, nil
-	}
-	if p.project, err = checkout.Find(ctx, s.thread.Workdir); err == nil {
-		p.settings, err = loadSettings(f.Config, s.thread.Workdir, true)
-	}
-	return p, err
-}
-
-// prepare gets the thread a container. One that it makes is set up, and is kept only if keep is set.
-func (f *setupFlags) prepare(ctx context.Context, p *provision, mayCreate, keep bool) error {
-	return p.thread.Hold(ctx, func() error {
-		if err := p.provide(ctx, mayCreate); err != nil || !p.fresh {
-			return err
-		}
-		if !f.NoSetup && !f.NoSync {
-			if err := p.setUp(ctx); err != nil {
-				return err
-			}
-		}
-		return p.ready(keep)
-	})
-}
-
-// setUp runs the setup of berth.yaml in one shell, as a run would.
-func (p *provision) setUp(ctx context.Context) error {
-	if len(p.settings.Setup) == 0 {
-		return nil
-	}
-	var script strings.Builder
-	for _, command := range p.settings.Setup {
-		fmt.Fprintf(&script, "printf '• %%s\\n' %s\neval %s || exit\n", proc.ShellQuote(render.Inert(command)), proc.ShellQuote(command))
-	}
-	code, err := p.box.Client.Exec(ctx, wire.Exec{Command: script.String(), Cwd: p.box.Workdir, Env: p.settings.Env, User: "agent"}, os.Stderr, os.Stderr)
-	if err == nil && code != 0 {
-		err = fmt.Errorf("the setup of %s exited with status %d; --no-setup leaves it out", p.settings.Path, code)
-	}
-	return err
-}
-
-type warmupCommand struct {
-	Thread string `arg:"" optional:"" help:"The thread's id. The default is a new one."`
-	setupFlags
-	JSON bool `help:"Print the thread as berth status does."`
-}
-
-func (c *warmupCommand) Run() error {
-	return connected(func(ctx context.Context, where place.Place) error {
-		s, err := openSite(where, c.Thread, "")
-		if err != nil {
-			return err
-		}
-		s.quiet = c.JSON
-		p, err := c.provision(ctx, s, true)
-		if err != nil {
-			return err
-		}
-		if err := c.prepare(ctx, p, true, true); err != nil && s.fresh {
-			return s.discard(ctx, err)
-		} else if err != nil {
-			return err
-		}
-		s.print(c.JSON)
-		s.hint(fmt.Sprintf("Use it with: berth exec -t %s COMMAND, or berth run --thread %[1]s PROMPT. End it with: berth stop %[1]s", s.word()))
-		return nil
-	})
 }
 
 type execCommand struct {

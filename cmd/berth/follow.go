@@ -34,9 +34,9 @@ type viewer struct {
 	user   *terminal
 	// label tells the run from others on the screen.
 	label string
-	// guest is set if the run is not this command's. It is then never cancelled, and with no
+	// onlooker is set if the run is not this command's. It is then never cancelled, and with no
 	// terminal its questions are left to others.
-	guest bool
+	onlooker bool
 	// past is the last event that is old already. A question up to there may have been answered.
 	past int64
 
@@ -53,7 +53,7 @@ func (v *viewer) follow(interrupted context.Context) error {
 	unwanted, abandon := context.WithCancel(interrupted)
 	defer abandon()
 	ctx := unwanted
-	if !v.guest {
+	if !v.onlooker {
 		// Detached from signals: after a cancel, the run's last events are still to be shown.
 		ctx = context.WithoutCancel(interrupted)
 		var giveUp context.CancelCauseFunc
@@ -79,7 +79,7 @@ func (v *viewer) follow(interrupted context.Context) error {
 		if v.view.Show(e) != nil {
 			abandon()
 		}
-		if open = trackQuestions(open, &e.Event); e.Seq >= v.past && (v.user != nil || !v.guest) {
+		if open = trackQuestions(open, &e.Event); e.Seq >= v.past && (v.user != nil || !v.onlooker) {
 			for _, question := range open {
 				v.view.Aside(func() { questions.answer(unwanted, &question) })
 			}
@@ -98,7 +98,7 @@ func (v *viewer) lose(ctx context.Context, err error) error {
 	v.view.Close()
 	word := render.ShellWord(v.thread.ID)
 	switch {
-	case ctx.Err() != nil && v.guest:
+	case ctx.Err() != nil && v.onlooker:
 		say("Detached. The run goes on; berth cancel " + word + " ends it.")
 		return exitCancelled
 	case ctx.Err() != nil:

@@ -15,27 +15,27 @@ import (
 	"github.com/berth-run/berth/harness/event"
 )
 
-// A containerRun is a localRun on Docker or on a Worker.
+// A containerRun is an agentRun on Docker or on a Worker.
 type containerRun struct {
-	*localRun
+	*agentRun
 	at *provision
 	// keep is set if the container must outlive the command.
 	keep bool
 }
 
-func (r *localRun) inContainer(interrupted context.Context) (err error) {
+func (r *agentRun) inContainer(interrupted context.Context) (err error) {
 	c, err := r.newContainerRun(interrupted)
 	if err != nil {
 		return err
 	}
 	// Tunnels outlast an interrupt, since the cancelled run still has tool calls to abort.
-	connected, disconnect := context.WithCancel(context.WithoutCancel(interrupted))
+	tunnels, disconnect := context.WithCancel(context.WithoutCancel(interrupted))
 	defer disconnect()
 	if r.Fork > 0 {
-		return c.inForks(interrupted, connected)
+		return c.inForks(interrupted, tunnels)
 	}
 	defer func() { err = c.finish(interrupted, err) }()
-	if err := c.launch(interrupted, connected); err != nil {
+	if err := c.launch(interrupted, tunnels); err != nil {
 		return err
 	}
 	if r.Detach {
@@ -45,7 +45,7 @@ func (r *localRun) inContainer(interrupted context.Context) (err error) {
 	viewer := c.viewer(newView(r.JSON, "cancels"))
 	changes, result := c.follow(interrupted, viewer)
 	if changes != nil {
-		result = cmp.Or(result, changes.deliver(connected, r.Apply && result == nil))
+		result = cmp.Or(result, changes.deliver(tunnels, r.Apply && result == nil))
 	}
 	if viewer.final.Code == event.CloneFailed && r.onWorker && !r.NoSync {
 		say("This Worker clones a repository of its own for each thread. To work on that and not on your checkout, add --no-sync.")
@@ -59,7 +59,7 @@ func (r *localRun) inContainer(interrupted context.Context) (err error) {
 	return result
 }
 
-func (r *localRun) newContainerRun(ctx context.Context) (*containerRun, error) {
+func (r *agentRun) newContainerRun(ctx context.Context) (*containerRun, error) {
 	if !r.onWorker {
 		if err := r.checkKey(); err != nil {
 			return nil, err
@@ -79,7 +79,7 @@ func (r *localRun) newContainerRun(ctx context.Context) (*containerRun, error) {
 		models: routeModels(r.modelEnv), forAgent: true, lasting: r.Keep || r.Detach || r.Thread != "" || r.Fork > 0,
 	}
 	at.project, err = checkout.Find(ctx, r.thread.Workdir)
-	return &containerRun{localRun: r, at: at}, err
+	return &containerRun{agentRun: r, at: at}, err
 }
 
 // finish removes a container that this command made, unless it is to be kept.
@@ -91,12 +91,12 @@ func (c *containerRun) finish(interrupted context.Context, outcome error) error 
 }
 
 // launch starts the run in the thread's container. No sync can come between its own and the run.
-func (c *containerRun) launch(interrupted, connected context.Context) error {
+func (c *containerRun) launch(interrupted, tunnels context.Context) error {
 	return c.thread.Hold(interrupted, func() error {
 		if err := c.prepare(interrupted); err != nil {
 			return err
 		}
-		return c.begin(interrupted, connected)
+		return c.begin(interrupted, tunnels)
 	})
 }
 
@@ -130,9 +130,9 @@ func (c *containerRun) catchUp(ctx context.Context) error {
 }
 
 // begin is for a thread that is held, and whose container is ready.
-func (c *containerRun) begin(interrupted, connected context.Context) error {
+func (c *containerRun) begin(interrupted, tunnels context.Context) error {
 	berthd, record := c.at.box.Client, c.thread.Container
-	if err := c.connect(connected); err != nil {
+	if err := c.connect(tunnels); err != nil {
 		return err
 	}
 	if err := cmp.Or(c.completeRequest(interrupted, berthd), interrupted.Err()); err != nil {
@@ -143,7 +143,7 @@ func (c *containerRun) begin(interrupted, connected context.Context) error {
 	if err := c.thread.Save(); err != nil {
 		return err
 	}
-	err := berthd.Start(connected, c.request)
+	err := berthd.Start(tunnels, c.request)
 	if client.Declined(err) {
 		*record = before
 		return cmp.Or(err, c.thread.Save())

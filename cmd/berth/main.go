@@ -3,9 +3,12 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/alecthomas/kong"
 
@@ -88,4 +91,26 @@ func explain(err error) exitCode {
 		return exitUsage
 	}
 	return code
+}
+
+// failed says an error of a command that did get to work, and so is not one of usage.
+func failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	say("berth: " + err.Error())
+	return exitFailed
+}
+
+// interruptibly runs work that has things to clean up, so that a signal ends its context and
+// not the process.
+func interruptibly(work func(interrupted context.Context) error) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	err := work(ctx)
+	if _, explained := errors.AsType[exitCode](err); err != nil && !explained && ctx.Err() != nil {
+		return exitCancelled
+	}
+	return err
 }

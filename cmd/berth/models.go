@@ -13,6 +13,7 @@ import (
 	"github.com/berth-run/berth/container/client"
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/internal/httpx"
 )
 
 // firstModelPort begins the container's ports for models on this machine, one for each vendor.
@@ -50,7 +51,7 @@ func routeModels(scripted map[string]string) modelRoutes {
 }
 
 func onLoopback(address string) *url.URL {
-	if u, err := url.Parse(address); err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
+	if u, err := url.Parse(address); err == nil && httpx.OnLoopback(u) {
 		return u
 	}
 	return nil

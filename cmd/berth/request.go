@@ -25,7 +25,7 @@ import (
 const maxInputBytes = 16 << 20
 
 // buildRequest makes the run request, all but its tools.
-func (r *localRun) buildRequest() error {
+func (r *agentRun) buildRequest() error {
 	message, err := r.message()
 	if err != nil {
 		return err
@@ -65,14 +65,14 @@ func (r *localRun) buildRequest() error {
 	return r.addSecrets()
 }
 
-func (r *localRun) useDefaultModel() {
+func (r *agentRun) useDefaultModel() {
 	if adapter := builtIn(r.request.Harness); adapter != nil {
 		r.request.Model = cmp.Or(r.request.Model, adapter.Info().DefaultModel)
 	}
 }
 
 // fitOffer gives a harness its default model, unless the Worker has one for it.
-func (r *localRun) fitOffer(ctx context.Context, worker *client.Worker) error {
+func (r *agentRun) fitOffer(ctx context.Context, worker *client.Worker) error {
 	if r.request.Harness == "" || r.request.Model != "" {
 		return nil
 	}
@@ -93,7 +93,7 @@ func builtIn(name string) harness.Adapter {
 }
 
 // completeRequest fills in what only berthd knows of an agent that its image declares.
-func (r *localRun) completeRequest(ctx context.Context, berthd *client.Client) error {
+func (r *agentRun) completeRequest(ctx context.Context, berthd *client.Client) error {
 	if r.onWorker || builtIn(r.request.Harness) != nil {
 		return nil
 	}
@@ -108,7 +108,7 @@ func (r *localRun) completeRequest(ctx context.Context, berthd *client.Client) e
 }
 
 // keyVariables returns those that may hold the key for the request's model.
-func (r *localRun) keyVariables() []string {
+func (r *agentRun) keyVariables() []string {
 	if adapter := builtIn(r.request.Harness); adapter != nil && adapter.Vendor(r.request.Model) != nil {
 		return adapter.Vendor(r.request.Model).KeyVariables
 	}
@@ -116,7 +116,7 @@ func (r *localRun) keyVariables() []string {
 }
 
 // addSecrets puts the declared secrets and this model's key, and no other, in the request.
-func (r *localRun) addSecrets() error {
+func (r *agentRun) addSecrets() error {
 	values, references := map[string]string{}, map[string]harness.SecretRef{}
 	for _, name := range r.settings.Secrets {
 		if name == tokenVariable {
@@ -133,7 +133,7 @@ func (r *localRun) addSecrets() error {
 
 // checkKey spares the user from waiting for an image, only to hear that there is no key. A
 // declared secret may be a cloud provider's credentials.
-func (r *localRun) checkKey() error {
+func (r *agentRun) checkKey() error {
 	if variables := r.keyVariables(); len(variables) > 0 && len(r.request.SecretValues) == 0 {
 		return fmt.Errorf("there is no model key: set %s, or try --script, which needs none", strings.Join(variables, " or "))
 	}

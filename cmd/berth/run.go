@@ -5,12 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
-	"github.com/berth-run/berth/cmd/berth/internal/checkout"
 	"github.com/berth-run/berth/cmd/berth/internal/config"
 	"github.com/berth-run/berth/cmd/berth/internal/hostd"
 	"github.com/berth-run/berth/cmd/berth/internal/hosttools"
@@ -42,8 +38,8 @@ type runCommand struct {
 	JSON    bool          `help:"Print the run's events as NDJSON."`
 }
 
-// A localRun is one berth run, from its flags to its outcome.
-type localRun struct {
+// An agentRun is one berth run, from its flags to its outcome.
+type agentRun struct {
 	*runCommand
 	thread   *records.Thread
 	settings *config.Config
@@ -59,7 +55,7 @@ type localRun struct {
 }
 
 func (c *runCommand) Run() (err error) {
-	r := &localRun{runCommand: c, user: openTerminal(), onWorker: usesWorker() && !c.Host}
+	r := &agentRun{runCommand: c, user: openTerminal(), onWorker: usesWorker() && !c.Host}
 	if err := r.checkFlags(); err != nil {
 		return err
 	}
@@ -94,7 +90,7 @@ func (c *runCommand) Run() (err error) {
 	return interruptibly(r.start)
 }
 
-func (r *localRun) checkFlags() error {
+func (r *agentRun) checkFlags() error {
 	switch {
 	case r.Host && (r.Apply || r.Keep || r.Detach || r.Fork != 0 || r.containerWishes != containerWishes{}):
 		return errors.New("--apply, --keep, --image, --detach, --fork and the like are for a container; with --host the agent works on your files themselves")
@@ -111,7 +107,7 @@ func (r *localRun) checkFlags() error {
 }
 
 // checkFit refuses a run that would have to go without something that was asked for.
-func (r *localRun) checkFit() error {
+func (r *agentRun) checkFit() error {
 	hasTools := len(r.settings.Tools)+len(r.settings.MCPServers) > 0
 	switch {
 	case len(r.thread.Messages) > 0 && r.thread.OnHost != r.Host:
@@ -127,33 +123,7 @@ func (r *localRun) checkFit() error {
 	return nil
 }
 
-// loadSettings may also look at the top of the checkout, since all of that goes into a container.
-func loadSettings(path, dir string, atTop bool) (*config.Config, error) {
-	settings, err := config.Load(path, dir)
-	if err != nil || settings.Path != "" || !atTop {
-		return settings, err
-	}
-	project, err := checkout.Find(context.Background(), dir)
-	if err != nil {
-		return nil, err
-	}
-	return config.Load("", project.Top)
-}
-
-// interruptibly runs work that has things to clean up, so that a signal ends its context and
-// not the process.
-func interruptibly(work func(interrupted context.Context) error) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	err := work(ctx)
-	if _, explained := errors.AsType[exitCode](err); err != nil && !explained && ctx.Err() != nil {
-		return exitCancelled
-	}
-	return err
-}
-
-func (r *localRun) start(interrupted context.Context) (err error) {
+func (r *agentRun) start(interrupted context.Context) (err error) {
 	// Previews are served by this process, for one container. Another agent may not take tools.
 	if !r.Host && !r.onWorker && !r.Detach && r.Fork == 0 && builtIn(r.request.Harness) != nil {
 		r.previews = preview.NewSet()
@@ -169,7 +139,7 @@ func (r *localRun) start(interrupted context.Context) (err error) {
 	return r.inContainer(interrupted)
 }
 
-func (r *localRun) onHost(interrupted context.Context) error {
+func (r *agentRun) onHost(interrupted context.Context) error {
 	daemon, err := hostd.Start(interrupted, r.thread.Dir, r.modelEnv)
 	if err != nil {
 		return err

@@ -273,6 +273,16 @@ func (s *site) change(ctx context.Context, update func(*records.Container) error
 	})
 }
 
+// holdUnlessBusy holds the thread for work, or does nothing if another command keeps it for long.
+func (s *site) holdUnlessBusy(ctx context.Context, work func() error) error {
+	waiting, cancel := context.WithTimeoutCause(ctx, time.Second, records.ErrBusy)
+	defer cancel()
+	if err := s.thread.Hold(waiting, work); !errors.Is(err, records.ErrBusy) {
+		return err
+	}
+	return nil
+}
+
 // discard removes the container at the end of a command. A failure fails a command that had
 // succeeded, and otherwise is only said.
 func (s *site) discard(interrupted context.Context, outcome error) error {

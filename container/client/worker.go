@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -31,7 +30,7 @@ func NewWorker(address, token string) (*Worker, error) {
 		return nil, errors.New("must be a URL such as https://berth.example.com")
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return nil, errors.New("must have no user, password, query or fragment")
-	case u.Scheme == "http" && !strings.EqualFold(u.Hostname(), "localhost") && !net.ParseIP(u.Hostname()).IsLoopback():
+	case u.Scheme == "http" && !httpx.OnLoopback(u):
 		return nil, errors.New("must be https unless it is on loopback, since the token would travel in the clear")
 	}
 	u.Host = strings.TrimSuffix(u.Host, map[string]string{"https": ":443", "http": ":80"}[u.Scheme])

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -15,6 +14,8 @@ import (
 
 	moby "github.com/moby/moby/client"
 	"github.com/tidwall/gjson"
+
+	"github.com/berth-run/berth/internal/httpx"
 )
 
 const pingTimeout = 10 * time.Second
@@ -54,7 +55,7 @@ func Connect(ctx context.Context) (*Engine, error) {
 
 func isLocal(host string) bool {
 	u, err := url.Parse(host)
-	return err == nil && (u.Scheme == "unix" || u.Scheme == "tcp" && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()))
+	return err == nil && (u.Scheme == "unix" || u.Scheme == "tcp" && httpx.OnLoopback(u))
 }
 
 func endpoint() ([]moby.Opt, error) {

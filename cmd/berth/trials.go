@@ -29,7 +29,7 @@ type trial struct {
 
 // inForks tries the prompt in copies of the thread, which stays as it is. With no thread, each is
 // a new container with the project.
-func (c *containerRun) inForks(interrupted, connected context.Context) error {
+func (c *containerRun) inForks(interrupted, tunnels context.Context) error {
 	name := c.thread.ID
 	if c.Thread != "" {
 		name = forkName(name)
@@ -50,7 +50,7 @@ func (c *containerRun) inForks(interrupted, connected context.Context) error {
 	if err := c.provideForks(interrupted, trials, sites); err != nil {
 		return discardAll(interrupted, sites, err)
 	}
-	if err := launchAll(interrupted, connected, trials); err != nil {
+	if err := launchAll(interrupted, tunnels, trials); err != nil {
 		return discardAll(interrupted, sites, err)
 	}
 	if c.Detach {
@@ -64,11 +64,11 @@ func (c *containerRun) inForks(interrupted, connected context.Context) error {
 }
 
 func (c *containerRun) copyFor(s *site) *containerRun {
-	run, request, at := *c.localRun, *c.request, *c.at
+	run, request, at := *c.agentRun, *c.request, *c.at
 	request.RunID, request.ThreadID = uuid.NewString(), s.thread.ID
 	request.SystemPrompts, request.SecretValues = slices.Clone(request.SystemPrompts), maps.Clone(request.SecretValues)
 	run.thread, run.request, at.site = s.thread, &request, s
-	return &containerRun{localRun: &run, at: &at}
+	return &containerRun{agentRun: &run, at: &at}
 }
 
 func (c *containerRun) provideForks(ctx context.Context, trials []*trial, sites []*site) error {
@@ -91,11 +91,11 @@ func (c *containerRun) provideForks(ctx context.Context, trials []*trial, sites 
 	})
 }
 
-func launchAll(interrupted, connected context.Context, trials []*trial) error {
+func launchAll(interrupted, tunnels context.Context, trials []*trial) error {
 	return firstOf(forEach(trials, func(_ int, t *trial) error {
 		started := errors.New("another command has removed the fork " + t.thread.ID)
 		held := t.at.change(interrupted, func(*records.Container) error {
-			started = t.begin(interrupted, connected)
+			started = t.begin(interrupted, tunnels)
 			return nil
 		})
 		return cmp.Or(held, started)
