@@ -29,13 +29,13 @@ func (r *agentRun) inContainer(interrupted context.Context) (err error) {
 		return err
 	}
 	// Tunnels outlast an interrupt, since the cancelled run still has tool calls to abort.
-	tunnels, disconnect := context.WithCancel(context.WithoutCancel(interrupted))
+	uninterrupted, disconnect := context.WithCancel(context.WithoutCancel(interrupted))
 	defer disconnect()
 	if r.Fork > 0 {
-		return c.inForks(interrupted, tunnels)
+		return c.inForks(interrupted, uninterrupted)
 	}
 	defer func() { err = c.finish(interrupted, err) }()
-	if err := c.launch(interrupted, tunnels); err != nil {
+	if err := c.launch(interrupted, uninterrupted); err != nil {
 		return err
 	}
 	if r.Detach {
@@ -45,7 +45,7 @@ func (r *agentRun) inContainer(interrupted context.Context) (err error) {
 	viewer := c.viewer(newView(r.JSON, "cancels"))
 	changes, result := c.follow(interrupted, viewer)
 	if changes != nil {
-		result = cmp.Or(result, changes.deliver(tunnels, r.Apply && result == nil))
+		result = cmp.Or(result, changes.deliver(uninterrupted, r.Apply && result == nil))
 	}
 	if viewer.final.Code == event.CloneFailed && r.onWorker && !r.NoSync {
 		say("This Worker clones a repository of its own for each thread. To work on that and not on your checkout, add --no-sync.")
@@ -91,12 +91,12 @@ func (c *containerRun) finish(interrupted context.Context, outcome error) error 
 }
 
 // launch starts the run in the thread's container. No sync can come between its own and the run.
-func (c *containerRun) launch(interrupted, tunnels context.Context) error {
+func (c *containerRun) launch(interrupted, uninterrupted context.Context) error {
 	return c.thread.Hold(interrupted, func() error {
 		if err := c.prepare(interrupted); err != nil {
 			return err
 		}
-		return c.begin(interrupted, tunnels)
+		return c.begin(interrupted, uninterrupted)
 	})
 }
 
@@ -130,9 +130,9 @@ func (c *containerRun) catchUp(ctx context.Context) error {
 }
 
 // begin is for a thread that is held, and whose container is ready.
-func (c *containerRun) begin(interrupted, tunnels context.Context) error {
+func (c *containerRun) begin(interrupted, uninterrupted context.Context) error {
 	berthd, record := c.at.box.Client, c.thread.Container
-	if err := c.connect(tunnels); err != nil {
+	if err := c.connect(uninterrupted); err != nil {
 		return err
 	}
 	if err := cmp.Or(c.completeRequest(interrupted, berthd), interrupted.Err()); err != nil {
@@ -143,7 +143,7 @@ func (c *containerRun) begin(interrupted, tunnels context.Context) error {
 	if err := c.thread.Save(); err != nil {
 		return err
 	}
-	err := berthd.Start(tunnels, c.request)
+	err := berthd.Start(uninterrupted, c.request)
 	if client.Declined(err) {
 		*record = before
 		return cmp.Or(err, c.thread.Save())

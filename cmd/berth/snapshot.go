@@ -117,6 +117,6 @@ func (c *snapshotDeleteCommand) Run() error {
 			}
 			snapshots = append(snapshots, s)
 		}
-		return failed(forEach(snapshots, func(_ int, s *site) error { return s.stop(ctx, false, true) }))
+		return failed(forEach(snapshots, func(_ int, s *site) error { return s.stop(ctx, stopping{mayBeGone: true}) }))
 	})
 }

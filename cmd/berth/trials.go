@@ -29,7 +29,7 @@ type trial struct {
 
 // inForks tries the prompt in copies of the thread, which stays as it is. With no thread, each is
 // a new container with the project.
-func (c *containerRun) inForks(interrupted, tunnels context.Context) error {
+func (c *containerRun) inForks(interrupted, uninterrupted context.Context) error {
 	name := c.thread.ID
 	if c.Thread != "" {
 		name = forkName(name)
@@ -50,7 +50,7 @@ func (c *containerRun) inForks(interrupted, tunnels context.Context) error {
 	if err := c.provideForks(interrupted, trials, sites); err != nil {
 		return discardAll(interrupted, sites, err)
 	}
-	if err := launchAll(interrupted, tunnels, trials); err != nil {
+	if err := launchAll(interrupted, uninterrupted, trials); err != nil {
 		return discardAll(interrupted, sites, err)
 	}
 	if c.Detach {
@@ -91,11 +91,11 @@ func (c *containerRun) provideForks(ctx context.Context, trials []*trial, sites 
 	})
 }
 
-func launchAll(interrupted, tunnels context.Context, trials []*trial) error {
+func launchAll(interrupted, uninterrupted context.Context, trials []*trial) error {
 	return firstOf(forEach(trials, func(_ int, t *trial) error {
 		started := errors.New("another command has removed the fork " + t.thread.ID)
 		held := t.at.change(interrupted, func(*records.Container) error {
-			started = t.begin(interrupted, tunnels)
+			started = t.begin(interrupted, uninterrupted)
 			return nil
 		})
 		return cmp.Or(held, started)
