@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -29,8 +30,8 @@ type completionCommand struct {
 }
 
 func (c completionCommand) Run() error {
-	fmt.Println(completionScripts[c.Shell])
-	return nil
+	_, err := fmt.Println(completionScripts[c.Shell])
+	return err
 }
 
 // completeCommand prints what the last of the words may become.
@@ -41,8 +42,10 @@ type completeCommand struct {
 func (c completeCommand) Run(parsed *kong.Context) error {
 	before, partial := c.Words[:len(c.Words)-1], c.Words[len(c.Words)-1]
 	for _, word := range candidates(parsed.Model.Node, before, strings.HasPrefix(partial, "-")) {
-		if strings.HasPrefix(word, partial) {
-			fmt.Println(word)
+		if !strings.HasPrefix(word, partial) {
+			continue
+		} else if _, err := fmt.Println(word); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -82,7 +85,7 @@ func valuesOf(value *kong.Value) (words []string) {
 	case value.Name == "image" || value.Name == "variant":
 		return slices.Sorted(maps.Keys(image.Variants()))
 	case value.Name == "harness":
-		adapters, _ := container.Adapters("/dev/null") // the built-in ones need no file
+		adapters, _ := container.Adapters(os.DevNull) // the built-in ones need no file
 		for _, adapter := range adapters {
 			words = append(words, adapter.Info().Name)
 		}
