@@ -80,6 +80,9 @@ func copyOut(ctx context.Context, berthd *client.Client, from client.File, desti
 	} else if info, err := os.Lstat(destination); err == nil && !dir && !info.Mode().IsRegular() {
 		return writeThrough(ctx, berthd, from, destination)
 	}
+	if _, err := os.Lstat(filepath.Join(destination, ".git")); err == nil && isRemoteDir(ctx, berthd, client.File{Path: from.Path + "/.git", User: from.User}) {
+		return fmt.Errorf("the container's .git would be mixed into that of %s: copy to another place, or use berth apply", destination)
+	}
 	packed, err := berthd.Pack(ctx, from)
 	if err != nil {
 		return err

@@ -93,7 +93,9 @@ func TestExecShellAndCp(t *testing.T) {
 	u.Berth(0, "cp", ":a 한", out)
 	u.Berth(0, "cp", ":bin/renamed", out+"/back")
 	rig.Expect(t, stdout+rig.Sh(t, out, `cat */sub/f; ./back; ls -A`), "^ran\ndeep\nmore\nran\na 한\nback\n$")
-	for want, arguments := range map[string][]string{"no such file": {"cp", ":absent", out}, "must be in a container": {"cp", "a", "b"}, "has no container": {"exec", "-t", "absent", "true"}} {
+	u.Berth(0, "exec", "--no-sync", "git init -q repository")
+	rig.Sh(t, out, "git init -q repository")
+	for want, arguments := range map[string][]string{"would be mixed": {"cp", ":repository", out}, "no such file": {"cp", ":absent", out}, "must be in a container": {"cp", "a", "b"}, "has no container": {"exec", "-t", "absent", "true"}} {
 		_, notes := u.Berth(2, arguments...)
 		rig.Expect(t, notes, want)
 	}
