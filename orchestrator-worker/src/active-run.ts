@@ -144,7 +144,7 @@ export class ActiveRun<Env> {
       await pause(delay, this.#ended.promise);
       lease.check();
       if (!this.over && Date.now() - this.#heardAt > timings.silenceMs) {
-        lease.end("berthd_unreachable", `berthd was silent for ${timings.silenceMs / 1000} s (${cause})`);
+        lease.end("berthd_unreachable", `berthd was silent for ${timings.silenceMs / 1000} s (${cause})`, true);
       }
     }
   }
@@ -173,7 +173,8 @@ export class ActiveRun<Env> {
       }
       return "the stream ended early";
     } catch (error) {
-      if (error instanceof Refusal && error.status <= 500) throw error;
+      // Any other status is berthd's considered answer, such as 507 for a full disk.
+      if (error instanceof Refusal && ![502, 503, 504].includes(error.status)) throw error;
       return messageOf(error);
     } finally {
       this.#link.abort();
@@ -255,7 +256,8 @@ export class ActiveRun<Env> {
       if (confirmed) return;
       await pause(longestRetryMs / 10, this.#ended.promise);
     }
-    if (!this.over) lease.end("berthd_unreachable", `berthd did not confirm a cancel in ${timings.cancelMs / 1000} s`);
+    if (!this.over)
+      lease.end("berthd_unreachable", `berthd did not confirm a cancel in ${timings.cancelMs / 1000} s`, true);
   }
 
   #saveState(): void {

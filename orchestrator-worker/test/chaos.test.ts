@@ -1,0 +1,10 @@
+import { describe, test } from "node:test";
+import { ChaosRig, playEpisodes } from "./chaos/suite.ts";
+
+describe("seeded faults", () => {
+  const rig = new ChaosRig();
+
+  // These two have most kinds of fault for the fewest containers.
+  test("the promises hold through two short episodes", (context) =>
+    playEpisodes(rig, context, { seeds: [473, 512], brief: true }));
+});
