@@ -16,7 +16,7 @@ const bytesWaiting = unix.TIOCINQ
 func HideMemory() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
 
 // MemoryFile returns a file with this content that needs no room on any disk, and that a child
-// of any user can open again through /dev/fd.
+// of any user can open again through /proc/self/fd.
 func MemoryFile(content string) (*os.File, error) {
 	fd, err := unix.MemfdCreate("script", unix.MFD_CLOEXEC)
 	if err != nil {
@@ -39,6 +39,9 @@ func (u User) Do(work func() error) error {
 	// thread's exit would kill the children that it started.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	if err := withholdCapabilities(); err != nil {
+		return err
+	}
 	own, err := unix.Getgroups()
 	if err != nil {
 		return err
