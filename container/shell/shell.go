@@ -41,7 +41,7 @@ func (c Command) start(spec proc.Spec) (*proc.Process, error) {
 	defer script.Close()
 	env := map[string]string{"PATH": harness.DefaultPath, "HOME": c.User.Home, "USER": c.User.Name, "LOGNAME": c.User.Name, "SHELL": Bash}
 	maps.Copy(env, c.Env)
-	spec.Path, spec.Args, spec.Extra = Bash, []string{"-l", "/dev/fd/3"}, []*os.File{script}
+	spec.Path, spec.Args, spec.Extra = Bash, []string{"-l", "/proc/self/fd/3"}, []*os.File{script}
 	spec.Env, spec.Dir, spec.User = harness.Environ(env), c.Dir, c.User
 	return c.Family.Start(spec)
 }
