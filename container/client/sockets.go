@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
@@ -18,11 +19,26 @@ import (
 	"github.com/berth-run/berth/internal/httpx"
 )
 
+// pingInterval keeps a quiet socket open. Cloudflare closes idle ones, and berthd's own pings end at the Worker.
+const pingInterval = 30 * time.Second
+
+// keepOpen pings until the socket closes or ctx ends.
+func keepOpen(ctx context.Context, socket *websocket.Conn) {
+	time.AfterFunc(pingInterval, func() {
+		if ctx.Err() == nil && socket.Ping(ctx) == nil {
+			keepOpen(ctx, socket)
+		}
+	})
+}
+
 func (c *Client) dial(ctx context.Context, route string) (*websocket.Conn, error) {
 	options := &websocket.DialOptions{HTTPClient: c.httpClient(), HTTPHeader: http.Header{"Authorization": {"Bearer " + c.Token}}}
 	socket, response, err := websocket.Dial(ctx, c.address(route), options) //nolint:bodyclose // the library closes it
 	if err != nil && response != nil && response.StatusCode >= http.StatusMultipleChoices {
 		return nil, c.refusal(response)
+	}
+	if err == nil && c.ThroughWorker() {
+		keepOpen(ctx, socket)
 	}
 	return socket, c.conceal(err)
 }

@@ -3,6 +3,8 @@ import { Terminal } from "@xterm/xterm";
 
 /** A WebSocket cannot be told to wait, so a shell that is this far ahead of the screen is hung up. */
 const maxBacklogBytes = 32 * 1024 * 1024;
+/** Cloudflare closes an idle WebSocket, and a page cannot ping. It repeats its size, which the shell does not notice. */
+const keepOpenMs = 30_000;
 
 /** Joins a screen in `element` to berthd's terminal, until `signal` is aborted. */
 export function attachTerminal(
@@ -38,7 +40,10 @@ export function attachTerminal(
   const encoder = new TextEncoder();
   terminal.onData((text) => send(encoder.encode(text)));
   terminal.onBinary((bytes) => send(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0))));
-  terminal.onResize(({ cols, rows }) => send(JSON.stringify({ type: "resize", cols, rows })));
+  const sendSize = () => send(JSON.stringify({ type: "resize", cols: terminal.cols, rows: terminal.rows }));
+  terminal.onResize(sendSize);
+  const keepingOpen = setInterval(sendSize, keepOpenMs);
+  signal.addEventListener("abort", () => clearInterval(keepingOpen));
 
   let backlog = 0;
   socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
