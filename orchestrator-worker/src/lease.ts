@@ -1,10 +1,11 @@
 import { defaultIdleSeconds, describeLease, type EndCode, type LeaseRecord, nextDeadline } from "./lease-record.ts";
-import type { Timings } from "./limits.ts";
+import { alarmPatienceMs, type Timings } from "./limits.ts";
 import type { Machine } from "./machine.ts";
 import { messageOf, Refusal } from "./refusal.ts";
 import type { LeaseSettings } from "./requests.ts";
 import { migrate } from "./storage.ts";
 import { newToken } from "./tokens.ts";
+import { pause } from "./waiting.ts";
 
 export type NewLease = LeaseSettings & Pick<LeaseRecord, "id" | "creation" | "threadId">;
 
@@ -256,7 +257,7 @@ export class Lease {
     this.check();
     if (this.busy) this.#touch();
     if (this.live && Date.now() >= this.#renewedAt + this.timings.renewMs) await this.#renew();
-    await this.#destroy().catch(() => {});
+    await pause(alarmPatienceMs, this.#destroy());
     this.schedule();
   }
 

@@ -25,6 +25,9 @@ export const limits = {
   line: 1.5 * MiB,
 } as const;
 
+/** Cloudflare ends an alarm after 15 minutes. So one waits this long for each of its two jobs, which go on without it. */
+export const alarmPatienceMs = 300_000;
+
 /** How long the Durable Object waits for things, in milliseconds. */
 export interface Timings {
   /** For a container to answer, over all attempts to start it. */

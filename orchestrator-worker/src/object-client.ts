@@ -41,7 +41,9 @@ async function throughResets(attempt: () => Promise<Response>): Promise<Response
   for (const delay of retryDelaysMs) {
     try {
       return await attempt();
-    } catch {
+    } catch (error) {
+      // Cloudflare's mark for an object that another attempt would only burden.
+      if ((error as { overloaded?: boolean }).overloaded) interrupted(error);
       await pause(delay);
     }
   }

@@ -3,7 +3,7 @@ import { Hono } from "hono";
 import type { App, BerthEnv } from "./app.ts";
 import { Artifacts } from "./artifacts.ts";
 import { Lease } from "./lease.ts";
-import { defaultTimings } from "./limits.ts";
+import { alarmPatienceMs, defaultTimings } from "./limits.ts";
 import { Machine } from "./machine.ts";
 import { leaseRoutes, threadRoutes } from "./object-routes.ts";
 import { Previews } from "./previews.ts";
@@ -14,6 +14,7 @@ import { isBlank, migrate, Scratch } from "./storage.ts";
 import { Store } from "./store.ts";
 import { Thread } from "./thread.ts";
 import { Viewers } from "./viewers.ts";
+import { pause } from "./waiting.ts";
 
 const baseUrlVariables = ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "XAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"];
 
@@ -69,9 +70,10 @@ export class LeaseObject<Env extends BerthEnv> extends DurableObject<Env> {
   }
 
   override async alarm(): Promise<void> {
-    if (!this.#lease) throw new Error("the Durable Object is misconfigured; any request to it says how");
+    if (!this.#lease || !this.#thread)
+      throw new Error("the Durable Object is misconfigured; any request to it says how");
     await this.#lease.alarm();
-    await this.#thread?.tidy();
+    await pause(alarmPatienceMs, this.#thread.tidy());
   }
 
   override webSocketMessage(socket: WebSocket): void {

@@ -21,16 +21,20 @@ export class Store {
     let upload: R2MultipartUpload | undefined;
     let whole: Uint8Array | undefined;
     let bytes = 0;
+    // One buffer serves every part, since many Durable Objects may share an isolate's 128 MB.
+    let buffer = new ArrayBuffer(partBytes);
     try {
       // A short read is not the end: the next may be an error.
       for (let done = false; !done; ) {
-        const read = await within(partPatienceMs, () => reader.readAtLeast(partBytes, new Uint8Array(partBytes)));
+        const read = await within(partPatienceMs, () => reader.readAtLeast(partBytes, new Uint8Array(buffer)));
         done = read.done;
-        if (!read.value?.length) continue;
+        if (!read.value) continue;
+        buffer = read.value.buffer;
+        if (read.value.length === 0) continue;
         bytes += read.value.length;
         if (bytes > limit) throw tooLarge("the file", limit);
         if (bytes < partBytes) {
-          whole = read.value;
+          whole = read.value.slice();
         } else {
           upload ??= await this.bucket.createMultipartUpload(key);
           parts.push(await upload.uploadPart(parts.length + 1, read.value));
