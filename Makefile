@@ -7,7 +7,7 @@ WITH_ENGINE = go run ../internal/rig/worker
 WORKER_TESTS = node --test --test-concurrency=1 --test-timeout=300000 --test-reporter=spec
 PORT ?= 8787
 
-.PHONY: build demo dev dist audit test test-tools test-worker test-slow lint bench bench-worker bench-console
+.PHONY: build demo dev dist audit test test-tools test-worker test-slow test-chaos lint bench bench-worker bench-console
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
@@ -41,6 +41,10 @@ test-slow: dist
 	.ci/install chromium
 	export BERTH_INSTALLED=$$(mktemp -d) && trap 'rm -rf "$$BERTH_INSTALLED"' EXIT && .ci/try-dist "$$BERTH_INSTALLED" && \
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.slow.ts
+
+# The seeded fault test alone, which test-slow includes.
+test-chaos:
+	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/chaos.slow.ts
 
 dist:
 	.ci/dist
