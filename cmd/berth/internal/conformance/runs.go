@@ -133,6 +133,7 @@ func (s *subject) isolation(ctx context.Context) error {
 		env | grep -q '^BERTH_TOKEN=' && found="$found its token,"
 		head -c1 /proc/$PPID/environ >/dev/null 2>&1 && found="$found its environment,"
 		kill -0 $PPID 2>/dev/null && found="$found its process (it runs as the agent's user),"
+		grep -q '^CapEff:.*[1-9a-f]' /proc/self/status && found="$found Linux capabilities,"
 		ls /var/lib/berth/runs >/dev/null 2>&1 && found="$found its journals,"
 		echo "reached:[$found]"`)
 	if err != nil {
