@@ -43,7 +43,8 @@ const threadPath = (threadId: string, action: string, query: Record<string, stri
 
 /** Saves a thread before its container goes, and brings it back in the next. It only moves berthd's bytes. */
 export class Saves implements Keeper {
-  #saving: Promise<void> | undefined;
+  #latest: Promise<void> | undefined;
+  #notBegun: Promise<void> | undefined;
 
   constructor(
     private readonly storage: DurableObjectStorage,
@@ -63,19 +64,24 @@ export class Saves implements Keeper {
 
   /** Resolves when no save is in progress. */
   async settled(): Promise<void> {
-    await this.#saving?.catch(() => {});
+    await this.#latest?.catch(() => {});
   }
 
-  /** Saves a thread that has no run in progress, or whose lease has ended. Callers share a save in progress. */
+  /**
+   * Saves a thread that has no run in progress, or whose lease has ended. A save that has begun may miss the
+   * caller's last change, so callers share the one after it.
+   */
   save(lease: LeaseRecord, threadId: string): Promise<void> {
-    this.#saving ??= this.#save(lease, threadId)
+    this.#notBegun ??= this.settled()
+      .then(() => {
+        this.#notBegun = undefined;
+        return this.#save(lease, threadId);
+      })
       .catch((error) => {
         throw new Refusal(503, "save_failed", `the thread is not saved, and keeps its container: ${messageOf(error)}`);
-      })
-      .finally(() => {
-        this.#saving = undefined;
       });
-    return this.#saving;
+    this.#latest = this.#notBegun;
+    return this.#latest;
   }
 
   async drain(lease: LeaseRecord): Promise<void> {
