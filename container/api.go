@@ -45,6 +45,7 @@ func newAPI(m *machine, s settings, log zerolog.Logger) *api {
 			route{"POST", "/threads/*/export", m.limited(a.exportThread)},
 			route{"POST", "/threads/*/import", m.limited(a.importThread)},
 			route{"POST", "/threads/*/adopt", a.adoptThread},
+			route{"DELETE", "/threads/*", m.limited(a.deleteThread)},
 			route{"GET", "/v1/harnesses", a.listHarnesses},
 			route{"POST", "/v1/exec-stream", m.limited(m.exec)},
 			route{"POST", "/v1/files", m.limited(m.upload)},

@@ -37,3 +37,5 @@ func waitForASlowTool(t *testing.T, s *subject) {
 	}
 	equal(t, "heartbeats were needed", len(log.Custom(event.Heartbeat)) >= 10, true)
 }
+
+func TestSlowSoakOfTenThousandRunsAndCommands(t *testing.T) { soakBerthd(t, 10_000) }

@@ -41,6 +41,14 @@ func (a *api) adoptThread(ctx *fasthttp.RequestCtx, params []string) error {
 	return answerThread(ctx, params[0], a.runner.Adopt(params[0], from))
 }
 
+func (a *api) deleteThread(ctx *fasthttp.RequestCtx, params []string) error {
+	cancel, err := queryFlag(ctx, "cancel")
+	if err == nil {
+		err = a.runner.Delete(params[0], cancel)
+	}
+	return answerThread(ctx, params[0], err)
+}
+
 func answerThread(ctx *fasthttp.RequestCtx, threadID string, err error) error {
 	if err == nil {
 		httpx.WriteJSON(ctx, fasthttp.StatusOK, map[string]string{"threadId": threadID})

@@ -14,6 +14,7 @@ import (
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/internal/archive"
 	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/rig/standin"
 )
 
 func export(t *testing.T, b *rig.Berthd, threadID string, options harness.ExportOptions) []byte {
@@ -123,4 +124,34 @@ func TestMovingAThreadIsRefusedWithTheCause(t *testing.T) {
 		rig.Check(t, writer.Close())
 		expectRefusal(t, b, "POST", "/threads/imported/import", packed.Bytes(), 400, want[0], want[1])
 	}
+}
+
+func TestDeletingAThreadRemovesWhatIsItsOwn(t *testing.T) {
+	b := withStandIn(t)
+	other := inThread("other", does(say("hello")))
+	other.Workdir = rig.Dir(t)
+	precious := rig.WriteFile(t, other.Workdir, "precious", "")
+	b.Run(other).Succeeded()
+	first := does(say("plum"), step{Do: standin.Shell, Text: "mkdir closed; echo plum > closed/file; chmod 500 closed; ln -s " + other.Workdir + " link"})
+	b.Run(first).Succeeded()
+	b.Restart(t) // so that a journal which has not been read must be found too
+	background := pids(t, b.Run(does(escapees)).Text())
+	rig.Check(t, b.Client.Adopt(t.Context(), "renamed", "thread"))
+	live := b.Begin(inThread("renamed", does(say("plum"), step{Do: standin.Sleep, Millis: 600_000})))
+	live.Until(event.TextMessageEnd)
+
+	expectRefusal(t, b, "DELETE", "/threads/thread", nil, 409, "thread_moved", "renamed")
+	expectRefusal(t, b, "DELETE", "/threads/renamed", nil, 409, "thread_busy", "busy")
+	for range 2 {
+		rig.Check(t, b.Client.DeleteThread(t.Context(), "renamed", true))
+	}
+	live.Wait().Ended(event.Aborted)
+	expectGone(t, background)
+	expectRefusal(t, b, "GET", "/runs/"+first.RunID, nil, 404, "run_not_found", "no such run")
+	equal(t, "the files with its words", fmt.Sprint(rig.FilesContaining(t, b.Dir, "plum")), "[]")
+	b.Replay(other.RunID).Said("hello")
+
+	rig.Check(t, b.Client.DeleteThread(t.Context(), "other", false))
+	equal(t, "what is left", rig.Sh(t, b.Dir, "find state/runs state/threads workspaces -mindepth 1; ls "+precious), precious+"\n")
+	equal(t, "a new thread's files", b.Run(does(step{Do: standin.Shell, Text: "ls -A"})).Succeeded().Text(), "")
 }

@@ -67,7 +67,7 @@ type Runner struct {
 	runs    map[string]*run // until their final event is written
 	running int             // threads with a run
 	parked  []*session      // longest idle first
-	// moving has a channel, closed at the end, for each thread that is being exported, imported or adopted.
+	// moving has a channel, closed at the end, for each thread that is being exported, imported, adopted or deleted.
 	moving   map[string]chan struct{}
 	stopping bool
 }

@@ -86,4 +86,18 @@ func (s *stateDir) link(id, dir string) error {
 	return cmp.Or(os.RemoveAll(link), os.Symlink(filepath.Base(dir), link))
 }
 
+// linksTo returns the names of the links to a thread's directory.
+func (s *stateDir) linksTo(dir string) (names []string, _ error) {
+	entries, err := os.ReadDir(s.threads)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			continue
+		}
+		if first, _ := os.Readlink(filepath.Join(s.threads, entry.Name())); first == filepath.Base(dir) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
 func (s *stateDir) close() error { return errors.Join(s.lock.Truncate(0), s.lock.Close()) }

@@ -56,7 +56,8 @@ type thread struct {
 
 // loadThread reads a thread from the disk. One that is not there is new.
 func (s *stateDir) loadThread(id string) (*thread, error) {
-	t := &thread{id: id, dir: s.threadDir(id), family: s.owner.Family(id), state: threadState{Version: threadFormatVersion, ThreadID: id}}
+	t := &thread{id: id, dir: s.threadDir(id), state: threadState{Version: threadFormatVersion, ThreadID: id}}
+	t.family = s.owner.Family(t.dir) // which, unlike the id, stays the same
 	path := filepath.Join(t.dir, threadFile)
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -112,6 +112,9 @@ type Workspaces interface {
 	// replace them, Unpack refuses a directory that has files. The job has no Emit.
 	Pack(ctx context.Context, job *Job, to *archive.Writer, name string) error
 	Unpack(ctx context.Context, job *Job, from *archive.Reader, name string, replace bool) error
+	// Remove deletes the directory of a thread that was not told where to work. Name is that of its
+	// directory in the state directory. A directory that a request named is left as it is.
+	Remove(name, workdir string) error
 }
 
 // A Job is what work on a thread's directory may use.

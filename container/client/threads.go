@@ -28,3 +28,9 @@ func (c *Client) Import(ctx context.Context, threadID string, archive io.Reader,
 func (c *Client) Adopt(ctx context.Context, threadID, fromID string) error {
 	return c.put(ctx, threadPath(threadID)+"/adopt?from="+url.QueryEscape(fromID), http.NoBody)
 }
+
+// DeleteThread ends a thread's processes and removes its runs, its session, and its workspace unless a
+// request named that directory. It is refused during a run, unless it may cancel that.
+func (c *Client) DeleteThread(ctx context.Context, threadID string, cancel bool) error {
+	return c.call(ctx, http.MethodDelete, threadPath(threadID)+"?cancel="+strconv.FormatBool(cancel), nil, &struct{}{})
+}

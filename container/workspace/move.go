@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"os"
+	"path/filepath"
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/internal/archive"
@@ -39,4 +40,12 @@ func (m *Manager) Unpack(ctx context.Context, job *harness.Job, from *archive.Re
 		_ = os.Remove(job.Dir) // it is still empty
 	}
 	return err
+}
+
+// Remove implements harness.Workspaces. A thread whose first run failed early has no workdir on record.
+func (m *Manager) Remove(name, workdir string) error {
+	if own := filepath.Join(m.Root, name); workdir == own || workdir == "" {
+		return archive.RemoveAll(own)
+	}
+	return nil
 }

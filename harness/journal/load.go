@@ -20,16 +20,12 @@ func (s *Store) load(name string) (*Journal, error) {
 		return nil, err
 	}
 	defer file.Close()
-	line, err := bufio.NewReader(file).ReadBytes('\n')
-	var h header
-	if err != nil || json.Unmarshal(line, &h) != nil || h.Version == 0 {
-		return nil, fmt.Errorf("journal: %s has no header", file.Name())
-	}
-	if h.Version != formatVersion {
-		return nil, fmt.Errorf("journal: %s has format %d, and this berthd reads format %d: upgrade berthd", file.Name(), h.Version, formatVersion)
+	h, headerBytes, err := readHeader(file)
+	if err != nil {
+		return nil, err
 	}
 	j := &Journal{store: s, name: name, file: file}
-	j.begin(h, len(line))
+	j.begin(h, headerBytes)
 	var last []byte
 	if err := j.scan(func(line []byte) bool {
 		j.advance(line)
@@ -42,8 +38,30 @@ func (s *Store) load(name string) (*Journal, error) {
 		j.conclude(&final)
 		return j, nil
 	}
-	j.begin(h, len(line))
+	j.begin(h, headerBytes)
 	return j, j.repair()
+}
+
+func readHeader(file *os.File) (h header, length int, _ error) {
+	line, err := bufio.NewReader(file).ReadBytes('\n')
+	if err != nil || json.Unmarshal(line, &h) != nil || h.Version == 0 {
+		return h, 0, fmt.Errorf("journal: %s has no header", file.Name())
+	}
+	if h.Version != formatVersion {
+		return h, 0, fmt.Errorf("journal: %s has format %d, and this berthd reads format %d: upgrade berthd", file.Name(), h.Version, formatVersion)
+	}
+	return h, len(line), nil
+}
+
+// threadOf returns the thread that a journal names, or "" if that cannot be read.
+func (s *Store) threadOf(name string) string {
+	file, err := os.Open(s.path(name))
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	h, _, _ := readHeader(file)
+	return h.ThreadID
 }
 
 // repair keeps the events up to the first that is torn, closes what they left

@@ -51,6 +51,7 @@ type Store struct {
 type entry struct {
 	name     string
 	load     func() (*Journal, error) // does its work once
+	threadID func() string            // reads no more than the header, once
 	bytes    int64
 	modified time.Time
 	kept     bool // it is in finished
@@ -86,6 +87,7 @@ func Open(dir string, limits Limits) (*Store, error) {
 		}
 		e := &entry{name: name, bytes: info.Size() + contentBytes[name], modified: info.ModTime(), kept: true}
 		e.load = sync.OnceValues(func() (*Journal, error) { return s.load(name) })
+		e.threadID = sync.OnceValue(func() string { return s.threadOf(name) })
 		s.entries[name], s.finished = e, append(s.finished, e)
 		s.keptBytes += e.bytes
 	}
@@ -130,7 +132,7 @@ func (s *Store) Create(runID, threadID string) (*Journal, error) {
 		s.remove(j.name)
 		return nil, err
 	}
-	s.entries[j.name] = &entry{name: j.name, load: func() (*Journal, error) { return j, nil }}
+	s.entries[j.name] = &entry{name: j.name, load: func() (*Journal, error) { return j, nil }, threadID: func() string { return threadID }}
 	return j, nil
 }
 
@@ -161,10 +163,28 @@ func (s *Store) trim() {
 	for len(s.finished) > 1 && (len(s.finished) > s.limits.KeptRuns || s.keptBytes > s.limits.KeptBytes) {
 		oldest := s.finished[0]
 		s.finished[0], s.finished = nil, s.finished[1:]
-		s.keptBytes -= oldest.bytes
-		delete(s.entries, oldest.name)
-		s.remove(oldest.name)
+		s.drop(oldest)
 	}
+}
+
+// RemoveThreads removes the finished runs of the chosen threads.
+func (s *Store) RemoveThreads(chosen func(threadID string) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.finished = slices.DeleteFunc(s.finished, func(e *entry) bool {
+		gone := chosen(e.threadID())
+		if gone {
+			s.drop(e)
+		}
+		return gone
+	})
+}
+
+// drop forgets a run that its caller takes out of finished.
+func (s *Store) drop(e *entry) {
+	s.keptBytes -= e.bytes
+	delete(s.entries, e.name)
+	s.remove(e.name)
 }
 
 // remove deletes a run's files. What it cannot delete, the next Open finds again.

@@ -64,7 +64,7 @@ func install(target string, mode Mode, fill func(staging string) error) (err err
 	if err != nil {
 		return err
 	}
-	defer func() { _ = removeAll(staging) }() // by then it holds what is not wanted
+	defer func() { _ = RemoveAll(staging) }() // by then it holds what is not wanted
 	if err := fill(staging); err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func moveInto(from, to string, mode Mode, staging string) error {
 		case absent == nil && existing.IsDir() && entry.IsDir():
 			err = moveBelow(source, destination, existing.Mode(), mode, staging)
 		case absent == nil && existing.IsDir() != entry.IsDir():
-			err = errors.Join(removeAll(destination), move(source, destination))
+			err = errors.Join(RemoveAll(destination), move(source, destination))
 		default:
 			err = move(source, destination)
 		}
@@ -142,7 +142,7 @@ func moveInto(from, to string, mode Mode, staging string) error {
 	present, err := os.ReadDir(to)
 	for _, entry := range present {
 		if path := filepath.Join(to, entry.Name()); !wanted[entry.Name()] && path != staging {
-			err = errors.Join(err, removeAll(path))
+			err = errors.Join(err, RemoveAll(path))
 		}
 	}
 	return err
@@ -169,8 +169,8 @@ func move(source, destination string) error {
 	return errors.Join(os.Chmod(source, 0o700), os.Rename(source, destination), os.Chmod(destination, info.Mode()))
 }
 
-// removeAll also removes read-only directories, such as those of Go's module cache.
-func removeAll(path string) error {
+// RemoveAll is os.RemoveAll that also removes read-only directories, such as those of Go's module cache.
+func RemoveAll(path string) error {
 	if err := os.RemoveAll(path); !errors.Is(err, syscall.EACCES) {
 		return err
 	}

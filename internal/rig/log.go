@@ -76,7 +76,7 @@ func validate(lines string) error {
 		}
 		validator.paths, validator.verdicts = paths, bufio.NewReader(verdicts)
 	}
-	path := inRig("to-validate.ndjson")
+	path := inRig(fmt.Sprintf("to-validate-%d.ndjson", os.Getpid())) // a fuzzer has several processes
 	if err := os.WriteFile(path, []byte(lines), 0o600); err != nil {
 		return err
 	}

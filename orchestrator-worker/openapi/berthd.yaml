@@ -100,6 +100,15 @@ paths:
       responses:
         "200": { description: The thread is here., content: { application/json: {} } }
         default: { $ref: "#/components/responses/Error" }
+  /threads/{threadId}:
+    parameters: [{ $ref: "#/components/parameters/thread" }]
+    delete:
+      summary: Ends a thread's processes and removes its runs, its session, and a workspace that no request named. Idempotent.
+      parameters:
+        - { name: cancel, in: query, description: Cancels a run in progress., schema: { type: boolean } }
+      responses:
+        "200": { description: The thread is gone., content: { application/json: {} } }
+        default: { $ref: "#/components/responses/Error" }
   /threads/{threadId}/adopt:
     parameters: [{ $ref: "#/components/parameters/thread" }]
     post:
