@@ -6,8 +6,10 @@ IN_WORKER = node=$$(.ci/install worker) && cd orchestrator-worker && export PATH
 WITH_ENGINE = go run ../internal/rig/worker
 WORKER_TESTS = node --test --test-concurrency=1 --test-timeout=300000 --test-reporter=spec
 PORT ?= 8787
+FUZZ ?= .
+FUZZ_TIME ?= 1m
 
-.PHONY: build demo dev test test-tools test-worker test-slow lint bench bench-worker
+.PHONY: build demo dev test test-tools test-worker test-slow fuzz lint bench bench-worker
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
@@ -40,6 +42,13 @@ test-slow:
 	go test -race -count=1 -timeout=40m -tags=slow -skip=Slow ./container/...
 	go test -race -count=1 -timeout=30m -parallel=16 -tags=slow -run=Slow ./...
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.slow.ts
+
+# Go fuzzes one target at a time. What fails is written to the package's testdata, where go test finds it.
+fuzz:
+	@grep -rE --include='*_test.go' -o '^func Fuzz\w+' cmd container harness internal toolexec | sed 's|/[^/]*:func||' | grep -E '$(FUZZ)' | \
+	while read -r package target; do \
+		echo "$$target" && go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZ_TIME) -fuzzminimizetime=200x $(FUZZ_FLAGS) ./$$package || exit; \
+	done
 
 # With the release's flags, the linters and the release share compiled packages.
 lint: export CGO_ENABLED := 0

@@ -63,6 +63,7 @@ func footprintOf(t *testing.T, b *rig.Berthd) (f footprint) {
 	f.HeapMiB, f.ResidentMiB = liveHeapMiB(t, b), gauge(t, b, "process_resident_memory_bytes")/(1<<20)
 	f.Goroutines, f.Descriptors = int(gauge(t, b, "go_goroutines")), int(gauge(t, b, "process_open_fds"))
 	tasks, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", b.PID()))
+	equal(t, "the kernel lists children", len(tasks) > 0, true)
 	for _, task := range tasks {
 		children, _ := os.ReadFile(task) // zombies too
 		f.Processes += len(strings.Fields(string(children)))

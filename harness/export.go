@@ -113,7 +113,8 @@ func manifestOf(t *thread) (*manifest, error) {
 }
 
 func isPlainName(name string) bool {
-	return name != "" && name[0] != '.' && !strings.ContainsAny(name, "/\x00")
+	const maxNameBytes = 255
+	return name != "" && name[0] != '.' && len(name) <= maxNameBytes && !strings.ContainsAny(name, "/\x00")
 }
 
 func readManifest(from *archive.Reader) (*manifest, error) {
@@ -128,10 +129,12 @@ func readManifest(from *archive.Reader) (*manifest, error) {
 	case err != nil || m.Version < 1 || m.Thread.Version < 1 || m.Thread.Workdir == "":
 		return nil, fmt.Errorf("%w: its %s is damaged", archive.ErrInvalid, manifestName)
 	}
+	taken := map[string]bool{threadFile: true}
 	for _, name := range slices.Concat([]string{m.Home}, m.Dirs, slices.Collect(maps.Keys(m.Files))) {
-		if !isPlainName(name) || name == threadFile {
+		if !isPlainName(name) || taken[name] {
 			return nil, fmt.Errorf("%w: its %s names %.200q", archive.ErrInvalid, manifestName, name)
 		}
+		taken[name] = true
 	}
 	return &m, nil
 }

@@ -127,11 +127,8 @@ func (r *Runner) Start(request *Request) (*journal.Journal, error) {
 	if known, err := r.journals.Get(request.RunID); !errors.Is(err, journal.ErrNotFound) {
 		return known, err
 	}
-	run, err := r.plan(request)
-	if err == nil {
-		run.conversation, err = readConversation(request, run.adapter.Info())
-	}
-	if err = cmp.Or(err, request.validateTarget()); err != nil {
+	run, err := r.planTurn(request)
+	if err != nil {
 		return nil, err
 	}
 	if r.config.Supersede {
@@ -199,6 +196,15 @@ func (r *Runner) plan(request *Request) (*run, error) {
 	}
 	run.ctx, run.stop = context.WithCancelCause(context.Background())
 	return run, nil
+}
+
+// planTurn is plan for a run that has a prompt.
+func (r *Runner) planTurn(request *Request) (*run, error) {
+	run, err := r.plan(request)
+	if err == nil {
+		run.conversation, err = readConversation(request, run.adapter.Info())
+	}
+	return run, cmp.Or(err, request.validateTarget())
 }
 
 // admit gives the run its thread and its journal, or changes nothing.

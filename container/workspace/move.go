@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -30,6 +31,9 @@ func (m *Manager) Pack(ctx context.Context, job *harness.Job, to *archive.Writer
 func (m *Manager) Unpack(ctx context.Context, job *harness.Job, from *archive.Reader, name string, replace bool) error {
 	if !replace && !isEmpty(job.Dir) {
 		return harness.Refuse(harness.WorkdirInUse, "the thread works in %s, which has files; pass replace=true to replace them", job.Dir)
+	}
+	if _, err := loadState(job.StateDir); err != nil {
+		return fmt.Errorf("%w: %s", archive.ErrInvalid, err.Error())
 	}
 	made, err := m.claim(ctx, job)
 	if err != nil {

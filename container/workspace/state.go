@@ -42,6 +42,9 @@ func loadState(dir string) (*state, error) {
 	if err == nil && s.Version != stateVersion {
 		err = fmt.Errorf("it has format %d, and this berthd reads format %d: upgrade berthd", s.Version, stateVersion)
 	}
+	if err == nil && (s.Clones == nil || s.Own == nil) {
+		err = errors.New("it is damaged")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", s.path, err)
 	}

@@ -91,13 +91,16 @@ func (j *Journal) repair() error {
 }
 
 // scan visits each terminated line after j.size, with its newline, until visit
-// returns false.
+// returns false. It stops at a zero byte: after a power cut, blocks that were never written read as those.
 func (j *Journal) scan(visit func(line []byte) bool) error {
 	lines := bufio.NewScanner(io.NewSectionReader(j.file, j.size, 1<<62))
 	lines.Buffer(make([]byte, checkpointBytes), 2*event.MaxLineBytes)
 	lines.Split(func(data []byte, _ bool) (int, []byte, error) {
-		if i := bytes.IndexByte(data, '\n'); i >= 0 {
-			return i + 1, data[:i+1], nil
+		line, _, whole := bytes.Cut(data, newline)
+		if bytes.IndexByte(line, 0) >= 0 {
+			return 0, nil, bufio.ErrFinalToken
+		} else if whole {
+			return len(line) + 1, data[:len(line)+1], nil
 		}
 		return 0, nil, nil
 	})

@@ -34,6 +34,11 @@ type Log struct {
 // NewLog checks a whole run, given as NDJSON.
 func NewLog(t testing.TB, raw string) *Log {
 	t.Helper()
+	return parseLog(t, raw).validate()
+}
+
+func parseLog(t testing.TB, raw string) *Log {
+	t.Helper()
 	l := &Log{t: t}
 	var kept strings.Builder
 	for line := range strings.Lines(raw) {
@@ -52,8 +57,13 @@ func NewLog(t testing.TB, raw string) *Log {
 	if final < 0 || final != len(l.Events)-1 || l.Events[0].Type != event.RunStarted {
 		t.Fatalf("a run has RUN_STARTED first and one final event last:\n%s", l)
 	}
+	return l
+}
+
+func (l *Log) validate() *Log {
+	l.t.Helper()
 	if err := validate(l.Raw); err != nil {
-		t.Fatalf("%v\n%s", err, l)
+		l.t.Fatalf("%v\n%s", err, l)
 	}
 	return l
 }

@@ -1,0 +1,103 @@
+package rig
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+// Secret is among the values that Edit puts in.
+const Secret = "marker-fuzzed-secret"
+
+var oddValues = []string{
+	`null`, `true`, `0`, `-1`, `1.5`, `1e999`, `9223372036854775807`, `[]`, `{}`, `[null]`, `[{}]`, `""`, `" "`, `"/"`, `".."`, `"-x"`,
+	`"\u0000"`, `"a\r\nb"`, `"\ud83d"`, "\"\xff\"", `"` + Secret + `"`, `"` + Secret[:9] + `"`, `"` + Secret[9:] + `"`, `"` + strings.Repeat("é", 200) + `"`,
+}
+
+// Edit changes lines of JSON and leaves them JSON, which a fuzzer's own changes seldom do. Each
+// four bytes of edits drop, repeat or move a line, or replace a value with an odd one or a namesake.
+func Edit(text string, edits []byte) string {
+	const maxEdits = 32
+	lines := strings.Split(text, "\n")
+	for edit := range slices.Chunk(edits[:min(len(edits)/4, maxEdits)*4], 4) {
+		at, choice := int(edit[1])%len(lines), int(edit[3])
+		line, other := lines[at], choice%len(lines)
+		switch kind, values := edit[0]%8, valuesIn(line); {
+		case kind == 0:
+			lines[at] = ""
+		case kind == 1:
+			lines = slices.Insert(lines, other, line)
+		case kind == 2:
+			lines = slices.Insert(slices.Delete(lines, at, at+1), other, line)
+		case len(values) > 0:
+			old, replacement := values[int(edit[2])%len(values)], oddValues[choice%len(oddValues)]
+			if donors := valuesIn(lines[other]); kind <= 4 {
+				if i := slices.IndexFunc(donors, func(m member) bool { return m.name == old.name }); i >= 0 {
+					replacement = donors[i].Raw
+				}
+			}
+			lines[at] = line[:old.Index] + replacement + line[old.Index+len(old.Raw):]
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+type member struct {
+	name string
+	gjson.Result
+}
+
+// valuesIn returns all that is nested in a line.
+func valuesIn(line string) []member {
+	if !strings.HasPrefix(line, "{") || len(line) > 8<<10 || !gjson.Valid(line) {
+		return nil
+	}
+	values := []member{{"", gjson.Parse(line)}}
+	for i := 0; i < len(values); i++ {
+		if values[i].Type == gjson.JSON {
+			for key, value := range values[i].All() {
+				values = append(values, member{key.Str, value})
+			}
+		}
+	}
+	return values[1:]
+}
+
+var (
+	timestamps = regexp.MustCompile(`"(timestamp|expiresAt)":\d+`)
+	uuids      = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}`)
+)
+
+// Steady takes out of a text what differs each time: its times and its random ids.
+func Steady(text string) string {
+	return uuids.ReplaceAllString(timestamps.ReplaceAllString(text, `"$1":0`), "ID")
+}
+
+// A Judge gives a run to AG-UI's validator only if it has not seen one of that shape, which
+// keeps a fuzzer fast. A shape is the events' types, which are empty, and which of their ids are equal.
+type Judge map[string]bool
+
+// Check ends the test unless raw is a whole and valid run.
+func (j Judge) Check(t testing.TB, raw string) *Log {
+	t.Helper()
+	log, numbers := parseLog(t, raw), map[string]int{"": 0}
+	var shape strings.Builder
+	for _, e := range log.Events {
+		shape.WriteString(string(e.Type) + strconv.FormatBool(e.Delta+e.Content+e.Name+e.ToolCallName+e.Message == ""))
+		for _, id := range []string{e.MessageID, e.ToolCallID, e.SubagentRunID, e.ParentToolCallID, e.StepName} {
+			if _, seen := numbers[id]; !seen {
+				numbers[id] = len(numbers)
+			}
+			shape.WriteString(" " + strconv.Itoa(numbers[id]))
+		}
+	}
+	if !j[shape.String()] {
+		j[shape.String()] = true
+		log.validate()
+	}
+	return log
+}
