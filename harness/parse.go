@@ -15,6 +15,9 @@ import (
 // MaxRequestBytes bounds the body of a run request.
 const MaxRequestBytes = 64 << 20
 
+// maxValues bounds the memory of a decoded body, in which {} can take a hundred times its length.
+const maxValues = 1_000_000
+
 // ParseRequest decodes a run request. Its errors are Refusals.
 func ParseRequest(body []byte) (*Request, error) {
 	var request Request
@@ -30,8 +33,11 @@ func ParseRequest(body []byte) (*Request, error) {
 // Decode decodes the JSON body of any request. Its errors are Refusals that name the
 // field at fault and never quote its value, which may be secret.
 func Decode(body []byte, into any) error {
+	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); hasTooManyValues(body) {
+		return invalid("body: holds more than the limit of 1,000,000 values")
+	}
 	// JavaScript that cuts a string inside an emoji sends half a surrogate pair.
-	err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), into, jsontext.AllowInvalidUTF8(true))
+	err := json.Unmarshal(body, into, jsontext.AllowInvalidUTF8(true))
 	if err == nil {
 		return nil
 	}
@@ -42,6 +48,25 @@ func Decode(body []byte, into any) error {
 		return invalid("%s: must be %s", fieldName(semantic.JSONPointer), describeType(semantic.GoType))
 	}
 	return Refuse(InvalidJSON, "the body is not valid JSON")
+}
+
+func hasTooManyValues(body []byte) bool {
+	// Every value but the first follows one of these, which spares most bodies a second reading.
+	if len(body) < maxValues || bytes.Count(body, []byte(","))+bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) < maxValues {
+		return false
+	}
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	for values := 0; values <= maxValues; {
+		container, read := tokens.StackIndex(tokens.StackDepth())
+		token, err := tokens.ReadToken()
+		if err != nil {
+			return false // decoding says what is wrong
+		}
+		if isName := container == '{' && read%2 == 0; !isName && token.Kind() != ']' {
+			values++
+		}
+	}
+	return true
 }
 
 // fieldName turns /messages/0/role into messages[0].role.

@@ -25,7 +25,9 @@ func (p *Policy) judgeCommand(command string, scope Scope) Verdict {
 	}
 	rules := Commands{expand(p.Commands.Allow, scope), expand(p.Commands.Ask, scope), expand(p.Commands.Deny, scope)}
 	var s script
-	if err := s.read(command, 0); err != nil {
+	if err := s.read(command, 0); s.overflows() {
+		return Verdict{Deny, "the command has too many parts to be judged; split it up"}
+	} else if err != nil {
 		s.opaque = true
 	}
 	verdict := Verdict{Decision: Allow}
@@ -105,7 +107,11 @@ func (c call) spellings() []word {
 // judgeCall is the verdict on a call that no deny or ask rule covers.
 func (p *Policy) judgeCall(c call, rules Commands) Verdict {
 	text := join(c.words).text
-	if slices.ContainsFunc(rules.Allow, func(pattern string) bool { return matches(pattern, text) }) {
+	// A quoted 'git status /../x' is a path to some other program, unless the rule itself names it.
+	program := c.words[min(c.assignments, len(c.words)-1)]
+	if slices.ContainsFunc(rules.Allow, func(pattern string) bool {
+		return matches(pattern, text) && (!program.hasSpace() || pattern == "*" || strings.Contains(pattern, program.text))
+	}) {
 		return Verdict{}
 	}
 	verdict := p.Unlisted()

@@ -72,7 +72,7 @@ func (e *effects) interpret(command string) {
 // no surroundings hide a denied command or earn a command a milder verdict.
 func FuzzCommands(f *testing.F) {
 	for _, command := range []string{
-		"echo a > b; ls", `r""m -rf x`, "a=rm; $a x", "echo $(echo `echo a`) ${a:-$(echo b)} $((1+2))", "f() { echo a; }; f", "eval 'echo a' 2>&1",
+		"echo a > b; ls", "'echo a'", `r""m -rf x`, "a=rm; $a x", "echo $(echo `echo a`) ${a:-$(echo b)} $((1+2))", "f() { echo a; }; f", "eval 'echo a' 2>&1",
 		"for i in a b; do echo $i; done", "case a in a) echo b;; esac", "echo {a,b} <<E\n$(echo c)\nE", "[[ -n $(echo a) ]] && trap 'echo b' EXIT", "a[0]=b echo $'c'",
 	} {
 		f.Add(command)

@@ -51,7 +51,7 @@ func TestAllowRulesCoverEachPart(t *testing.T) {
 			},
 			policy.Ask: {
 				"ls", "echo hi && ls", "echo $(ls)", "echo hi > file", "npm test -- --x", "git statusx", "./echo hi", "LD_PRELOAD=x echo hi",
-				"export PATH=.; echo hi", "sudo echo hi", "./bash -c 'npm test'", "echo hi > /dev/tcp/a/80",
+				"export PATH=.; echo hi", "sudo echo hi", "'echo /../x'", "./bash -c 'npm test'", "echo hi > /dev/tcp/a/80",
 			},
 			policy.Deny: {"npm test; npm publish"},
 		})

@@ -16,6 +16,10 @@ const (
 	maxNesting    = 50_000
 	// maxReadBytes bounds the text of all those shells together. Launchers multiply it.
 	maxReadBytes = 2 * MaxCommandBytes
+	// maxParts and maxPartBytes bound the calls and pipelines that are held against every rule. Each
+	// level of nesting repeats the text below it.
+	maxParts     = 4096
+	maxPartBytes = 4 * MaxCommandBytes
 )
 
 var (
@@ -36,6 +40,8 @@ type word struct {
 
 func (w word) fixed() bool { return w.known == len(w.text) }
 
+func (w word) hasSpace() bool { return strings.Contains(w.text, " ") }
+
 // A script is what a command line would do, as far as reading it can tell.
 type script struct {
 	calls []call
@@ -48,7 +54,11 @@ type script struct {
 	opaque bool
 	// bytesRead counts towards maxReadBytes.
 	bytesRead int
+	// parts and partBytes count towards maxParts and maxPartBytes.
+	parts, partBytes int
 }
+
+func (s *script) overflows() bool { return s.parts > maxParts || s.partBytes > maxPartBytes }
 
 // A call is one simple command. Assignments are its first words.
 type call struct {
@@ -65,9 +75,14 @@ func (s *script) read(source string, depth int) error {
 		return err
 	}
 	textOf := func(node syntax.Node) string { return source[node.Pos().Offset():node.End().Offset()] }
+	count := func(node syntax.Node) { s.parts, s.partBytes = s.parts+1, s.partBytes+len(textOf(node)) }
 	syntax.Walk(file, func(node syntax.Node) bool {
+		if s.overflows() {
+			return false
+		}
 		switch node := node.(type) {
 		case *syntax.CallExpr:
+			count(node)
 			c := call{assignments: len(node.Assigns)}
 			for _, assignment := range node.Assigns {
 				c.words = append(c.words, word{text: textOf(assignment)})
@@ -77,11 +92,14 @@ func (s *script) read(source string, depth int) error {
 			}
 			err = errors.Join(err, s.add(c, depth))
 		case *syntax.DeclClause, *syntax.LetClause, *syntax.ArithmCmd:
+			count(node)
 			s.calls = append(s.calls, call{words: []word{{text: textOf(node), known: len(textOf(node))}}})
 		case *syntax.Redirect:
+			count(node.Word)
 			s.redirect(node.Op, unquote(node.Word, textOf))
 		case *syntax.BinaryCmd:
 			if len(textOf(node)) <= maxPatternBytes {
+				count(node)
 				s.pipelines = append(s.pipelines, strings.Join(strings.Fields(textOf(node)), " "))
 			}
 		}
@@ -127,6 +145,7 @@ func (s *script) add(c call, depth int) error {
 	err := s.addInner(inner, runsText, depth)
 	s.opaque = s.opaque || !arguments[0].fixed()
 	for _, command := range launched(arguments) {
+		s.parts++
 		inner, runsText := innerText(command)
 		err = errors.Join(err, s.addInner(inner, runsText, depth))
 	}
