@@ -10,6 +10,10 @@ export interface BerthEnv {
   BERTH_API_TOKEN?: string;
   /** Where containers reach this Worker. By default, the host that a run was posted to. */
   PUBLIC_HOSTNAME?: string;
+  /** A host with wildcard DNS that leads to this Worker, such as `*.example.com`. Previews are served below it. */
+  PREVIEW_HOSTNAME?: string;
+  /** `true` publishes previews through cloudflared's quick tunnels, if there is no PREVIEW_HOSTNAME. */
+  PREVIEW_TUNNELS?: string | boolean;
 }
 
 export interface SecretRef {
@@ -129,6 +133,8 @@ export interface App<Env> {
   /** Admits others than the API token's holder to a thread, by returning who they are. Leases stay closed to them. */
   authorize?: (access: Access<Env>) => Caller | undefined | Promise<Caller | undefined>;
   offer?: (env: Env) => Offer;
+  /** Whether to serve the web console at `/`. By default it is served. */
+  console?: boolean;
   /** berthd's settings, for each new container. Keep secrets out: commands that run as root can read these. */
   containerEnv?: (env: Env) => Record<string, string>;
   timings?: Partial<Timings>;
