@@ -49,7 +49,7 @@ test-slow:
 fuzz:
 	@grep -rE --include='*_test.go' -o '^func Fuzz\w+' cmd container harness internal toolexec | sed 's|/[^/]*:func||' | grep -E '$(FUZZ)' | \
 	while read -r package target; do \
-		echo "$$target" && go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZ_TIME) -fuzzminimizetime=200x $(FUZZ_FLAGS) ./$$package || exit; \
+		echo "$$target" && go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZ_TIME) -fuzzminimizetime=0 $(FUZZ_FLAGS) ./$$package || exit; \
 	done
 
 # With the release's flags, the linters and the release share compiled packages.

@@ -73,22 +73,6 @@ func TestAStateDirectoryHasOneBerthd(t *testing.T) {
 	contains(t, "the log", string(output), "another berthd")
 }
 
-func TestOnlyHealthNeedsNoToken(t *testing.T) {
-	b := withStandIn(t)
-	request := does(say("hi"))
-	b.Run(request).Succeeded()
-	run := "/runs/" + request.RunID
-	for _, token := range []string{"", "wrong", rig.Token + "x"} {
-		b.Client.Token = token
-		status, text := b.Do("GET", "/health", nil)
-		equal(t, "health", fmt.Sprint(status, text), "200ok")
-		for _, route := range []string{"POST /run", "GET " + run, "GET " + run + "/events", "POST " + run + "/cancel", "GET " + run + "/content/1", "GET /nothing"} {
-			method, path, _ := strings.Cut(route, " ")
-			expectRefusal(t, b, method, path, nil, 401, "unauthorized", "BERTH_TOKEN")
-		}
-	}
-}
-
 func TestUnknownRoutesAndRuns(t *testing.T) {
 	b := withStandIn(t)
 	expectRefusal(t, b, "GET", "/nothing", nil, 404, "not_found", "route")

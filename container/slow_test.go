@@ -4,12 +4,15 @@ package container_test
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/rig/standin"
 	"github.com/berth-run/berth/toolexec"
 )
 
@@ -39,3 +42,33 @@ func waitForASlowTool(t *testing.T, s *subject) {
 }
 
 func TestSlowSoakOfTenThousandRunsAndCommands(t *testing.T) { soakBerthd(t, 10_000) }
+
+func TestSlowLimitOfASilentRequest(t *testing.T) {
+	b := withStandIn(t)
+	const command = `{"command":"exit 7"}`
+	send := func(silence time.Duration) string {
+		conn := dial(t, b)
+		fmt.Fprintf(conn, "POST /v1/exec-stream HTTP/1.1\r\nHost: b\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n{", rig.Token, len(command))
+		defer time.AfterFunc(silence, func() { fmt.Fprint(conn, command[1:]) }).Stop()
+		rig.Check(t, conn.SetReadDeadline(time.Now().Add(time.Minute+rig.Patience)))
+		answer, err := io.ReadAll(conn)
+		rig.Check(t, err)
+		return string(answer)
+	}
+	contains(t, "the answer after 45 s", send(45*time.Second), `"exitCode":7`)
+	contains(t, "the answer to silence", send(time.Hour), "HTTP/1.1 400")
+}
+
+func TestSlowLimitOfAReaderThatTakesNothing(t *testing.T) {
+	b := withStandIn(t)
+	request := does(step{Do: standin.Flood, Count: 3000, Text: "x", Size: 10_000})
+	whole := b.Run(request).Succeeded().Raw
+	patient, stalled := tail(t, b, request.RunID), tail(t, b, request.RunID)
+	time.Sleep(9 * time.Minute)
+	got, _ := io.Copy(io.Discard, patient)
+	equal(t, "a reader gets it all after nine minutes", got > int64(len(whole))*99/100, true)
+	time.Sleep(2 * time.Minute)
+	got, _ = io.Copy(io.Discard, stalled)
+	equal(t, "a reader has been dropped after eleven", got < int64(len(whole))*9/10, true)
+	equal(t, "it can ask again", b.Replay(request.RunID).Raw == whole, true)
+}

@@ -22,10 +22,9 @@ import (
 	"github.com/berth-run/berth/toolexec"
 )
 
-const (
-	soakClients   = 4
-	runsPerThread = 25
-)
+const runsPerThread = 25
+
+var soakClients = rig.Size(2, 16)
 
 // A footprint is what a berthd holds at rest.
 type footprint struct {
@@ -82,7 +81,7 @@ func footprintOf(t *testing.T, b *rig.Berthd) (f footprint) {
 
 // exceeds allows for the HTTP server's idle workers, and for a heap that is a sample.
 func (f footprint) exceeds(baseline footprint) bool {
-	return f.Goroutines > baseline.Goroutines+rig.Size(2*soakClients, 2) || f.Descriptors > baseline.Descriptors || f.Processes > 0 ||
+	return f.Goroutines > baseline.Goroutines+rig.Size(8, 2) || f.Descriptors > baseline.Descriptors || f.Processes > 0 ||
 		f.Files > baseline.Files || f.DiskBytes > baseline.DiskBytes || f.HeapMiB > baseline.HeapMiB+0.5 || f.ResidentMiB > baseline.ResidentMiB+16
 }
 
@@ -201,4 +200,4 @@ func soakBerthd(t *testing.T, runs int) {
 	rig.Eventually(t, "berthd is back at its baseline", func() bool { return !footprintOf(t, s.Berthd).exceeds(baseline) })
 }
 
-func TestASoakLeavesNothingBehind(t *testing.T) { soakBerthd(t, 100) }
+func TestASoakLeavesNothingBehind(t *testing.T) { soakBerthd(t, 2*runsPerThread*soakClients) }

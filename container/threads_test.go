@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -56,11 +57,15 @@ func TestContractFault18And26AThreadMovesWithItsMemoryAndNoKey(t *testing.T) {
 			lacks(t, "the archive", plain, marker)
 		}
 
+		for name, value := range s.Env {
+			s.Env[name] = strings.Replace(value, rig.ModelKey, "rotated-key", 1)
+		}
 		replaceContainer(t, s.Berthd, s.dir)
 		rig.Check(t, s.Client.Import(t.Context(), "copy", bytes.NewReader(exported), false))
 		rig.Check(t, s.Client.Adopt(t.Context(), "copy of the copy", "copy"))
 		log := s.Run(inThread("copy of the copy", s.request("what was it?", rig.Echo()))).Succeeded()
 		equal(t, "mentions of the first prompt, and lost sessions", fmt.Sprint(s.seen("remember plum"), len(log.Custom(event.SessionLost))), "1 0")
+		equal(t, "the key that the model was given", s.model.Last().Key, "rotated-key")
 		contains(t, "the diff", log.Custom(event.FileChanged)[0].Get("diff").Str, "+turn\n+turn\n")
 	})
 }

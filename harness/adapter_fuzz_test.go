@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/iotest"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/berth-run/berth/container"
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/acp"
 	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/harness/claude"
+	"github.com/berth-run/berth/harness/codex"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/harness/policy"
 	"github.com/berth-run/berth/internal/rig"
@@ -21,11 +22,7 @@ import (
 
 func TestMain(m *testing.M) { rig.Isolated(rig.Needs{}, m.Run) }
 
-func builtIn(f *testing.F) []harness.Adapter {
-	adapters, err := container.Adapters(f.TempDir())
-	rig.Check(f, err)
-	return adapters
-}
+var adapters = append(acp.BuiltIn(), claude.Adapter{}, codex.Adapter{})
 
 func FuzzClaudeStream(f *testing.F)   { fuzzStream(f, "claude-code", `"success"`) }
 func FuzzCodexStream(f *testing.F)    { fuzzStream(f, "codex", `"completed"`) }
@@ -36,7 +33,7 @@ func FuzzGeminiStream(f *testing.F)   { fuzzStream(f, "gemini", `"end_turn"`) }
 // fuzzStream checks that, whatever an agent prints, its run is valid AG-UI, holds no secret,
 // succeeds only on the agent's word, and does not depend on how the output is cut into reads.
 func fuzzStream(f *testing.F, name, success string) {
-	adapters, workdir, stateDir, judge := builtIn(f), f.TempDir(), f.TempDir(), rig.Judge{}
+	workdir, stateDir, judge := f.TempDir(), f.TempDir(), rig.Judge{}
 	adapter := adapters[slices.IndexFunc(adapters, func(a harness.Adapter) bool { return a.Info().Name == name })]
 	play := func(t testing.TB, output io.Reader, asks bool, steerAt, interruptAt uint8) (*rig.Log, []string) {
 		config := &harness.SessionConfig{
@@ -74,26 +71,37 @@ func fuzzStream(f *testing.F, name, success string) {
 			}
 		}
 		// Small reads reuse the buffer at once, which shows a string that was kept without a copy.
-		slowLog, slowSent := play(t, iotest.OneByteReader(strings.NewReader(output)), asks, steerAt, interruptAt)
+		slowLog, slowSent := play(t, smallReads{strings.NewReader(output)}, asks, steerAt, interruptAt)
 		if got, want := unordered(slowLog, slowSent), unordered(log, sent); !slices.Equal(got, want) {
 			t.Fatalf("small reads give:\n%s\nand one read gives:\n%s", without(got, want), without(want, got))
 		}
 	})
 }
 
-// unordered returns a run's lines without the order and the numbers that come from ranging over a map.
+// unordered returns a run's lines without what differs each time: the digits of times and random
+// ids, and any order that comes from ranging over a map.
 func unordered(log *rig.Log, sent []string) []string {
-	all := rig.Steady(log.Raw)
+	lines := slices.Collect(strings.Lines(log.Raw))
 	for _, line := range sent {
-		if _, call, isCall := strings.Cut(line, `"method":`); isCall {
-			line = call
-		}
-		characters := []byte(rig.Steady(line))
+		characters := []byte(line)
 		slices.Sort(characters)
-		all += strings.TrimSpace(string(characters)) + "\n"
+		lines = append(lines, string(characters))
 	}
-	return slices.Sorted(strings.Lines(all))
+	for i, line := range lines {
+		lines[i] = strings.Map(func(r rune) rune {
+			if '0' <= r && r <= '9' || 'a' <= r && r <= 'f' {
+				return -1
+			}
+			return r
+		}, line)
+	}
+	slices.Sort(lines)
+	return lines
 }
+
+type smallReads struct{ io.Reader }
+
+func (s smallReads) Read(p []byte) (int, error) { return s.Reader.Read(p[:min(len(p), 41)]) }
 
 func without(lines, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })

@@ -37,7 +37,7 @@ const fullRequest = `{"runId":"r","threadId":"t","harness":"claude-code","model"
 // is safe to act on and means the same when it is written out and read again.
 func FuzzRunRequest(f *testing.F) {
 	const token = "marker-request-token"
-	adapters, workspaces := builtIn(f), &workspace.Manager{Root: "/workspace", StateDir: "/var/lib/berth"}
+	workspaces := &workspace.Manager{Root: "/workspace", StateDir: "/var/lib/berth"}
 	accept := func(body []byte) (request *harness.Request, prompt []harness.Part, workdir string, err error) {
 		if request, err = harness.ParseRequest(body); err == nil {
 			prompt, workdir, err = harness.Accept(adapters, workspaces, request)

@@ -27,6 +27,8 @@ const (
 	MaxMessageBytes = 32 << 20
 	// maxSchemaBytes bounds a tool's input schema.
 	maxSchemaBytes = 1 << 20
+	// maxSchemaDepth bounds its nesting, with the square of which the cost of checking it grows.
+	maxSchemaDepth = 128
 
 	idempotencyHeader = "Idempotency-Key"
 )
@@ -78,6 +80,9 @@ func validateSchema(schema jsontext.Value) error {
 	if schema.Kind() != '{' || gjson.GetBytes(schema, "type").Str != "object" {
 		return errors.New(`must be a JSON Schema whose "type" is "object"`)
 	}
+	if isTooDeep(schema) {
+		return fmt.Errorf("is nested deeper than the limit of %d", maxSchemaDepth)
+	}
 	if err := checkAgainstDraft(schema); err != nil {
 		return err
 	}
@@ -86,6 +91,16 @@ func validateSchema(schema jsontext.Value) error {
 	}
 	validSchemas.digests[digest] = true
 	return nil
+}
+
+func isTooDeep(schema jsontext.Value) bool {
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(schema), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	for tokens.StackDepth() <= maxSchemaDepth {
+		if _, err := tokens.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 func checkAgainstDraft(schema jsontext.Value) error {

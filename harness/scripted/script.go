@@ -42,8 +42,8 @@ type Step struct {
 	// Write makes a file with the agent's file tool.
 	Write *File `yaml:"write"`
 	// Call names a host tool or one of the agent's own, and Args are its arguments.
-	Call string         `yaml:"call"`
-	Args map[string]any `yaml:"args"`
+	Call string          `yaml:"call"`
+	Args yamlfile.Object `yaml:"args"`
 	// Server names a third party's MCP server that has the tool.
 	Server string `yaml:"server"`
 	// Delegate is a prompt for a subagent, which plays the turn that fits it.

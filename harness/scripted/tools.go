@@ -37,7 +37,7 @@ func (s Step) filled(fill func(string) string) *Step {
 	if s.Write != nil {
 		s.Write = &File{Path: fill(s.Write.Path), Content: fill(s.Write.Content)}
 	}
-	s.Args = fillValue(s.Args, fill).(object)
+	s.Args = fillValue(object(s.Args), fill).(object)
 	return &s
 }
 

@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,16 +64,6 @@ func valuesIn(line string) []member {
 		}
 	}
 	return values[1:]
-}
-
-var (
-	timestamps = regexp.MustCompile(`"(timestamp|expiresAt)":\d+`)
-	uuids      = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}`)
-)
-
-// Steady takes out of a text what differs each time: its times and its random ids.
-func Steady(text string) string {
-	return uuids.ReplaceAllString(timestamps.ReplaceAllString(text, `"$1":0`), "ID")
 }
 
 // A Judge gives a run to AG-UI's validator only if it has not seen one of that shape, which

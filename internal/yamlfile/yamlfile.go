@@ -33,13 +33,47 @@ func Read(path string, into any) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(into); err != nil && !errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s: %s", path, plainly(err))
+		return fmt.Errorf("%s: %s", path, plainly(err)+invisibleCause(content))
 	}
 	var more any
 	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s: holds more than one YAML document", path)
 	}
 	return nil
+}
+
+// invisibleCause names what text from a web page often has, and no editor shows.
+func invisibleCause(content []byte) string {
+	at := regexp.MustCompile(`(?m)(:|^ *-?)\x{a0}`).FindIndex(content)
+	if at == nil {
+		return ""
+	}
+	return fmt.Sprintf(" (line %d has a no-break space where YAML needs a plain one)", 1+bytes.Count(content[:at[0]], []byte("\n")))
+}
+
+// An Object is a mapping that is passed on as JSON. Its keys and its dates stay as they were written.
+type Object map[string]any
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (o *Object) UnmarshalYAML(node *yaml.Node) error {
+	keepAsText(node, map[*yaml.Node]bool{})
+	return node.Decode((*map[string]any)(o))
+}
+
+func keepAsText(node *yaml.Node, seen map[*yaml.Node]bool) {
+	if node == nil || seen[node] {
+		return
+	}
+	if seen[node] = true; node.Tag == "!!timestamp" {
+		node.Tag = "!!str"
+	}
+	for i, child := range node.Content {
+		if isKey := node.Kind == yaml.MappingNode && i%2 == 0; isKey && child.Kind == yaml.ScalarNode && child.Tag != "!!merge" {
+			child.Tag = "!!str"
+		}
+		keepAsText(child, seen)
+	}
+	keepAsText(node.Alias, seen)
 }
 
 // plainly words the library's error without Go's type names.

@@ -92,6 +92,23 @@ export class Artifacts {
     const known = this.#rows("run = ? AND part = ?", runId, `file/${key}`)[0];
     if (known) return describe(known);
     const path = file.path.startsWith("/") ? file.path : `${lease.workdir}/${file.path}`;
+    this.#checkRoom();
+    const query = new URLSearchParams({ path, user: "agent" });
+    const body = await bodyFrom(await this.machine.fetch(lease.token, `/v1/files?${query}`, { signal }));
+    const id = crypto.randomUUID();
+    const stored = await this.store.put(artifactFile(id), body, limits.artifact);
+    try {
+      signal.throwIfAborted(); // the thread may be gone
+      this.#checkRoom(); // other calls may have taken it meanwhile
+    } catch (error) {
+      await this.store.clear(artifactFile(id));
+      throw error;
+    }
+    this.#add(id, runId, `file/${key}`, file.name ?? path.slice(path.lastIndexOf("/") + 1), stored);
+    return describe(this.#known(id));
+  }
+
+  #checkRoom(): void {
     const { count, bytes } = this.storage.sql
       .exec<{ count: number; bytes: number }>(
         "SELECT count(*) AS count, total(bytes) AS bytes FROM artifacts WHERE part LIKE 'file/%'",
@@ -101,14 +118,6 @@ export class Artifacts {
       const most = `${limits.savedFiles} files or ${limits.savedBytes} bytes`;
       throw new Refusal(429, "too_many_artifacts", `the thread has saved ${most}, which is the limit`);
     }
-    const query = new URLSearchParams({ path, user: "agent" });
-    const body = await bodyFrom(await this.machine.fetch(lease.token, `/v1/files?${query}`, { signal }));
-    const id = crypto.randomUUID();
-    const stored = await this.store.put(artifactFile(id), body, limits.artifact);
-    if (signal.aborted) await this.store.clear(artifactFile(id)); // the thread may be gone
-    signal.throwIfAborted();
-    this.#add(id, runId, `file/${key}`, file.name ?? path.slice(path.lastIndexOf("/") + 1), stored);
-    return describe(this.#known(id));
   }
 
   /** Oldest first. A run that changed nothing has no patch here. */

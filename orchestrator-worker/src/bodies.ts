@@ -36,11 +36,33 @@ export async function withKnownLength(request: Request): Promise<Request> {
 /** Reads a JSON body. An empty one counts as `{}`. */
 export async function readJson(request: Request, limit: number): Promise<unknown> {
   const text = await (await readWhole(request, limit, "the body")).text();
+  if (text.length > limits.values && countValues(text) > limits.values)
+    throw new Refusal(413, "body_too_large", `the body holds more than the limit of ${limits.values} values`);
   try {
     return JSON.parse(text || "{}");
   } catch {
     throw new Refusal(400, "invalid_json", "the body is not JSON");
   }
+}
+
+/** Counts without parsing: outside strings, each value but the first follows a comma or opens its list. */
+function countValues(json: string): number {
+  let count = 1;
+  let quoted = false;
+  let previous = "";
+  for (let i = 0; i < json.length; i++) {
+    const character = json.charAt(i);
+    if (quoted) {
+      if (character === "\\") i++;
+      else quoted = character !== '"';
+    } else if (character > " ") {
+      const opensList = (previous === "[" && character !== "]") || (previous === "{" && character !== "}");
+      if (opensList || character === ",") count++;
+      quoted = character === '"';
+      previous = character;
+    }
+  }
+  return count;
 }
 
 export function parse<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {

@@ -7,6 +7,8 @@ export const limits = {
   leaseRequest: 64 * KiB,
   /** A run request, a command, a tool's arguments or result, or a file of unknown length. */
   body: 16 * MiB,
+  /** In a JSON body. Parsed, a body of nothing but `{}` would take more memory than an isolate has. */
+  values: 200_000,
   /** A run's `metadata` and `caller` together. */
   runContext: 64 * KiB,
   choices: 512 * KiB,

@@ -7,10 +7,10 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { build } from "esbuild";
 import { parse } from "yaml";
 import { docker, pinnedSidecarImage, root } from "../scripts/local.ts";
 import { type Json, provided } from "./rig.ts";
+import { workerRoutes } from "./route-table.ts";
 
 const node = (args: string[], env: object) =>
   promisify(execFile)(process.execPath, args, { cwd: root, env: { PATH: process.env.PATH, ...env } });
@@ -56,16 +56,7 @@ test("the OpenAPI document has berthd's routes", async () => {
 });
 
 test("the OpenAPI document has the Worker's routes", async () => {
-  const { outputFiles } = await build({
-    entryPoints: [join(root, "src/gateway.ts")],
-    bundle: true,
-    write: false,
-    format: "esm",
-  });
-  const { gateway } = await import(`data:text/javascript,${encodeURIComponent(outputFiles[0]?.text ?? "")}`);
-  const routes = gateway({}).routes.flatMap(({ method, path }: Json) =>
-    method === "ALL" ? [] : [shape(method, path)],
-  );
+  const routes = (await workerRoutes()).map(({ method, path }) => shape(method, path));
   assert.deepEqual(await documentedRoutes("worker.yaml"), routes.sort());
 });
 

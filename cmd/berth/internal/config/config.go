@@ -40,9 +40,9 @@ type Config struct {
 
 // A Command is a host tool that takes its arguments as JSON on standard input.
 type Command struct {
-	Name        string         `yaml:"name"`
-	Description string         `yaml:"description"`
-	InputSchema map[string]any `yaml:"inputSchema"`
+	Name        string          `yaml:"name"`
+	Description string          `yaml:"description"`
+	InputSchema yamlfile.Object `yaml:"inputSchema"`
 	// Command is a script for sh.
 	Command string        `yaml:"command"`
 	Timeout time.Duration `yaml:"timeout"`
