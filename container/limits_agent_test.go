@@ -117,6 +117,11 @@ var agentLimits = []limit{
 		try: func(t *testing.T, b *rig.Berthd, n int) string { return asks(t, b, &policy.Policy{}, xs(n), 1) }},
 	{what: "questions", within: 10_000, beyond: []int{10_001, 10_200}, mention: "too many questions", memoryMiB: 80,
 		try: func(t *testing.T, b *rig.Berthd, n int) string { return asks(t, b, &policy.Policy{}, "make", n) }},
+	{what: "unread input", within: 256, beyond: []int{20_000}, mention: "stopped reading its input",
+		try: func(t *testing.T, b *rig.Berthd, n int) string {
+			questions := strings.Repeat(`{"type":"control_request","request_id":"q"}`+"\n", n)
+			return b.Run(inThread(number(n), does(printsFile(t, questions)))).Final().Message
+		}},
 	{what: "a tool's result", within: 32*mib - kib, beyond: []int{32 * mib, 256 * mib}, mention: "its result is longer", memoryMiB: 500,
 		try: func(t *testing.T, b *rig.Berthd, n int) string {
 			fill := toolexec.Func("fill", "Returns a long text.", func(context.Context, rig.Text) (string, error) { return xs(n), nil })

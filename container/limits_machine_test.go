@@ -64,7 +64,7 @@ var machineLimits = []limit{
 			equal(t, "it ran", strings.Contains(lines, `"exitCode":7`), refusal == "")
 			return refusal
 		}},
-	{what: "operations at once", within: 1024, beyond: []int{1025}, mention: "too_many_operations", memoryMiB: 400,
+	{what: "operations at once", within: 1024, beyond: []int{1025}, mention: "too_many_operations", memoryMiB: 700,
 		try: func(t *testing.T, b *rig.Berthd, n int) string {
 			rig.Sh(t, b.Dir, "truncate -s 1G sparse")
 			return held(t, b, n, "/v1/files?path="+b.Dir+"/sparse")

@@ -55,10 +55,10 @@ func schemaOf(n int) string {
 	return empty[:len(empty)-2] + xs(n-len(empty)) + `"}`
 }
 
-// steer sends messages to a run in progress, and returns the first refusal.
+// steer sends messages to a run that is still setting up, and returns the first refusal.
 func steer(t *testing.T, b *rig.Berthd, count, size int) string {
-	request := does(say("hi"), step{Do: standin.Sleep, Millis: 600_000})
-	b.Begin(request).Until(event.TextMessageEnd)
+	request := settingUp("sleep 600")
+	b.Begin(request).Until(event.StepStarted)
 	defer b.Do("POST", "/runs/"+request.RunID+"/cancel", nil)
 	for i := range count {
 		if _, err := b.Client.Send(t.Context(), request.RunID, harness.Steering{ID: number(i), Content: harness.UserMessage(xs(size)).Content}); err != nil {

@@ -40,7 +40,7 @@ func act(w *event.Writer, calls []byte) {
 // FuzzRecovery cuts a journal anywhere and adds what a crash can leave. What is recovered must be a
 // valid run that keeps every whole event, agrees with its record, and is not repaired twice.
 func FuzzRecovery(f *testing.F) {
-	judge := rig.Judge{}
+	judge := rig.NewJudge(f)
 	calls := []byte{0, 0x16, 1, 0x26, 2, 0x36, 0x37, 4, 0, 2, 0x39, 5, 3, 10, 0x17}
 	for _, cut := range []uint16{0, 30, 90, 200, 700, 1500, 60000} {
 		f.Add(calls, cut, []byte{})

@@ -70,6 +70,12 @@ func valuesIn(line string) []member {
 // keeps a fuzzer fast. A shape is the events' types, which are empty, and which of their ids are equal.
 type Judge map[string]bool
 
+// NewJudge also starts the validator, which can take longer than a fuzzer allows one input.
+func NewJudge(f *testing.F) Judge {
+	NewLog(f, `{"type":"RUN_STARTED","runId":"r","threadId":"t"}`+"\n"+`{"type":"RUN_ERROR","message":"m"}`+"\n")
+	return Judge{}
+}
+
 // Check ends the test unless raw is a whole and valid run.
 func (j Judge) Check(t testing.TB, raw string) *Log {
 	t.Helper()
