@@ -9,7 +9,7 @@ PORT ?= 8787
 FUZZ ?= .
 FUZZ_TIME ?= 1m
 
-.PHONY: build demo dev test test-tools test-worker test-slow fuzz lint bench bench-worker bench-console
+.PHONY: build demo dev dist audit test test-tools test-worker test-slow fuzz lint bench bench-worker bench-console
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
@@ -36,13 +36,12 @@ test-worker:
 	.ci/install chromium
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.test.ts
 
-# Builds for the platforms that cannot be run here, every harness and image at full size, and real timeouts.
-test-slow:
-	GOOS=darwin GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/berth
-	GOOS=linux GOARCH=arm64 $(GO_BUILD) -o /dev/null ./cmd/berthd
+# Every harness and image at full size, real timeouts, and the release.
+test-slow: dist
 	go test -race -count=1 -timeout=40m -tags=slow -skip=Slow ./container/...
 	go test -race -count=1 -timeout=30m -parallel=16 -tags=slow -run=Slow ./...
 	.ci/install chromium
+	export BERTH_INSTALLED=$$(mktemp -d) && trap 'rm -rf "$$BERTH_INSTALLED"' EXIT && .ci/try-dist "$$BERTH_INSTALLED" && \
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.slow.ts
 
 # Go fuzzes one target at a time. What fails is written to the package's testdata, where go test finds it.
@@ -51,6 +50,12 @@ fuzz:
 	while read -r package target; do \
 		echo "$$target" && go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZ_TIME) -fuzzminimizetime=0 $(FUZZ_FLAGS) ./$$package || exit; \
 	done
+
+dist:
+	.ci/dist
+
+audit:
+	.ci/audit
 
 # With the release's flags, the linters and the release share compiled packages.
 lint: export CGO_ENABLED := 0
