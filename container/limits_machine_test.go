@@ -86,6 +86,11 @@ var machineLimits = []limit{
 			}
 			return fmt.Sprint(len(listing.Entries), " and more after ", listing.Next)
 		}},
+	{what: "a preview's answer headers", within: 63 * kib, beyond: []int{64 * kib, 8 * mib}, mention: "502",
+		try: func(t *testing.T, b *rig.Berthd, n int) string {
+			port := startDevServer(t, "127.0.0.1:0", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Long", xs(n)) })
+			return shortened(throughAPI(t, b, port).fetch("GET", "/", nil), n)
+		}},
 	{what: "a terminal's frame", within: mib, beyond: []int{mib + 1, 64 * mib}, mention: "the terminal was closed", costly: true,
 		try: func(t *testing.T, b *rig.Berthd, n int) string {
 			terminal, err := b.Client.Terminal(t.Context(), client.TerminalOptions{Command: fmt.Sprintf("stty raw -echo; touch %s/%d; head -c %[2]d | wc -c", b.Dir, n)})

@@ -72,3 +72,11 @@ func TestSlowLimitOfAReaderThatTakesNothing(t *testing.T) {
 	equal(t, "a reader has been dropped after eleven", got < int64(len(whole))*9/10, true)
 	equal(t, "it can ask again", b.Replay(request.RunID).Raw == whole, true)
 }
+
+func TestSlowLimitOfATunnelThatNeverConnects(t *testing.T) {
+	b, program := withCloudflared(t)
+	rig.WriteFile(t, "", program, "#!/bin/sh\nexec sleep 600\n")
+	_, err := b.Client.OpenQuickTunnel(t.Context(), startDevServer(t, "127.0.0.1:0", echo))
+	contains(t, "the error", fmt.Sprint(err), "did not connect in 45s")
+	rig.Eventually(t, "cloudflared is gone", func() bool { return len(rig.Children(b.PID())) == 0 })
+}
