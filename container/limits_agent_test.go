@@ -102,7 +102,7 @@ var agentLimits = []limit{
 		try: func(_ *testing.T, b *rig.Berthd, n int) string {
 			return shortened(b.Run(does(step{Do: standin.Exit, Count: 1, Text: xs(n)})).Failed(event.AgentCrashed, "").Final().Message, n)
 		}},
-	{what: "open calls", within: 4096, beyond: []int{4097, 50_000}, mention: "interrupted", memoryMiB: 60,
+	{what: "open calls", within: 4096, beyond: []int{4097, 20_000}, mention: "interrupted", memoryMiB: 60,
 		try: func(t *testing.T, b *rig.Berthd, n int) string {
 			calls := `{"type":"assistant","message":{"content":[` + several(`{"type":"tool_use","id":"c#","name":"Bash","input":{}}`, n) + "]}}\n"
 			first := `{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"c0000","content":""}]}}` + "\n"

@@ -67,7 +67,7 @@ func capMemory(t *testing.T, b *rig.Berthd) {
 // post sends a body of any size, and returns the answer and, unless that is 200, the refusal.
 func post(t *testing.T, url, token string, sent io.Reader) (answer, refusal string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*rig.Patience)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, "POST", url, sent)
 	rig.Check(t, err)

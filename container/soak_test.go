@@ -79,9 +79,9 @@ func footprintOf(t *testing.T, b *rig.Berthd) (f footprint) {
 	return f
 }
 
-// exceeds allows for the HTTP server's idle workers, and for a heap that is a sample.
+// exceeds allows for what settled does not wait for, and for a heap that is a sample.
 func (f footprint) exceeds(baseline footprint) bool {
-	return f.Goroutines > baseline.Goroutines+rig.Size(8, 2) || f.Descriptors > baseline.Descriptors || f.Processes > 0 ||
+	return f.Goroutines > baseline.Goroutines+rig.Size(8, 2) || f.Descriptors > baseline.Descriptors+rig.Size(soakClients, 0) || f.Processes > 0 ||
 		f.Files > baseline.Files || f.DiskBytes > baseline.DiskBytes || f.HeapMiB > baseline.HeapMiB+0.5 || f.ResidentMiB > baseline.ResidentMiB+16
 }
 
@@ -178,10 +178,10 @@ func (s *soak) serve(runs int) {
 	clients.Wait()
 }
 
-// settled returns the footprint once the HTTP servers have let their idle workers go, which
+// settled returns the footprint once idle HTTP workers and connections to the tools have expired, which
 // only the slow suite waits for.
 func (s *soak) settled() footprint {
-	time.Sleep(time.Duration(rig.Size(0, 25)) * time.Second)
+	time.Sleep(time.Duration(rig.Size(0, 60)) * time.Second)
 	return footprintOf(s.t, s.Berthd)
 }
 

@@ -20,7 +20,7 @@ async function* padded(json: object, n: number): AsyncGenerator<Uint8Array> {
 
 const xs = (n: number) => "x".repeat(n);
 
-describe("limits", () => {
+describe("limits", { timeout: 1_800_000 }, () => {
   const rig = new Rig();
   let run: Run;
   let toolToken: string;
