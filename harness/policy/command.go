@@ -35,7 +35,7 @@ func (p *Policy) judgeCommand(command string, scope Scope) Verdict {
 		verdict = stricter(verdict, rules.restrict(word{text, len(text)}))
 	}
 	for _, c := range s.calls {
-		for _, spelling := range c.spellings() {
+		for _, spelling := range slices.Compact(c.spellings()) {
 			verdict = stricter(verdict, rules.restrict(spelling))
 		}
 	}
@@ -156,17 +156,18 @@ func matches(pattern, text string) bool {
 	if bare, open := strings.CutSuffix(pattern, " *"); open && matches(bare, text) {
 		return true
 	}
-	pieces := strings.Split(pattern, "*")
-	text, ok := strings.CutPrefix(text, pieces[0])
-	if len(pieces) == 1 || !ok {
+	piece, rest, wild := strings.Cut(pattern, "*")
+	text, ok := strings.CutPrefix(text, piece)
+	if !wild || !ok {
 		return ok && text == ""
 	}
-	for _, piece := range pieces[1 : len(pieces)-1] {
-		if _, text, ok = strings.Cut(text, piece); !ok {
-			return false
+	for ok {
+		if piece, rest, wild = strings.Cut(rest, "*"); !wild {
+			return strings.HasSuffix(text, piece)
 		}
+		_, text, ok = strings.Cut(text, piece)
 	}
-	return strings.HasSuffix(text, pieces[len(pieces)-1])
+	return false
 }
 
 // mayMatch also reports whether an expansion could make text begin as the pattern does.
@@ -174,10 +175,10 @@ func mayMatch(pattern string, text word) bool {
 	if matches(pattern, text.text) {
 		return true
 	}
-	beginning, _, wild := strings.Cut(pattern, "*")
 	known := text.text[:text.known]
-	if text.fixed() || beginning == "" || known == "" {
+	if text.fixed() || known == "" {
 		return false
 	}
-	return strings.HasPrefix(beginning, known) || wild && strings.HasPrefix(known, beginning)
+	beginning, _, wild := strings.Cut(pattern, "*")
+	return beginning != "" && (strings.HasPrefix(beginning, known) || wild && strings.HasPrefix(known, beginning))
 }
