@@ -70,7 +70,7 @@ bench:
 	go run ./internal/bench $(BENCH)
 
 bench-worker:
-	$(IN_WORKER) && $(WITH_ENGINE) node scripts/bench.ts
+	go run ./internal/bench $(BENCH) worker worker-sizes
 
 bench-console:
 	.ci/install chromium
