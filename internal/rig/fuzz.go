@@ -1,12 +1,15 @@
 package rig
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/berth-run/berth/harness/event"
 )
 
 // Secret is among the values that Edit puts in.
@@ -66,9 +69,9 @@ func valuesIn(line string) []member {
 	return values[1:]
 }
 
-// A Judge gives a run to AG-UI's validator only if it has not seen one of that shape, which
-// keeps a fuzzer fast. A shape is the events' types, which are empty, and which of their ids are equal.
-type Judge map[string]bool
+// A Judge gives a run to AG-UI's validator only if something new happens in it, which keeps a
+// fuzzer fast. What it remembers is each type of event with the latest types that its ids had.
+type Judge map[[6]event.Type]bool
 
 // NewJudge also starts the validator, which can take longer than a fuzzer allows one input.
 func NewJudge(f *testing.F) Judge {
@@ -79,19 +82,17 @@ func NewJudge(f *testing.F) Judge {
 // Check ends the test unless raw is a whole and valid run.
 func (j Judge) Check(t testing.TB, raw string) *Log {
 	t.Helper()
-	log, numbers := parseLog(t, raw), map[string]int{"": 0}
-	var shape strings.Builder
+	log, latest, known := parseLog(t, raw), map[string]event.Type{}, len(j)
 	for _, e := range log.Events {
-		shape.WriteString(string(e.Type) + strconv.FormatBool(e.Delta+e.Content+e.Name+e.ToolCallName+e.Message == ""))
-		for _, id := range []string{e.MessageID, e.ToolCallID, e.SubagentRunID, e.ParentToolCallID, e.StepName} {
-			if _, seen := numbers[id]; !seen {
-				numbers[id] = len(numbers)
-			}
-			shape.WriteString(" " + strconv.Itoa(numbers[id]))
-		}
+		own := cmp.Or(e.ToolCallID, e.MessageID, e.StepName, e.SubagentRunID, "none")
+		content := event.Type(strconv.FormatBool(e.Delta+e.Content+e.Name+e.ToolCallName+e.Message == "") + strconv.FormatBool(e.SubagentRunID == ""))
+		j[[6]event.Type{e.Type, content, latest[own], latest[e.SubagentRunID], latest[e.ParentToolCallID]}] = true
+		latest[own] = e.Type
 	}
-	if !j[shape.String()] {
-		j[shape.String()] = true
+	for _, last := range latest {
+		j[[6]event.Type{5: last}] = true
+	}
+	if len(j) > known {
 		log.validate()
 	}
 	return log
