@@ -119,7 +119,14 @@ describe("limits", { timeout: 1_800_000 }, () => {
   for (const [what, within, beyond, mention, attempt] of limits) {
     test(what, async () => {
       assert.equal(await attempt(within), "");
-      for (const n of beyond) assert.match(await attempt(n), mention, `${n}`);
+      for (const n of beyond) {
+        try {
+          assert.match(await attempt(n), mention, `${n}`);
+        } catch (error) {
+          // workerd hangs up after a refusal, and a client that is still sending may see only that.
+          if (n < 2 * within || !["EPIPE", "ECONNRESET"].includes((error as Json).cause?.code)) throw error;
+        }
+      }
     });
   }
 
