@@ -45,7 +45,10 @@ describe("every route", () => {
     const named: Record<string, string> = { ":id": threadId, ":threadId": threadId, ":runId": runId };
     const path = route.path.replace(/:\w+/g, (parameter) => named[parameter] ?? "1");
     const body = { id: threadId, threadId, messages: [{ role: "user", content: "hello" }], name: "count", port: 1 };
-    const ways = [{ Authorization: `Bearer ${token}` }, { "Sec-WebSocket-Protocol": `bearer.${token}` }];
+    const ways: Record<string, string>[] = [
+      { Authorization: `Bearer ${token}` },
+      { "Sec-WebSocket-Protocol": `bearer.${token}` },
+    ];
     return Promise.all(
       (token ? ways : [{}]).map(async (way) => {
         const response = await fetch(`${rig.worker.url}${path}?threadId=${threadId}&path=/tmp/tried`, {

@@ -32,7 +32,7 @@ describe("limits", { timeout: 1_800_000 }, () => {
 
   async function post(path: string, body: string | AsyncIterable<Uint8Array>, token = apiToken): Promise<string> {
     const headers = { Authorization: `Bearer ${token}` };
-    const response = await rig.fetch(path, { method: "POST", headers, body, duplex: "half" });
+    const response = await rig.fetch(path, { method: "POST", headers, body: body as BodyInit, duplex: "half" });
     const text = await response.text();
     return response.ok ? "" : `${response.status} ${text}`;
   }
