@@ -40,8 +40,8 @@ func copies(item string) func(int) string { return func(n int) string { return s
 
 func number(n int) string { return fmt.Sprint(n) }
 
-func nested(open, close string) func(int) string {
-	return func(n int) string { return strings.Repeat(open, n-1) + "{}" + strings.Repeat(close, n-1) }
+func nested(before, after string) func(int) string {
+	return func(n int) string { return strings.Repeat(before, n-1) + "{}" + strings.Repeat(after, n-1) }
 }
 
 // variablesOf returns variables whose names and values are n bytes together.

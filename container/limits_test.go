@@ -69,7 +69,7 @@ func post(t *testing.T, url, token string, sent io.Reader) (answer, refusal stri
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 10*rig.Patience)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, "POST", url, sent)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, sent)
 	rig.Check(t, err)
 	request.Header.Set("Authorization", "Bearer "+token)
 	request.Close = true

@@ -12,9 +12,9 @@ import (
 
 func TestFilesAsPeopleWriteThem(t *testing.T) {
 	comment := func(bytes int) string { return "args: {}\n#" + strings.Repeat("x", bytes-len("args: {}\n#")) }
-	laughs := "args:\n  a0: &a0 [x]\n"
+	laughs := []byte("args:\n  a0: &a0 [x]\n")
 	for i := range 40 {
-		laughs += fmt.Sprintf("  a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		laughs = fmt.Appendf(laughs, "  a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for _, c := range [][2]string{
 		{"args: {day: 2027-01-02, at: [2027-01-02 10:00:00], count: 3}", `{"at":["2027-01-02 10:00:00"],"count":3,"day":"2027-01-02"}`},
@@ -23,7 +23,7 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 		{"\uFEFFargs:\r\n  a: b\r\n", `{"a":"b"}`},
 		{"# a note\nargs:\u00a0{}", "line 2 has a no-break space"},
 		{"args: &self {a: *self}", "contains itself"},
-		{laughs, "excessive aliasing"},
+		{string(laughs), "excessive aliasing"},
 		{"args: {a: " + strings.Repeat("[", 1<<20), "depth"},
 		{comment(16 << 20), "{}"},
 		{comment(16<<20 + 1), "limit of 16 MiB"},
