@@ -9,7 +9,7 @@ PORT ?= 8787
 FUZZ ?= .
 FUZZ_TIME ?= 1m
 
-.PHONY: build demo dev dist audit test test-tools test-worker test-slow fuzz lint bench bench-worker bench-console
+.PHONY: build demo dev dist audit test test-tools test-worker test-slow test-chaos fuzz lint bench bench-worker bench-console
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
@@ -43,6 +43,10 @@ test-slow: dist
 	.ci/install chromium
 	export BERTH_INSTALLED=$$(mktemp -d) && trap 'rm -rf "$$BERTH_INSTALLED"' EXIT && .ci/try-dist "$$BERTH_INSTALLED" && \
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.slow.ts
+
+# The seeded fault test alone, which test-slow includes.
+test-chaos:
+	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/chaos.slow.ts
 
 # Go fuzzes one target at a time. What fails is written to the package's testdata, where go test finds it.
 fuzz:
