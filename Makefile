@@ -6,8 +6,10 @@ IN_WORKER = node=$$(.ci/install worker) && cd orchestrator-worker && export PATH
 WITH_ENGINE = go run ../internal/rig/worker
 WORKER_TESTS = node --test --test-concurrency=1 --test-timeout=300000 --test-reporter=spec
 PORT ?= 8787
+FUZZ ?= .
+FUZZ_TIME ?= 1m
 
-.PHONY: build demo dev dist audit test test-tools test-worker test-slow test-chaos lint bench bench-worker bench-console
+.PHONY: build demo dev dist audit test test-tools test-worker test-slow test-chaos fuzz lint bench bench-worker bench-console
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
@@ -45,6 +47,13 @@ test-slow: dist
 # The seeded fault test alone, which test-slow includes.
 test-chaos:
 	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/chaos.slow.ts
+
+# Go fuzzes one target at a time. What fails is written to the package's testdata, where go test finds it.
+fuzz:
+	@grep -rE --include='*_test.go' -o '^func Fuzz\w+' cmd container harness internal toolexec | sed 's|/[^/]*:func||' | grep -E '$(FUZZ)' | \
+	while read -r package target; do \
+		echo "$$target" && go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZ_TIME) -fuzzminimizetime=0 $(FUZZ_FLAGS) ./$$package || exit; \
+	done
 
 dist:
 	.ci/dist

@@ -48,6 +48,7 @@ func newAPI(m *machine, s settings, log zerolog.Logger) *api {
 			route{"POST", "/threads/*/export", m.limited(a.exportThread)},
 			route{"POST", "/threads/*/import", m.limited(a.importThread)},
 			route{"POST", "/threads/*/adopt", a.adoptThread},
+			route{"DELETE", "/threads/*", m.limited(a.deleteThread)},
 			route{"GET", "/metrics", m.serveMetrics},
 			route{"GET", "/v1/harnesses", a.listHarnesses},
 			route{"POST", "/v1/exec-stream", m.limited(m.exec)},

@@ -4,6 +4,7 @@ package container_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"sync/atomic"
 	"testing"
@@ -51,4 +52,44 @@ func TestSlowAnExportThatNobodyReadsLetsGoOfItsThread(t *testing.T) {
 	if _, err := io.Copy(io.Discard, body); err == nil {
 		t.Error("the export that was given up ended as if it were whole")
 	}
+}
+
+func TestSlowSoakOfTenThousandRunsAndCommands(t *testing.T) { soakBerthd(t, 10_000) }
+
+func TestSlowLimitOfASilentRequest(t *testing.T) {
+	b := withStandIn(t)
+	const command = `{"command":"exit 7"}`
+	send := func(silence time.Duration) string {
+		conn := dial(t, b)
+		fmt.Fprintf(conn, "POST /v1/exec-stream HTTP/1.1\r\nHost: b\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n{", rig.Token, len(command))
+		defer time.AfterFunc(silence, func() { fmt.Fprint(conn, command[1:]) }).Stop()
+		rig.Check(t, conn.SetReadDeadline(time.Now().Add(time.Minute+rig.Patience)))
+		answer, err := io.ReadAll(conn)
+		rig.Check(t, err)
+		return string(answer)
+	}
+	contains(t, "the answer after 45 s", send(45*time.Second), `"exitCode":7`)
+	contains(t, "the answer to silence", send(time.Hour), "HTTP/1.1 400")
+}
+
+func TestSlowLimitOfAReaderThatTakesNothing(t *testing.T) {
+	b := withStandIn(t)
+	request := does(step{Do: standin.Flood, Count: 3000, Text: "x", Size: 10_000})
+	whole := b.Run(request).Succeeded().Raw
+	patient, stalled := tail(t, b, request.RunID), tail(t, b, request.RunID)
+	time.Sleep(9 * time.Minute)
+	got, _ := io.Copy(io.Discard, patient)
+	equal(t, "a reader gets it all after nine minutes", got > int64(len(whole))*99/100, true)
+	time.Sleep(2 * time.Minute)
+	got, _ = io.Copy(io.Discard, stalled)
+	equal(t, "a reader has been dropped after eleven", got < int64(len(whole))*9/10, true)
+	equal(t, "it can ask again", b.Replay(request.RunID).Raw == whole, true)
+}
+
+func TestSlowLimitOfATunnelThatNeverConnects(t *testing.T) {
+	b, program := withCloudflared(t)
+	rig.WriteFile(t, "", program, "#!/bin/sh\nexec sleep 600\n")
+	_, err := b.Client.OpenQuickTunnel(t.Context(), startDevServer(t, "127.0.0.1:0", echo))
+	contains(t, "the error", fmt.Sprint(err), "did not connect in 45s")
+	rig.Eventually(t, "cloudflared is gone", func() bool { return len(rig.Children(b.PID())) == 0 })
 }

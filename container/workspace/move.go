@@ -2,7 +2,9 @@ package workspace
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/internal/archive"
@@ -30,6 +32,9 @@ func (m *Manager) Unpack(ctx context.Context, job *harness.Job, from *archive.Re
 	if !replace && !isEmpty(job.Dir) {
 		return harness.Refuse(harness.WorkdirInUse, "the thread works in %s, which has files; pass replace=true to replace them", job.Dir)
 	}
+	if _, err := loadState(job.StateDir); err != nil {
+		return fmt.Errorf("%w: %s", archive.ErrInvalid, err.Error())
+	}
 	made, err := m.claim(ctx, job)
 	if err != nil {
 		return err
@@ -39,4 +44,12 @@ func (m *Manager) Unpack(ctx context.Context, job *harness.Job, from *archive.Re
 		_ = os.Remove(job.Dir) // it is still empty
 	}
 	return err
+}
+
+// Remove implements harness.Workspaces. A thread whose first run failed early has no workdir on record.
+func (m *Manager) Remove(name, workdir string) error {
+	if own := filepath.Join(m.Root, name); workdir == own || workdir == "" {
+		return archive.RemoveAll(own)
+	}
+	return nil
 }
