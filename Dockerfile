@@ -1,6 +1,6 @@
 # Berth's images. With no arguments this is the default one; images/variants.json has the
 # arguments of the others. Every version is pinned here and nowhere else.
-ARG GO_IMAGE=golang:1.26.8-bookworm
+ARG GO_IMAGE=golang:1.26.10-bookworm
 ARG NODE_IMAGE=node:24.23.0-bookworm-slim
 ARG SANDBOX_IMAGE=docker.io/cloudflare/sandbox:0.12.4
 ARG CLAUDE=@anthropic-ai/claude-code@2.1.358
