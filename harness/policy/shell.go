@@ -144,7 +144,11 @@ func (s *script) add(c call, depth int) error {
 	}
 	err := s.addInner(inner, runsText, depth)
 	s.opaque = s.opaque || !arguments[0].fixed()
-	for _, command := range launched(arguments) {
+	commands := launched(arguments)
+	if len(commands) == maxLauncherWords && len(commands[maxLauncherWords-1]) > 1 {
+		s.opaque = true // the command may begin further on
+	}
+	for _, command := range commands {
 		s.parts++
 		inner, runsText := innerText(command)
 		err = errors.Join(err, s.addInner(inner, runsText, depth))

@@ -3,11 +3,16 @@ import { within } from "./waiting.ts";
 
 /** R2 wants parts of one size, and at most 10,000 of them. */
 const partBytes = 8 * 1024 * 1024;
+/** Most files are shorter than this, and never need a part's memory. */
+const headBytes = 256 * 1024;
 const mostBytes = 10_000 * partBytes;
 const partPatienceMs = 300_000;
 
 /** One Durable Object's files in R2. No other reads them but to copy, so deleting them breaks nothing else. */
 export class Store {
+  /** Long files take turns, since many Durable Objects may share an isolate's 128 MB. */
+  #turn: Promise<unknown> = Promise.resolve();
+
   constructor(
     private readonly bucket: R2Bucket,
     readonly owner: string,
@@ -17,33 +22,44 @@ export class Store {
   async put(name: string, body: ReadableStream, limit = mostBytes): Promise<number> {
     const key = this.#key(name);
     const reader = body.getReader({ mode: "byob" });
-    const parts: R2UploadedPart[] = [];
-    let upload: R2MultipartUpload | undefined;
-    let whole: Uint8Array | undefined;
-    let bytes = 0;
-    // One buffer serves every part, since many Durable Objects may share an isolate's 128 MB.
-    let buffer = new ArrayBuffer(partBytes);
     try {
-      // A short read is not the end: the next may be an error.
-      for (let done = false; !done; ) {
-        const read = await within(partPatienceMs, () => reader.readAtLeast(partBytes, new Uint8Array(buffer)));
-        done = read.done;
-        if (!read.value) continue;
-        buffer = read.value.buffer;
-        if (read.value.length === 0) continue;
-        bytes += read.value.length;
+      const head = await fill(reader, new ArrayBuffer(headBytes), 0);
+      if (head.length < headBytes) return await this.#putWhole(key, head, limit);
+      const stored = this.#turn.then(() => this.#putLong(key, head, reader, limit));
+      this.#turn = stored.catch(() => {});
+      return await stored;
+    } catch (error) {
+      await reader.cancel().catch(() => {});
+      throw error;
+    }
+  }
+
+  async #putWhole(key: string, content: Uint8Array, limit: number): Promise<number> {
+    if (content.length > limit) throw tooLarge("the file", limit);
+    await this.bucket.put(key, content);
+    return content.length;
+  }
+
+  async #putLong(key: string, head: Uint8Array, reader: ReadableStreamBYOBReader, limit: number): Promise<number> {
+    const first = new Uint8Array(partBytes);
+    first.set(head);
+    let part = await fill(reader, first.buffer, head.length);
+    if (part.length < partBytes) return this.#putWhole(key, part, limit);
+    const upload = await this.bucket.createMultipartUpload(key);
+    const parts: R2UploadedPart[] = [];
+    let bytes = 0;
+    try {
+      while (part.length > 0) {
+        bytes += part.length;
         if (bytes > limit) throw tooLarge("the file", limit);
-        if (bytes < partBytes) {
-          whole = read.value.slice();
-        } else {
-          upload ??= await this.bucket.createMultipartUpload(key);
-          parts.push(await upload.uploadPart(parts.length + 1, read.value));
-        }
+        parts.push(await upload.uploadPart(parts.length + 1, part));
+        if (part.length < partBytes) break;
+        part = await fill(reader, part.buffer, 0);
       }
-      await (upload ? upload.complete(parts) : this.bucket.put(key, whole ?? ""));
+      await upload.complete(parts);
       return bytes;
     } catch (error) {
-      await Promise.allSettled([reader.cancel(), upload?.abort()]);
+      await upload.abort().catch(() => {});
       throw error;
     }
   }
@@ -73,4 +89,20 @@ export class Store {
   #key(name: string): string {
     return `${this.owner}/${name}`;
   }
+}
+
+/** Reads until the buffer is full or the stream has ended well. A short read is not the end: the next may be an error. */
+async function fill(
+  reader: ReadableStreamBYOBReader,
+  buffer: ArrayBuffer,
+  filled: number,
+): Promise<Uint8Array<ArrayBuffer>> {
+  for (let done = false; !done && filled < buffer.byteLength; ) {
+    const room = new Uint8Array(buffer, filled);
+    const read = await within(partPatienceMs, () => reader.readAtLeast(room.length, room));
+    if (!read.value) throw new Error("the stream was cancelled");
+    // A read takes the buffer away, and gives it back in its result.
+    [buffer, filled, done] = [read.value.buffer, filled + read.value.length, read.done];
+  }
+  return new Uint8Array(buffer, 0, filled);
 }
