@@ -98,7 +98,7 @@ func TestFault07ABackgroundProcessNeitherHoldsNorDies(t *testing.T) {
 	contains(t, "late output", run(t, b, "(sleep 0.1; echo late; sleep 300) & echo early"), "early\nlate\n")
 	chatty := pids(t, strings.Split(run(t, b, "(while sleep 0.05; do echo chatter >&2; done) & echo $!"), "|")[1])[0]
 	run(t, b, "sleep 0.5")
-	equal(t, "both are alive", rig.Alive(sleeper) && rig.Alive(chatty), true)
+	equal(t, "whether each is alive", fmt.Sprint(rig.Alive(sleeper), rig.Alive(chatty)), "true true")
 	b.Stop(syscall.SIGTERM)
 	expectGone(t, []int{sleeper, chatty})
 }

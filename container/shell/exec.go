@@ -57,13 +57,14 @@ func Exec(ctx context.Context, command Command, timeout time.Duration, client io
 	defer abort(nil)
 	// Both run apart from relay, which a slow client can block.
 	end := sync.OnceFunc(func() { e.process.EndGroup(termGrace) })
-	defer context.AfterFunc(ctx, end)()
+	unwatch := context.AfterFunc(ctx, end)
 	if timeout > 0 {
 		defer time.AfterFunc(timeout, func() { e.expire(end) }).Stop()
 	}
 	if err = e.relay(ctx); err == nil {
 		err = errors.Join(e.pipeErrs[:]...)
 	}
+	unwatch() // a client that leaves at the last line must not end background processes
 	if err != nil || e.timedOut.Load() {
 		end()
 	}

@@ -66,6 +66,7 @@ func refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
 	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
 		message := fmt.Sprintf("the request's headers are longer than %d KiB", maxHeaderBytes>>10)
 		WriteJSON(ctx, fasthttp.StatusRequestHeaderFieldsTooLarge, Problem{message, "headers_too_large"})
+		answerEarly(ctx)()
 		return
 	}
 	WriteJSON(ctx, fasthttp.StatusBadRequest, Problem{"the request is not complete, well-formed HTTP", "invalid_http"})
@@ -97,17 +98,22 @@ func Refuse(ctx *fasthttp.RequestCtx, status int, code, message string) {
 	if length := ctx.Request.Header.ContentLength(); length <= 0 && length != chunked {
 		return
 	}
+	TakeOver(ctx, answerEarly(ctx))
+}
+
+// answerEarly sends the response at once. Linger returns when the client has stopped sending.
+func answerEarly(ctx *fasthttp.RequestCtx) (linger func()) {
 	conn := ctx.Conn()
 	ctx.SetConnectionClose()
 	_ = conn.SetWriteDeadline(time.Now().Add(lingerPatience))
 	_, _ = ctx.Response.WriteTo(conn) // the client may be gone
-	TakeOver(ctx, func() {
+	return func() {
 		if tcp, ok := conn.(*net.TCPConn); ok {
 			_ = tcp.CloseWrite()
 		}
 		_ = conn.SetReadDeadline(time.Now().Add(lingerPatience))
 		_, _ = io.Copy(io.Discard, conn)
-	})
+	}
 }
 
 // TakeOver makes the server write no response. When the handler returns, the server calls
