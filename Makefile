@@ -9,7 +9,7 @@ PORT ?= 8787
 FUZZ ?= .
 FUZZ_TIME ?= 1m
 
-.PHONY: build demo dev dist audit test test-tools test-worker test-slow test-chaos fuzz lint bench bench-worker bench-console
+.PHONY: build demo dev dist audit test test-tools on-engine-worker on-engine-cli test-worker test-slow test-chaos fuzz lint bench bench-worker bench-console
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
@@ -24,8 +24,16 @@ demo: build
 # Installing mostly waits, so it goes beside the linters.
 test:
 	$(MAKE) -j2 lint test-tools
-	go test -race -count=1 -timeout=14m ./...
-	$(MAKE) test-worker
+	go test -race -count=1 -timeout=14m $$(go list ./... | grep -v -e /cmd/ -e /container/docker)
+	.ci/install chromium
+	$(IN_WORKER) && $(WITH_ENGINE) $(MAKE) -C .. -j2 --output-sync on-engine-worker on-engine-cli
+
+# These two share one engine and its image. The CLI meets the race detector in test-slow.
+on-engine-worker:
+	cd orchestrator-worker && $(WORKER_TESTS) test/*.test.ts
+
+on-engine-cli:
+	CGO_ENABLED=0 go test -trimpath -p=1 -count=1 -timeout=14m ./cmd/... ./container/docker
 
 test-tools:
 	.ci/install node >/dev/null && .ci/install worker >/dev/null
@@ -38,7 +46,7 @@ test-worker:
 
 # Every harness and image at full size, real timeouts, and the release.
 test-slow: dist
-	go test -race -count=1 -timeout=40m -tags=slow -skip=Slow ./container/...
+	go test -race -count=1 -timeout=40m -tags=slow -skip=Slow ./cmd/... ./container/...
 	go test -race -count=1 -timeout=30m -parallel=16 -tags=slow -run=Slow ./...
 	.ci/install chromium
 	export BERTH_INSTALLED=$$(mktemp -d) && trap 'rm -rf "$$BERTH_INSTALLED"' EXIT && .ci/try-dist "$$BERTH_INSTALLED" && \

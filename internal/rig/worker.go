@@ -20,6 +20,14 @@ const (
 // Inside reports whether this process is the copy that Isolated started.
 func Inside() bool { return os.Getenv(dirVariable) != "" }
 
+// builtVariable is set where WorkerImage has been built from the present source.
+const builtVariable = "BERTH_RIG_IMAGE_BUILT"
+
+// ShareEngine lets the tests that this process starts use its engine and WorkerImage, as they would a user's.
+func ShareEngine() {
+	_, _ = os.Unsetenv(dirVariable), os.Setenv(builtVariable, "true") // both names are valid
+}
+
 // MissingEngine says, inside Isolated, why there is no Docker engine. It is nil if there is one.
 func MissingEngine() error {
 	if engine := os.Getenv(engineVariable); engine != "own" && engine != "users" {
@@ -40,6 +48,10 @@ var classicBuilder = []string{"DOCKER_BUILDKIT=0"}
 // BuildQuickImage builds the shipped Dockerfile with Claude Code alone. Its Go stage is handed the
 // berthd in the directory bin, which was compiled outside, where the build cache is.
 func BuildQuickImage(bin, tag string) error {
+	if os.Getenv(builtVariable) != "" {
+		_, err := Docker("tag", WorkerImage, tag)
+		return err
+	}
 	registry, err := serveRegistry()
 	if err != nil {
 		return err

@@ -86,6 +86,7 @@ func runInside(port string, command []string) error {
 	if err != nil {
 		return err
 	}
+	rig.ShareEngine()
 	return run([]string{
 		"DOCKER_HOST=" + engine, "BERTH_IMAGE=" + rig.WorkerImage, "BERTH_BARE_IMAGE=" + rig.BaseImage,
 		"MINIFLARE_CONTAINER_EGRESS_IMAGE=" + rig.SidecarImage, "BERTH_PROGRAM=" + filepath.Join(bin, "berth"),
