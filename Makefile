@@ -3,13 +3,13 @@ GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
 
 # In a recipe, this moves to the Worker's folder with its packages installed and a Node that can run them.
 IN_WORKER = node=$$(.ci/install worker) && cd orchestrator-worker && export PATH="$$node:$$PATH" WRANGLER_SEND_METRICS=false
-WITH_ENGINE = go run ../internal/rig/worker
+WITH_ENGINE = CGO_ENABLED=0 go run -trimpath ../internal/rig/worker
 WORKER_TESTS = node --test --test-concurrency=1 --test-timeout=300000 --test-reporter=spec
 PORT ?= 8787
 FUZZ ?= .
 FUZZ_TIME ?= 1m
 
-.PHONY: build demo dev dist audit test test-tools on-engine-worker on-engine-cli test-worker test-slow test-chaos fuzz lint bench bench-worker bench-console
+.PHONY: build demo dev dist audit test test-tools on-engine-worker on-engine-go test-worker test-slow test-chaos fuzz lint bench bench-worker bench-console
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
@@ -24,16 +24,17 @@ demo: build
 # Installing mostly waits, so it goes beside the linters.
 test:
 	$(MAKE) -j2 lint test-tools
-	go test -race -count=1 -timeout=14m $$(go list ./... | grep -v -e /cmd/ -e /container/docker)
+	go test -race -count=1 -timeout=14m -parallel=4 ./container
 	.ci/install chromium
-	$(IN_WORKER) && $(WITH_ENGINE) $(MAKE) -C .. -j2 --output-sync on-engine-worker on-engine-cli
+	$(IN_WORKER) && $(WITH_ENGINE) $(MAKE) -C .. -j2 --output-sync on-engine-worker on-engine-go
 
 # These two share one engine and its image. The CLI meets the race detector in test-slow.
 on-engine-worker:
 	cd orchestrator-worker && $(WORKER_TESTS) test/*.test.ts
 
-on-engine-cli:
-	CGO_ENABLED=0 go test -trimpath -p=1 -count=1 -timeout=14m ./cmd/... ./container/docker
+on-engine-go:
+	go test -trimpath -p=1 -count=1 -timeout=14m ./cmd/... ./container/docker
+	CGO_ENABLED=1 go test -race -p=1 -count=1 -timeout=14m $$(go list ./... | grep -v -e /cmd/ -e '/container$$' -e /container/docker)
 
 test-tools:
 	.ci/install node >/dev/null && .ci/install worker >/dev/null

@@ -93,10 +93,21 @@ func (e *Engine) List(ctx context.Context) ([]*Container, error) {
 	return containers, err
 }
 
+// start tries again if the port that the engine picked was taken, since it then picks the next.
+func (c *Container) start(ctx context.Context) (err error) {
+	const portAttempts = 10
+	for range portAttempts {
+		if _, err = c.engine.api.ContainerStart(ctx, c.ID, moby.ContainerStartOptions{}); err == nil || !strings.Contains(err.Error(), "address already in use") {
+			break
+		}
+	}
+	return err
+}
+
 // Wake starts the container if it is stopped, and waits until berthd answers.
 func (c *Container) Wake(ctx context.Context) error {
 	if !c.Running {
-		_, err := c.engine.api.ContainerStart(ctx, c.ID, moby.ContainerStartOptions{})
+		err := c.start(ctx)
 		if err != nil && strings.Contains(err.Error(), "executable file not found") {
 			return ErrNoBerthd
 		} else if err != nil {
