@@ -36,7 +36,7 @@ describe("the console, with much to show", () => {
     await ui.sees("You said: Number 1.");
     await rig.run("long", "Number 21.");
     await ui.page.waitForResponse(/\/stream/);
-    await ui.page.waitForResponse(/\/threads\/long$/);
+    await ui.page.waitForResponse(/\/threads\/long\?runs=/);
     assert.equal(await ui.region("Messages").evaluate((list) => list.scrollTop), 0);
     await ui.button("Latest").click();
     await ui.sees("You said: Number 21.");
