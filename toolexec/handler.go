@@ -44,7 +44,7 @@ func NewHandler(token string, tools ...Tool) (*Handler, error) {
 		if err != nil {
 			return nil, fmt.Errorf("toolexec: tool %q: %w", tool.Name, err)
 		}
-		h.tools[tool.Name], h.descriptors = checked, append(h.descriptors, tool.Descriptor)
+		h.tools[tool.Name], h.descriptors = checked, append(h.descriptors, checked.Descriptor)
 	}
 	return h, nil
 }

@@ -99,3 +99,12 @@ func TestADroppedResultIsNotRunAgain(t *testing.T) {
 	expect(t, ask(t.Context(), h, "POST", token, "4", `{"name":"big"}`), "200")
 	expect(t, fmt.Sprint(runs, " runs"), "5 runs")
 }
+
+func TestAPropertysSchemaIsAlwaysAnObject(t *testing.T) {
+	inferred := toolexec.Func("store", "", func(context.Context, struct{ Value any }) (string, error) { return "", nil })
+	written := rig.Echo()
+	written.InputSchema = []byte(` {"type": "object", "properties": {"a": true, "b": {"items": true}, "c": false}}`)
+	offered := handler(t, inferred, written).Descriptors()
+	expect(t, string(offered[0].InputSchema), `"Value":{}`)
+	expect(t, string(offered[1].InputSchema), ` {"type": "object", "properties": {"a": {}, "b": {"items": true}, "c": {"not":{}}}}`)
+}

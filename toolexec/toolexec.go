@@ -59,6 +59,17 @@ func (d Descriptor) Validate() error {
 	return nil
 }
 
+// BooleanProperties names the properties whose schema is true or false. JSON Schema allows that,
+// but MCP wants an object there, and clients made with its TypeScript SDK reject the whole list of tools.
+func (d Descriptor) BooleanProperties() (names []string) {
+	for name, schema := range gjson.GetBytes(d.InputSchema, "properties").All() {
+		if schema.IsBool() {
+			names = append(names, name.Str)
+		}
+	}
+	return names
+}
+
 // validSchemas spares each run of a thread from checking the same schemas again.
 var validSchemas struct {
 	sync.Mutex

@@ -101,6 +101,14 @@ func (p *Profile) Check(request *harness.Request) error {
 			return harness.Refuse(harness.Unsupported, "workspace.skills[%d].name: %s could not tell this server's tools from host tools; rename it", i, p.name)
 		}
 	}
+	if p.name == "opencode" || p.name == "gemini" { // either would drop every host tool, and say nothing
+		for i, tool := range request.Tools {
+			if found := tool.BooleanProperties(); len(found) > 0 {
+				return harness.Refuse(harness.Unsupported, `toolDescriptors[%d].inputSchema: %s takes only an object as the schema of the property %.80q; `+
+					`write {} for true, and {"not":{}} for false`, i, p.name, found[0])
+			}
+		}
+	}
 	if p.check != nil {
 		return p.check(request)
 	}
