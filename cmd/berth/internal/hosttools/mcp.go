@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -45,8 +46,10 @@ type mcpServer struct {
 	dir      string
 	family   proc.Family
 
-	client *client.Client
+	client atomic.Pointer[client.Client]
 	tools  []toolexec.Tool
+	// redial makes another connection to a server that speaks Streamable HTTP.
+	redial func() (transport.Interface, error)
 	// expanded are the values put in for ${NAME}. An error that quotes one is redacted.
 	expanded []string
 	unset    []string
@@ -58,11 +61,7 @@ func (s *mcpServer) connect(ctx context.Context) error {
 	s.gone = context.Background()
 	connection, err := s.transport()
 	if err == nil {
-		s.client = client.NewClient(connection)
-		// The connection lives as long as this context, and close ends it.
-		err = s.client.Start(context.WithoutCancel(ctx))
-	}
-	if err == nil {
+		s.client.Store(client.NewClient(connection))
 		ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, fmt.Errorf("no answer in %s", connectTimeout))
 		defer cancel()
 		err = s.ask(ctx, s.listTools)
@@ -106,7 +105,10 @@ func (s *mcpServer) transport() (transport.Interface, error) {
 	case s.settings.Type == "sse":
 		return transport.NewSSE(address, transport.WithHeaders(headers), transport.WithHTTPClient(careful))
 	default:
-		return transport.NewStreamableHTTP(address, transport.WithHTTPHeaders(headers), transport.WithHTTPBasicClient(careful))
+		s.redial = func() (transport.Interface, error) {
+			return transport.NewStreamableHTTP(address, transport.WithHTTPHeaders(headers), transport.WithHTTPBasicClient(careful))
+		}
+		return s.redial()
 	}
 }
 
@@ -142,12 +144,35 @@ func (s *mcpServer) ask(ctx context.Context, request func(context.Context) error
 	return errors.New(redact.New(s.expanded...).String(cmp.Or(context.Cause(s.gone), context.Cause(ctx), err).Error()))
 }
 
-func (s *mcpServer) listTools(ctx context.Context) error {
-	hello := mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "berth", Version: version.Release}}}
-	if _, err := s.client.Initialize(ctx, hello); err != nil {
+func greet(ctx context.Context, session *client.Client) error {
+	// The connection lives as long as this context, and Close ends it.
+	if err := session.Start(context.WithoutCancel(ctx)); err != nil {
 		return err
 	}
-	listed, err := s.client.ListTools(ctx, mcp.ListToolsRequest{})
+	_, err := session.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "berth", Version: version.Release}}})
+	return err
+}
+
+// renew replaces a session that the server has forgotten, and returns what the agent is told.
+// The call is not repeated, because the session may have ended after the tool began.
+func (s *mcpServer) renew(ctx context.Context, forgotten *client.Client) error {
+	connection, err := s.redial()
+	if err != nil {
+		return err
+	}
+	fresh := client.NewClient(connection)
+	if err = greet(ctx, fresh); err != nil || !s.client.CompareAndSwap(forgotten, fresh) {
+		_ = fresh.Close()
+	}
+	return cmp.Or(err, errors.New("the server had ended its session, and a new one has begun: check whether the call had its effect, then make it again"))
+}
+
+func (s *mcpServer) listTools(ctx context.Context) error {
+	session := s.client.Load()
+	if err := greet(ctx, session); err != nil {
+		return err
+	}
+	listed, err := session.ListTools(ctx, mcp.ListToolsRequest{})
 	if err != nil {
 		return err
 	}
@@ -183,7 +208,11 @@ func (s *mcpServer) hostName(tool string) string {
 
 func (s *mcpServer) call(ctx context.Context, tool string, args []byte) (text string, err error) {
 	err = s.ask(ctx, func(ctx context.Context) error {
-		result, err := s.client.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(args)}})
+		session := s.client.Load()
+		result, err := session.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(args)}})
+		if errors.Is(err, transport.ErrSessionTerminated) && s.redial != nil {
+			return s.renew(ctx, session)
+		}
 		if err != nil {
 			return err
 		}
@@ -197,19 +226,26 @@ func (s *mcpServer) call(ctx context.Context, tool string, args []byte) (text st
 
 // resultText flattens a result, since tool-exec carries only text and JSON.
 func resultText(result *mcp.CallToolResult) (string, error) {
-	if len(result.Content) == 0 && result.StructuredContent != nil {
-		encoded, err := json.Marshal(result.StructuredContent)
-		return string(encoded), err
+	if len(result.Content) == 0 {
+		return string(result.RawStructuredContent), nil // decoded, a long number would be rounded
 	}
+	named := func(what string) string { return "[" + what + ", which a host tool cannot pass on]" }
 	parts := make([]string, len(result.Content))
 	for i, content := range result.Content {
 		switch content := content.(type) {
 		case mcp.TextContent:
 			parts[i] = content.Text
 		case mcp.ImageContent:
-			parts[i] = "[" + content.MIMEType + ", which a host tool cannot pass on]"
+			parts[i] = named(content.MIMEType)
 		case mcp.AudioContent:
-			parts[i] = "[" + content.MIMEType + ", which a host tool cannot pass on]"
+			parts[i] = named(content.MIMEType)
+		case mcp.EmbeddedResource:
+			switch resource := content.Resource.(type) {
+			case mcp.TextResourceContents:
+				parts[i] = resource.URI + ":\n" + resource.Text
+			case mcp.BlobResourceContents:
+				parts[i] = named(cmp.Or(resource.MIMEType, "binary data") + " at " + resource.URI)
+			}
 		default:
 			encoded, err := json.Marshal(content)
 			if err != nil {
@@ -222,7 +258,7 @@ func resultText(result *mcp.CallToolResult) (string, error) {
 }
 
 func (s *mcpServer) close() {
-	if s.client != nil {
-		_ = s.client.Close() // its process is ended either way
+	if session := s.client.Load(); session != nil {
+		_ = session.Close() // its process is ended either way
 	}
 }
