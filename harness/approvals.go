@@ -43,6 +43,10 @@ type ApprovalRequest struct {
 	Reason     string      `json:"reason"`
 	// ExpiresAt is when silence becomes a denial, in epoch milliseconds.
 	ExpiresAt int64 `json:"expiresAt"`
+	// Approval repeats ApprovalID where TanStack AI's client reads it. Without it, that client throws.
+	Approval struct {
+		ID string `json:"id"`
+	} `json:"approval"`
 }
 
 type approval struct {
@@ -103,6 +107,7 @@ func (r *run) ask(request ApprovalRequest, reply func(Answer)) {
 	patience := cmp.Or(time.Duration(r.request.ApprovalTimeoutMs)*time.Millisecond, r.runner.config.Limits.Approval)
 	id := uuid.NewString()
 	request.ApprovalID, request.Provider, request.ExpiresAt = id, r.request.Harness, time.Now().Add(patience).UnixMilli()
+	request.Approval.ID = id
 	if r.approvals == nil {
 		r.approvals = map[string]*approval{}
 	}

@@ -38,7 +38,7 @@ func (s *Span) Result(content iter.Seq[string], failed bool) {
 	if failed {
 		w.text("state", ToolFailed)
 	}
-	w.markCut(w.content("content", content))
+	w.metadata(Metadata{Failed: failed, Cut: w.content("content", content)})
 	w.finish()
 	s.forget()
 	w.toolMoved()
@@ -56,13 +56,13 @@ func (w *Writer) FileChanged(diff iter.Seq[string], patchRoute string) {
 	w.text("patch", patchRoute)
 	cut := w.content("diff", diff)
 	w.batch = append(w.batch, '}')
-	w.markCut(cut)
+	w.metadata(Metadata{Cut: cut})
 	w.finish()
 }
 
-func (w *Writer) markCut(cut *Cut) {
-	if cut != nil {
-		encoded, _ := json.Marshal(map[string]Metadata{"berth": {Cut: cut}}) // a route is ASCII
+func (w *Writer) metadata(ours Metadata) {
+	if ours != (Metadata{}) {
+		encoded, _ := json.Marshal(map[string]Metadata{"berth": ours}) // a route is ASCII
 		w.raw("metadata", encoded)
 	}
 }

@@ -111,7 +111,9 @@ type Outcome struct {
 type Metadata struct {
 	// Host marks the start of a call to a host tool.
 	Host bool `json:"host,omitzero"`
-	Cut  *Cut `json:"cut,omitzero"`
+	// Failed repeats a result's ToolFailed, which is TanStack AI's and which AG-UI's own client removes.
+	Failed bool `json:"failed,omitzero"`
+	Cut    *Cut `json:"cut,omitzero"`
 }
 
 // A Cut says that an event holds only the beginning of its content.

@@ -46,6 +46,7 @@ type Span struct {
 	kind *spanKind
 	// id is on the wire; key is what the adapter knows the span by.
 	id, key string
+	owner   *Span  // the subagent that it belongs to, if any
 	fields  []byte // the members that tie an event to this span
 	ends    []Type // closing events not yet written
 	stream  redact.Stream
@@ -58,7 +59,7 @@ func (w *Writer) newSpan(kind *spanKind, id string, subagent *Span) *Span {
 	if len(w.open) >= maxOpenSpans {
 		w.open[0].Interrupt()
 	}
-	s := &Span{w: w, kind: kind, id: id, ends: kind.ends, stream: w.redactor.Stream()}
+	s := &Span{w: w, kind: kind, id: id, owner: subagent, ends: kind.ends, stream: w.redactor.Stream()}
 	if s.fields = appendField(nil, kind.idKey, id); subagent != nil {
 		s.fields = appendField(s.fields, "subagentRunId", subagent.id)
 	}
@@ -115,9 +116,7 @@ func (w *Writer) StartCall(call Call, subagent *Span) *Span {
 	s.key = key
 	s.begin(ToolCallStart)
 	w.text("toolCallName", w.clean(call.Name, maxNameBytes))
-	if call.Host {
-		w.raw("metadata", []byte(`{"berth":{"host":true}}`))
-	}
+	w.metadata(Metadata{Host: call.Host})
 	w.finish()
 	return s
 }
@@ -145,7 +144,9 @@ func (w *Writer) StartSubagent(callID, name, description string) *Span {
 	w.text("name", w.clean(name, maxNameBytes))
 	w.text("description", w.clean(description, MaxNoteBytes))
 	if call := w.Call(callID); call != nil {
-		w.text("parentToolCallId", call.id)
+		if w.text("parentToolCallId", call.id); call.owner != nil {
+			w.text("parentSubagentRunId", call.owner.id)
+		}
 	}
 	w.finish()
 	return s

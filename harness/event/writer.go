@@ -69,6 +69,7 @@ func NewWriter(sink Sink, redactor *redact.Redactor, runID, threadID string) *Wr
 func (w *Writer) Start() {
 	w.begin(RunStarted)
 	w.runIDs()
+	w.text("protocolVersion", "1.0")
 	w.finish()
 	w.Flush()
 }

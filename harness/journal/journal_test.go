@@ -81,6 +81,17 @@ func TestEveryCursorBeforeAndAfterReopening(t *testing.T) {
 	}
 }
 
+func TestASubagentNamesTheOneThatStartedIt(t *testing.T) {
+	store := open(t, t.TempDir(), roomy)
+	record(t, store, "run", func(w *event.Writer) {
+		w.StartCall(event.Call{ID: "c", Name: "Agent"}, w.StartSubagent("", "outer", ""))
+		w.StartSubagent("c", "inner", "")
+		w.End(event.Ending{})
+	})
+	log := rig.NewLog(t, read(t, store, "run", -1))
+	rig.Expect(t, log.Raw, `"name":"inner".*"parentSubagentRunId":"`+log.Of(event.SubagentStarted)[0].SubagentRunID)
+}
+
 func TestACrashAtAnyPointLeavesAValidRun(t *testing.T) {
 	dir := t.TempDir()
 	record(t, open(t, dir, roomy), "run", func(w *event.Writer) {
