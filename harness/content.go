@@ -12,7 +12,7 @@ import (
 )
 
 // ContentText yields a tool's result as text. Content is a string, or content blocks as
-// MCP and the model APIs have them. An image is named, and any other block is shown as JSON.
+// MCP and the model APIs have them. What is binary is named, and any other block is shown as JSON.
 func ContentText(line *jsonl.Line, content gjson.Result) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		separator := ""
@@ -23,8 +23,8 @@ func ContentText(line *jsonl.Line, content gjson.Result) iter.Seq[string] {
 				text = line.Text(block)
 			case kind == "text":
 				text = line.Text(block.Get("text"))
-			case kind == "image":
-				separator += "[" + cmp.Or(block.Get("source.media_type").Str, block.Get("mimeType").Str, "an image") + ", not shown]"
+			case kind == "image" || kind == "audio" || block.Get("resource.blob").Exists():
+				separator += "[" + cmp.Or(block.Get("source.media_type").Str, block.Get("mimeType").Str, block.Get("resource.mimeType").Str, kind) + ", not shown]"
 				text = func(func(string) bool) {}
 			default:
 				text = line.Raw(block)

@@ -15,8 +15,8 @@ import (
 const (
 	// maxOpenCalls bounds the calls that have no result. One more fails the run.
 	maxOpenCalls = 1024
-	// maxKeptInputBytes bounds the arguments that are remembered. Events get them whole.
-	maxKeptInputBytes = 64 << 10
+	// maxKeptBytes bounds each thing that is remembered of a call from one update to the next.
+	maxKeptBytes = 64 << 10
 )
 
 // A call is a tool call with no result yet. Agents announce one before its arguments are known,
@@ -28,6 +28,8 @@ type call struct {
 	// input is the latest arguments, or empty if they are unknown or too long.
 	input   string
 	started bool
+	// An update holds only what has changed, so these are the latest that the agent has said.
+	kind, command, locations, output string
 	// onStart is a question that waits for the arguments.
 	onStart func(*harness.Turn)
 	// verdict is set by a dialect whose agent asks about one call twice.
@@ -57,19 +59,24 @@ func (c *conversation) addCall(turn *harness.Turn, speaker *voice, id, name stri
 // advance applies a tool_call or a tool_call_update.
 func (c *conversation) advance(turn *harness.Turn, line *jsonl.Line, call *call, update gjson.Result) {
 	status := update.Get("status").Str
-	if status == "pending" {
-		if input := update.Get("rawInput"); input.IsObject() && !call.started {
-			call.keep(line.Raw(input))
+	if call.note(line, update); !call.started {
+		if call.waits(line, status, update.Get("rawInput")) {
+			return
+		}
+		call.start(turn, c.dialect.arguments(line, call, update))
+	}
+	hasOutput := update.Get("content").Type != gjson.Null || update.Get("rawOutput").Type != gjson.Null
+	if status != "completed" && status != "failed" {
+		if hasOutput {
+			output, _ := standard{c}.result(line, update)
+			call.output = kept(output, "[the output came before the call's end, and was longer than the limit of 64 KiB for that]")
 		}
 		return
 	}
-	if !call.started {
-		call.start(turn, c.dialect.arguments(line, call, update))
-	}
-	if status != "completed" && status != "failed" {
-		return
-	}
 	result, failed := c.dialect.result(line, update)
+	if !hasOutput {
+		result = event.Whole(call.output)
+	}
 	failed = failed || status == "failed"
 	turn.Call(call.id).Result(result, failed)
 	delete(c.turn.calls, call.id)
@@ -78,27 +85,54 @@ func (c *conversation) advance(turn *harness.Turn, line *jsonl.Line, call *call,
 	}
 }
 
+// note remembers what a policy judges a call by.
+func (call *call) note(line *jsonl.Line, toolCall gjson.Result) {
+	if kind, _ := line.String(toolCall.Get("kind"), maxKeptBytes); kind != "" {
+		call.kind = kind
+	}
+	if command := toolCall.Get("rawInput.command"); command.Exists() {
+		call.command = kept(line.Text(command), "")
+	}
+	if locations := toolCall.Get("locations"); locations.IsArray() {
+		call.locations = kept(line.Raw(locations), `[{"path":"/"}]`)
+	}
+}
+
+// waits reports whether a call is still only announced. Agents leave out the status "pending",
+// but some never say "in_progress" either, so arguments with no status start a call. So do
+// arguments that are too long to keep.
+func (call *call) waits(line *jsonl.Line, status string, input gjson.Result) bool {
+	if status != "pending" && (status != "" || len(input.Map()) > 0) {
+		return false
+	}
+	if !input.IsObject() {
+		return true
+	}
+	call.input = kept(line.Raw(input), "")
+	return call.input != ""
+}
+
 func (call *call) start(turn *harness.Turn, args iter.Seq[string]) {
 	call.voice.pause()
 	span := turn.StartCall(event.Call{ID: call.id, Name: call.name, Host: call.host}, call.voice.subagent)
 	span.Deltas(args)
 	span.Close()
-	call.keep(args)
+	call.input = kept(args, "")
 	if call.started = true; call.onStart != nil {
 		call.onStart(turn)
 	}
 }
 
-func (call *call) keep(args iter.Seq[string]) {
-	var input strings.Builder
-	for piece := range args {
-		if input.Len()+len(piece) > maxKeptInputBytes {
-			input.Reset()
-			break
+// kept returns a copy of a text, or tooLong. It never cuts one, which could be inside a secret.
+func kept(pieces iter.Seq[string], tooLong string) string {
+	var text strings.Builder
+	for piece := range pieces {
+		if text.Len()+len(piece) > maxKeptBytes {
+			return tooLong
 		}
-		input.WriteString(piece)
+		text.WriteString(piece)
 	}
-	call.input = input.String()
+	return text.String()
 }
 
 // contentText yields a ToolCall's content as text. A diff is named, since the run's own diff shows it.

@@ -102,18 +102,18 @@ func (standard) result(line *jsonl.Line, toolCall gjson.Result) (iter.Seq[string
 }
 
 func (standard) action(line *jsonl.Line, call *call, toolCall gjson.Result) policy.Action {
-	switch cmp.Or(toolCall.Get("kind").Str, call.name) {
+	switch call.kind {
 	case "execute":
 		if command := toolCall.Get("rawInput.command"); command.Exists() {
 			return harness.CommandAction(line, command)
 		}
-		return policy.Action{Kind: policy.Command, Command: strings.Clone(gjson.Get(call.input, "command").Str)}
+		return policy.Action{Kind: policy.Command, Command: call.command}
 	case "edit", "delete", "move":
 		var paths []gjson.Result
-		for location := range toolCall.Get("locations").Values() {
+		for location := range gjson.Parse(call.locations).Values() {
 			paths = append(paths, location.Get("path"))
 		}
-		return writeAction(line, paths...)
+		return writeAction(&jsonl.Line{}, paths...)
 	case "fetch":
 		return policy.Action{Kind: policy.Network}
 	case "read", "think":

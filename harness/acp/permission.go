@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/harness"
@@ -24,8 +25,13 @@ func (c *conversation) requestPermission(turn *harness.Turn, request rpc.Message
 	if c.config.Policy == nil {
 		options[true] = cmp.Or(options[true], strings.Clone(request.Params.Get(`options.#(kind=="allow_always").optionId`).Str))
 	}
+	c.asking[string(id)] = true
 	reply := func(answer harness.Answer) {
-		response := object{"outcome": object{"outcome": "cancelled"}}
+		if !c.asking[string(id)] {
+			return
+		}
+		delete(c.asking, string(id))
+		response := cancelledOutcome()
 		if option := options[answer.Approved]; option != "" {
 			response["outcome"] = object{"outcome": "selected", "optionId": option}
 		}
@@ -34,13 +40,17 @@ func (c *conversation) requestPermission(turn *harness.Turn, request rpc.Message
 		}
 		c.peer.Respond(id, response)
 	}
-	if c.turn == nil {
+	switch {
+	case c.turn == nil:
 		reply(harness.Answer{Reason: "the run is over"})
+		return
+	case c.turn.cancelled:
+		c.cancelRequests()
 		return
 	}
 	toolCall := request.Params.Get("toolCall")
 	call := c.callOf(turn, request.Line, c.turn.voices[c.sessionID], toolCall)
-	if call.verdict != nil {
+	if call.note(request.Line, toolCall); call.verdict != nil {
 		call.verdict.await(reply)
 		return
 	}
@@ -53,6 +63,17 @@ func (c *conversation) requestPermission(turn *harness.Turn, request rpc.Message
 	if !c.dialect.asksEarly(call) {
 		call.start(turn, c.dialect.arguments(request.Line, call, toolCall))
 	}
+}
+
+func cancelledOutcome() object { return object{"outcome": object{"outcome": "cancelled"}} }
+
+// cancelRequests answers the open requests of a cancelled turn. A refusal would have the agent
+// ask the model what to do instead.
+func (c *conversation) cancelRequests() {
+	for id := range c.asking {
+		c.peer.Respond(jsontext.Value(id), cancelledOutcome())
+	}
+	clear(c.asking)
 }
 
 // authorize puts a call to the policy. An action with no Kind needs no leave.

@@ -19,6 +19,7 @@ type turnState struct {
 	// unanswered counts the prompts at work. Steering may add one.
 	unanswered int
 	failure    *event.Failure
+	cancelled  bool
 
 	// metered says that the broker has counted tokens.
 	metered bool
@@ -94,5 +95,7 @@ func (c *conversation) Steer(_ *harness.Turn, prompt []harness.Part, taken func(
 func (c *conversation) Interrupt() {
 	if c.turn != nil {
 		c.peer.Notify("session/cancel", object{"sessionId": c.sessionID})
+		c.turn.cancelled = true
+		c.cancelRequests()
 	}
 }

@@ -26,10 +26,12 @@ type conversation struct {
 	// turn is nil unless a prompt is being answered. The history that a loaded session
 	// replays comes before any, and so is not shown.
 	turn *turnState
+	// asking holds the ids of the requests for permission that have no answer yet.
+	asking map[string]bool
 }
 
 func newConversation(p *Profile, config *harness.SessionConfig, send func(any)) *conversation {
-	c := &conversation{profile: p, config: config, peer: rpc.NewPeer(send), unready: 1}
+	c := &conversation{profile: p, config: config, peer: rpc.NewPeer(send), unready: 1, asking: map[string]bool{}}
 	if c.dialect = (standard{c}); p.dialect != nil {
 		c.dialect = p.dialect(c)
 	}
@@ -52,18 +54,22 @@ func (c *conversation) Open(turn *harness.Turn) {
 			turn.Abort(event.Failf(event.AgentError, "%s speaks version %s of ACP, not %d", p.name, spoken.Raw, protocolVersion))
 		case len(c.config.AllServers()) > 0 && !can.Get("mcpCapabilities.http").Bool():
 			turn.ServerUnreachable(c.config.AllServers()[0].Name, p.name+" does not speak MCP over HTTP")
-		case c.config.ResumeID != "" && !can.Get("loadSession").Bool():
-			turn.SessionLost(p.name + " cannot load a session")
+		case c.config.ResumeID == "":
+			c.openSession(turn, "session/new")
+		case can.Get("loadSession").Bool():
+			c.openSession(turn, "session/load")
+		case can.Get("sessionCapabilities.resume").IsObject():
+			c.openSession(turn, "session/resume")
 		default:
-			c.openSession(turn)
+			turn.SessionLost(p.name + " cannot load a session")
 		}
 	})
 }
 
-func (c *conversation) openSession(turn *harness.Turn) {
-	method, params := "session/new", object{"cwd": c.config.Workdir, "mcpServers": c.mcpServers()}
+func (c *conversation) openSession(turn *harness.Turn, method string) {
+	params := object{"cwd": c.config.Workdir, "mcpServers": c.mcpServers()}
 	if c.sessionID = c.config.ResumeID; c.sessionID != "" {
-		method, params["sessionId"] = "session/load", c.sessionID
+		params["sessionId"] = c.sessionID
 	}
 	if err := c.dialect.extendSession(params); err != nil {
 		turn.SessionLost(err.Error())
