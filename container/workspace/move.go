@@ -10,18 +10,13 @@ import (
 	"github.com/berth-run/berth/internal/archive"
 )
 
-// claim makes sure that the job's directory exists and is the agent's.
-func (m *Manager) claim(ctx context.Context, job *harness.Job) (made bool, err error) {
-	p := &preparation{Job: job}
-	if p.state, err = loadState(job.StateDir); err != nil {
-		return false, err
-	}
-	return m.makeDir(ctx, p)
-}
-
 // Pack implements harness.Workspaces.
 func (m *Manager) Pack(ctx context.Context, job *harness.Job, to *archive.Writer, name string) error {
-	if _, err := m.claim(ctx, job); err != nil {
+	state, err := loadState(job.StateDir)
+	if err != nil {
+		return err
+	}
+	if _, err := m.makeDir(ctx, &preparation{Job: job, state: state}); err != nil {
 		return err
 	}
 	return harness.AgentFiles{Dir: job.Dir, User: job.User}.Pack(to, name)
@@ -32,10 +27,11 @@ func (m *Manager) Unpack(ctx context.Context, job *harness.Job, from *archive.Re
 	if !replace && !isEmpty(job.Dir) {
 		return harness.Refuse(harness.WorkdirInUse, "the thread works in %s, which has files; pass replace=true to replace them", job.Dir)
 	}
-	if _, err := loadState(job.StateDir); err != nil {
+	state, err := loadState(job.StateDir)
+	if err != nil {
 		return fmt.Errorf("%w: %s", archive.ErrInvalid, err.Error())
 	}
-	made, err := m.claim(ctx, job)
+	made, err := m.makeDir(ctx, &preparation{Job: job, state: state})
 	if err != nil {
 		return err
 	}

@@ -66,8 +66,6 @@ export class ActiveRun<Env> {
   #record: RunRecord;
   #link = new AbortController();
   #heardAt = 0;
-  /** The thread may have notices that are not in a log yet. */
-  #untold = true;
   #cancelling: Promise<void> | undefined;
 
   constructor(
@@ -206,12 +204,10 @@ export class ActiveRun<Env> {
 
   /** Events gather in the socket while a write is confirmed, so batches grow with the load and memory does not. */
   async #store(lines: string[]): Promise<void> {
-    const { saves } = this.parts;
+    const { lastSeq } = this.#record;
     try {
       this.#append(lines);
-      const untold = this.#untold ? saves.state.notices.length : 0;
-      this.#untold = untold > this.#record.lastSeq; // they follow the first event
-      if (untold > 0 && !this.#untold) saves.change({ notices: [] });
+      this.parts.saves.noteLogged(lastSeq, this.#record.lastSeq);
     } catch (error) {
       throw new Refusal(500, "log_failed", `an event could not be stored: ${messageOf(error)}`);
     }
@@ -221,7 +217,7 @@ export class ActiveRun<Env> {
   #append(lines: string[]): void {
     const { log, scratch, storage, artifacts } = this.parts;
     const first = this.#record.lastSeq < 0;
-    this.#record = log.append(this.info.runId, lines);
+    this.#record = log.append(this.#record, lines);
     if (first) scratch.delete("messages");
     this.#begun.resolve();
     const posted = this.state.tokenHashes.length > 0;

@@ -6,7 +6,7 @@ import { bodyFrom, messageOf, Refusal } from "./refusal.ts";
 import { isBlank } from "./storage.ts";
 import type { Store } from "./store.ts";
 import { tool } from "./tool.ts";
-import { pause, within } from "./waiting.ts";
+import { pause, persist, within } from "./waiting.ts";
 
 export interface Artifact {
   id: string;
@@ -185,20 +185,14 @@ export class Artifacts {
   }
 
   /** Stores berthd's answer as an artifact's bytes. What may be a passing failure is tried again. */
-  async #transfer(id: string, ask: () => Promise<Response>, wanted: () => boolean): Promise<void> {
-    for (let attempt = 1; ; attempt++) {
-      try {
-        const response = await ask();
-        const empty = response.ok && response.headers.get("Content-Length") === "0";
-        const bytes = empty ? 0 : await this.store.put(artifactFile(id), await bodyFrom(response), limits.artifact);
-        this.storage.sql.exec("UPDATE artifacts SET bytes = ?, error = NULL WHERE id = ?", bytes, id);
-        return;
-      } catch (error) {
-        if (statusOf(error) < 500 || attempt === attempts || !this.machine.running) throw error;
-        await pause(retryMs * attempt);
-        if (!wanted()) throw error;
-      }
-    }
+  #transfer(id: string, ask: () => Promise<Response>, wanted: () => boolean): Promise<void> {
+    const worthRepeating = (error: unknown) => statusOf(error) >= 500 && this.machine.running && wanted();
+    return persist({ attempts, pauseMs: retryMs, worthRepeating }, async () => {
+      const response = await ask();
+      const empty = response.ok && response.headers.get("Content-Length") === "0";
+      const bytes = empty ? 0 : await this.store.put(artifactFile(id), await bodyFrom(response), limits.artifact);
+      this.storage.sql.exec("UPDATE artifacts SET bytes = ?, error = NULL WHERE id = ?", bytes, id);
+    });
   }
 
   #add(id: string, runId: string, part: string, name: string, error: string | null = null): void {

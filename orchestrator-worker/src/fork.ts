@@ -7,6 +7,7 @@ import { messageOf, Refusal, refusalFrom } from "./refusal.ts";
 import type { LeaseSettings } from "./requests.ts";
 import type { SleepState } from "./saves.ts";
 import { migrate } from "./storage.ts";
+import type { Store } from "./store.ts";
 import { markFinished, markUnfinished } from "./unfinished.ts";
 
 const tables = ["runs", "batches", "artifacts"] as const;
@@ -58,11 +59,13 @@ export function offerRows(sql: SqlStorage, table: string, after: number, last: n
   return rows;
 }
 
+type Ask = <Answer>(method: string, path: string, query?: object) => Promise<Answer>;
+
 /** The new thread's side. It has copies of everything, and so owes its origin nothing. */
 export async function becomeFork<Env extends BerthEnv>(parts: Surroundings<Env>, fork: NewFork): Promise<void> {
   const { env, storage, store, saves, lease } = parts;
   const source = new ObjectClient(env, fork.from.leaseId);
-  const ask = async <Answer>(method: string, path: string, query = {}): Promise<Answer> => {
+  const ask: Ask = async (method, path, query) => {
     const response = await source.ask(
       method,
       `${path}?${new URLSearchParams({ ...query, threadId: fork.from.threadId })}`,
@@ -74,24 +77,11 @@ export async function becomeFork<Env extends BerthEnv>(parts: Surroundings<Env>,
   migrate(storage);
   markUnfinished(parts, "fork");
   try {
-    for (let attempt = 1; origin.save?.archive; attempt++) {
-      // A later save of the origin's may have just replaced it. If it is gone for good, waking says so.
-      if ((await store.copy(origin.storeOwner, origin.save.archive.name)) || attempt === archiveAttempts) break;
-      origin = await ask<Origin>("POST", "/thread/origin");
-    }
+    origin = await copyArchive(store, ask, origin);
     for (const table of tables) {
-      const last = origin.lastRows[table];
-      for (let after = 0; after < last; ) {
-        const rows = await ask<Row[]>("GET", "/thread/rows", { table, after, last });
-        after = Number(rows.at(-1)?.at ?? last);
+      for await (const rows of pagesOf(table, origin.lastRows[table], ask)) {
         for (const { at: _, ...row } of rows) insert(storage.sql, table, renamed(row, fork.threadId));
-        const files = rows.filter(({ bytes }) => bytes !== undefined && bytes !== null);
-        const copyRest = async () => {
-          for (let row = files.pop(); row; row = files.pop())
-            await store.copy(origin.storeOwner, artifactFile(`${row.id}`));
-        };
-        const copies = await Promise.allSettled(Array.from({ length: copiesAtOnce }, copyRest));
-        for (const copy of copies) if (copy.status === "rejected") throw copy.reason;
+        if (table === "artifacts") await copyArtifacts(store, origin, rows);
       }
     }
     // A deletion of the origin would have taken files that were still to be copied.
@@ -105,6 +95,34 @@ export async function becomeFork<Env extends BerthEnv>(parts: Surroundings<Env>,
   // What the origin has lost and not yet told a run of, the fork has lost too.
   saves.change({ save: origin.save, loss: origin.loss, notices: origin.notices });
   markFinished(storage);
+}
+
+/**
+ * Returns the offer whose archive was copied, since a later save of the origin's may have just replaced it.
+ * If it is gone for good, waking says so.
+ */
+async function copyArchive(store: Store, ask: Ask, origin: Origin, attempts = archiveAttempts): Promise<Origin> {
+  const archive = origin.save?.archive;
+  if (!archive || (await store.copy(origin.storeOwner, archive.name)) || attempts === 1) return origin;
+  return copyArchive(store, ask, await ask<Origin>("POST", "/thread/origin"), attempts - 1);
+}
+
+async function* pagesOf(table: Table, last: number, ask: Ask): AsyncGenerator<Row[]> {
+  for (let after = 0; after < last; ) {
+    const rows = await ask<Row[]>("GET", "/thread/rows", { table, after, last });
+    after = Number(rows.at(-1)?.at ?? last);
+    yield rows;
+  }
+}
+
+/** It fails only once no copy is under way, so that none can arrive after the fork is undone. */
+async function copyArtifacts(store: Store, { storeOwner }: Origin, rows: Row[]): Promise<void> {
+  const files = rows.filter(({ bytes }) => bytes !== null);
+  const copyRest = async () => {
+    for (let row = files.pop(); row; row = files.pop()) await store.copy(storeOwner, artifactFile(`${row.id}`));
+  };
+  const copies = await Promise.allSettled(Array.from({ length: copiesAtOnce }, copyRest));
+  for (const copy of copies) if (copy.status === "rejected") throw copy.reason;
 }
 
 /** Removes what a fork that failed, or that a reset cut short, had copied. */

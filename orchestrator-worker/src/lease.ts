@@ -11,6 +11,9 @@ export type NewLease = LeaseSettings & Pick<LeaseRecord, "id" | "creation" | "th
 
 /** Looks after what a thread has in its container. */
 export interface Keeper {
+  readonly savedAt: number | undefined;
+  /** Snapshots a live lease's container, in case it dies. It never fails. */
+  checkpoint(lease: LeaseRecord, threadId: string): Promise<void>;
   /** Starts the container, with whatever was saved, as `Machine.start` does. */
   wake(lease: LeaseRecord, threadId: string, abandoned: AbortSignal): Promise<void>;
   /** Takes over the container of the lease before, which could not be saved. */
@@ -41,6 +44,7 @@ export class Lease {
   #abandonStart = new AbortController();
   #destroying: Promise<void> | undefined;
   #renewedAt = Date.now();
+  #checkpointTriedAt = 0;
 
   constructor(
     private readonly storage: DurableObjectStorage,
@@ -257,6 +261,11 @@ export class Lease {
     this.check();
     if (this.busy) this.#touch();
     if (this.live && Date.now() >= this.#renewedAt + this.timings.renewMs) await this.#renew();
+    const { live } = this;
+    if (live?.threadId && Date.now() >= this.#nextCheckpoint(live)) {
+      this.#checkpointTriedAt = Date.now();
+      void this.keeper.checkpoint(live, live.threadId);
+    }
     await pause(alarmPatienceMs, this.#destroy());
     this.schedule();
   }
@@ -310,6 +319,13 @@ export class Lease {
 
   #lose(cause: string): void {
     this.end("container_stopped", `the container stopped, and its files are gone (${cause})`);
+  }
+
+  /** A thread that has not been used since its last save needs none. */
+  #nextCheckpoint({ threadId, ready, createdAt, lastTouchedAt }: LeaseRecord): number {
+    const savedAt = this.keeper.savedAt ?? 0;
+    if (!threadId || !ready || lastTouchedAt < savedAt) return Infinity;
+    return Math.max(createdAt, savedAt, this.#checkpointTriedAt) + this.timings.checkpointMs;
   }
 
   async #renew(): Promise<void> {
@@ -372,7 +388,8 @@ export class Lease {
     if (lease && !lease.end) {
       const busy = this.busy || !lease.ready;
       const watchdog = busy ? Date.now() + watchdogMs : Infinity;
-      void this.storage.setAlarm(Math.min(nextDeadline(lease, busy).at, watchdog, this.#renewedAt + renewMs));
+      const upkeep = Math.min(watchdog, this.#renewedAt + renewMs, this.#nextCheckpoint(lease));
+      void this.storage.setAlarm(Math.min(nextDeadline(lease, busy).at, upkeep));
     } else if (lease?.owesDestroy || this.alarmWanted()) {
       void this.storage.setAlarm(Date.now() + destroyRetryMs);
     } else {

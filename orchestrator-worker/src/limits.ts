@@ -44,6 +44,8 @@ export interface Timings {
   archivePatienceMs: number;
   /** For either, before the container is destroyed unsaved. */
   giveUpSaveMs: number;
+  /** Between snapshots of a thread that is in use. It bounds the work that is lost if its container dies. */
+  checkpointMs: number;
   /** Between alarms while there is work. It bounds how long a reset goes unnoticed. */
   watchdogMs: number;
   /** For berthd to confirm a cancel, before its container is destroyed. */
@@ -63,6 +65,7 @@ export const defaultTimings: Timings = {
   destroyRetryMs: 15_000,
   archivePatienceMs: 3_600_000,
   giveUpSaveMs: 86_400_000,
+  checkpointMs: 300_000,
   watchdogMs: 5_000,
   cancelMs: 30_000,
   silenceMs: 90_000,

@@ -70,10 +70,11 @@ export class RunLog {
     );
   }
 
-  /** Stores events and moves the cursor, both or neither. A final event, which comes last, ends the record. */
-  append(runId: string, lines: string[]): RunRecord {
+  /** Stores events after those of a run's latest record, all or none. A final event, which comes last, ends the run. */
+  append(latest: RunRecord, lines: string[]): RunRecord {
     const { sql } = this.storage;
-    const record = { ...this.get(runId), updatedAt: Date.now(), ...endingOf(lines.at(-1) ?? "{}") };
+    const { runId } = latest;
+    const record = { ...latest, updatedAt: Date.now(), ...endingOf(lines.at(-1) ?? "{}") };
     const origin = this.#originOf(runId);
     this.storage.transactionSync(() => {
       for (const batch of batches(lines)) {

@@ -5,7 +5,7 @@ import type { Timings } from "./limits.ts";
 import type { Machine } from "./machine.ts";
 import { bodyFrom, messageOf, Refusal, refusalFrom } from "./refusal.ts";
 import type { Store } from "./store.ts";
-import { pause, within } from "./waiting.ts";
+import { persist, within } from "./waiting.ts";
 
 /** What a thread can be woken from. It has a snapshot, an archive or both. */
 export interface Save {
@@ -45,6 +45,7 @@ const threadPath = (threadId: string, action: string, query: Record<string, stri
 export class Saves implements Keeper {
   #latest: Promise<void> | undefined;
   #notBegun: Promise<void> | undefined;
+  #checkpointing: Promise<void> | undefined;
 
   constructor(
     private readonly storage: DurableObjectStorage,
@@ -60,6 +61,17 @@ export class Saves implements Keeper {
 
   change(changed: Partial<SleepState>): void {
     this.storage.kv.put("sleep", { ...this.state, ...changed });
+  }
+
+  get savedAt(): number | undefined {
+    return this.state.save?.savedAt;
+  }
+
+  /** Drops the notices once a run's log has them. They follow its first event. */
+  noteLogged(lastSeqBefore: number, lastSeq: number): void {
+    if (lastSeqBefore >= mostNotices) return;
+    const { length } = this.state.notices;
+    if (length > 0 && length <= lastSeq) this.change({ notices: [] });
   }
 
   /** Resolves when no save is in progress. */
@@ -82,6 +94,18 @@ export class Saves implements Keeper {
       });
     this.#latest = this.#notBegun;
     return this.#latest;
+  }
+
+  /** No run waits for this, and the agent is not stopped. So it holds what a crash would have left. */
+  async checkpoint(lease: LeaseRecord, threadId: string): Promise<void> {
+    await this.settled();
+    if (lease.end) return;
+    const savedAt = Date.now();
+    this.#checkpointing = this.#snapshot(lease, 1).then((snapshot) => {
+      // Once the lease has ended, the next may be waking from the save before.
+      if (snapshot && !lease.end) this.#keepSnapshot({ threadId, savedAt, snapshot });
+    });
+    await this.#checkpointing;
   }
 
   async drain(lease: LeaseRecord): Promise<void> {
@@ -137,8 +161,12 @@ export class Saves implements Keeper {
   async #salvage(lease: LeaseRecord, threadId: string, reason: string): Promise<void> {
     const savedAt = Date.now();
     const snapshot = await this.#snapshot(lease);
-    if (snapshot) this.change({ save: { threadId, savedAt, snapshot, archive: this.state.save?.archive } });
+    if (snapshot) this.#keepSnapshot({ threadId, savedAt, snapshot });
     else this.lose(reason);
+  }
+
+  #keepSnapshot(save: Save): void {
+    this.change({ save: { ...save, archive: this.state.save?.archive } });
   }
 
   async #export({ token, workdir, end }: LeaseRecord, threadId: string): Promise<string> {
@@ -154,15 +182,9 @@ export class Saves implements Keeper {
   }
 
   /** Repeats an exchange with berthd, so that one dropped connection does not decide a thread's fate. */
-  async #persist<Result>(exchange: () => Promise<Result>, abandoned?: AbortSignal): Promise<Result> {
-    for (let attempt = 1; ; attempt++) {
-      try {
-        return await exchange();
-      } catch (error) {
-        if (attempt === transferAttempts || abandoned?.aborted || !this.machine.running) throw error;
-        await pause(transferRetryMs * attempt);
-      }
-    }
+  #persist<Result>(exchange: () => Promise<Result>, abandoned?: AbortSignal): Promise<Result> {
+    const worthRepeating = () => !abandoned?.aborted && this.machine.running;
+    return persist({ attempts: transferAttempts, pauseMs: transferRetryMs, worthRepeating }, exchange);
   }
 
   #command({ token }: LeaseRecord, path: string, harmlessCode: string, abandoned: AbortSignal): Promise<void> {
@@ -173,13 +195,13 @@ export class Saves implements Keeper {
     return this.#persist(() => within(this.timings.silenceMs, send), abandoned);
   }
 
-  async #snapshot({ imageRef }: LeaseRecord): Promise<Save["snapshot"]> {
-    for (let attempt = 1; attempt <= snapshotAttempts; attempt++) {
-      if (attempt > 1) await pause(this.timings.snapshotRetryMs);
-      const snapshot = await within(this.timings.readyMs, () => this.machine.snapshot(undefined)).catch(console.warn);
-      if (snapshot) return { id: snapshot.id, imageRef };
-    }
-    return undefined;
+  async #snapshot({ imageRef }: LeaseRecord, attempts = snapshotAttempts): Promise<Save["snapshot"]> {
+    const { snapshotRetryMs, readyMs } = this.timings;
+    await this.#checkpointing;
+    const made = await persist({ attempts, pauseMs: snapshotRetryMs, worthRepeating: () => this.machine.running }, () =>
+      within(readyMs, () => this.machine.snapshot(undefined)),
+    ).catch(console.warn);
+    return made ? { id: made.id, imageRef } : undefined;
   }
 
   async wake(lease: LeaseRecord, threadId: string, abandoned: AbortSignal): Promise<void> {

@@ -170,7 +170,7 @@ export class Thread<Env extends BerthEnv> {
       state: record.end ? "asleep" : "awake",
       leaseId: record.id,
       workdir: record.workdir,
-      savedAt: this.parts.saves.state.save?.savedAt,
+      savedAt: this.parts.saves.savedAt,
       lease: describeLease(record, this.parts.lease.busy),
       runs: this.parts.log.newestFirst(runs),
     };

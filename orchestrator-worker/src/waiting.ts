@@ -25,6 +25,30 @@ export async function within<T>(ms: number, work: (signal: AbortSignal) => Promi
   }
 }
 
+interface Persistence {
+  attempts: number;
+  /** The first pause. The next is twice as long, then three times. */
+  pauseMs: number;
+  /** Asked before and after each pause. */
+  worthRepeating(error: unknown): boolean;
+}
+
+/** Repeats `work` until it succeeds, or throws its last error. */
+export async function persist<T>(
+  { attempts, pauseMs, worthRepeating }: Persistence,
+  work: () => Promise<T>,
+): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await work();
+    } catch (error) {
+      if (attempt === attempts || !worthRepeating(error)) throw error;
+      await pause(pauseMs * attempt);
+      if (!worthRepeating(error)) throw error;
+    }
+  }
+}
+
 /** Wakes all who wait on it. A waiter that times out leaves nothing behind. */
 export class Bell {
   readonly #waiters = new Set<() => void>();

@@ -2,17 +2,17 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { describe, test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { gunzipSync } from "node:zlib";
 import { docker } from "../scripts/local.ts";
-import { assertRefused, eventually, type Json, Rig, runPath } from "./rig.ts";
+import { assertRefused, eventually, type Json, quick, Rig, runPath } from "./rig.ts";
 
 const messages = [{ role: "user", content: "hello" }];
 
 /** The scripted model counts a token for every four bytes, so usage shows whether it was told this again. */
 const memory = `# ${"plum ".repeat(80_000)}`;
 
-describe("threads", { concurrency: 2 }, () => {
-  const rig = new Rig();
+function helpers(rig: Rig) {
   const thread = (id: string) => rig.ok("GET", `/threads/${id}`);
   const sleep = (id: string) => rig.ok("POST", `/threads/${id}/sleep`);
 
@@ -24,6 +24,13 @@ describe("threads", { concurrency: 2 }, () => {
     const news = told.map(({ name, value }) => `${name.slice(6)}: ${value.from ?? value.reason}`);
     return { text, news, remembers: record.usage[0].inputTokens > memory.length / 4, record, told };
   }
+
+  return { thread, sleep, shell };
+}
+
+describe("threads", { concurrency: 2 }, () => {
+  const rig = new Rig();
+  const { thread, sleep, shell } = helpers(rig);
 
   test("faults 18 and 26: a thread expires and wakes remembering, also after the image has changed", async () => {
     await rig.run("nap", `my order ${memory}`);
@@ -253,5 +260,37 @@ describe("threads", { concurrency: 2 }, () => {
     assert.equal((await rig.exec("ttl", "cat note; pgrep -x sleep")).stdout, "uploaded\nhalf\n");
     assert.match(await (await rig.fetch(runPath(run, "/patch"))).text(), /\+half/);
     await rig.ok("DELETE", "/threads/ttl");
+  });
+});
+
+describe("a thread whose container dies", () => {
+  const checkpointMs = 2000;
+  const rig = new Rig({ timings: { ...quick, checkpointMs } });
+  const { thread, shell } = helpers(rig);
+  const savedAfter = (time: number) =>
+    eventually("there is a checkpoint", async () => (await thread("mortal")).savedAt > time);
+
+  test("wakes from its last checkpoint, which stopped no agent", async () => {
+    await rig.faults("mortal", { failedSnapshots: 1 });
+    await rig.run("mortal", `my order ${memory}`);
+    const first = await shell("mortal", "echo ended > log; echo $PPID");
+    await rig.ok("GET", "/threads/mortal/artifacts"); // collecting the patch is a use too
+    await savedAfter(Date.parse((await thread("mortal")).lease.lastTouchedAt));
+    const { savedAt } = await thread("mortal");
+    await setTimeout(1.5 * checkpointMs);
+    assert.equal((await thread("mortal")).savedAt, savedAt, "an unused thread was saved again");
+    assert.equal((await shell("mortal", "echo $PPID")).text, first.text);
+
+    const run = await rig.start("mortal", "echo half >> log; sleep 300 # shell");
+    await eventually("the agent is at work", async () => (await rig.exec("mortal", "cat log")).stdout.includes("half"));
+    const working = Date.now();
+    await savedAfter(working);
+    await rig.ok("POST", "/test/kill?id=mortal");
+    assert.equal((await rig.finish(run)).record.error.code, "container_stopped");
+
+    const { text, news, told, remembers } = await shell("mortal", "cat log");
+    assert.deepEqual([text, remembers, told[0].value.savedAt > working], ["ended\nhalf", true, true]);
+    assert.match(`${news}`, /^workspace-lost: the container stopped.*,thread-woke: snapshot$/);
+    await rig.ok("DELETE", "/threads/mortal");
   });
 });

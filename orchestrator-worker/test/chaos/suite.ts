@@ -26,7 +26,10 @@ export async function standInImages(): Promise<Record<string, string>> {
 
 export class ChaosRig extends Rig {
   constructor() {
-    super({ timings: { ...quick, probeMs: 5000, cancelMs: 60_000, silenceMs: 36_000 }, images: standInImages });
+    super({
+      timings: { ...quick, probeMs: 5000, cancelMs: 60_000, silenceMs: 36_000, checkpointMs: 4000 },
+      images: standInImages,
+    });
   }
 
   /** workerd may close a used connection just as it is used again, which the checks must not take for a fault. */
