@@ -47,6 +47,7 @@ test-worker:
 
 # Every harness and image at full size, real timeouts, and the release.
 test-slow: dist
+	.ci/install shells
 	go test -race -count=1 -timeout=40m -tags=slow -skip=Slow ./cmd/... ./container/...
 	go test -race -count=1 -timeout=30m -parallel=16 -tags=slow -run=Slow ./...
 	.ci/install chromium

@@ -22,7 +22,8 @@ complete -o default -F _berth berth`,
   if (( $#found )); then compadd -a found; else _files; fi
 }
 compdef _berth berth`,
-	"fish": `complete -c berth -a '(berth complete -- (commandline -opc)[2..] (commandline -ct | string collect -a) 2>/dev/null)'`,
+	"fish": `function __berth; berth complete -- (commandline -opc)[2..] (commandline -ct | string collect -a) 2>/dev/null; end
+complete -c berth -n '__berth | string length -q' -f -a '(__berth)'`,
 }
 
 type completionCommand struct {

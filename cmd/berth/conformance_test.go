@@ -6,8 +6,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -50,17 +48,5 @@ func TestConformanceFindsWhatIsWrong(t *testing.T) {
 	rig.Expect(t, report, `✗ access +no token`, `✗ commands +output and the exit code`, `✗ runs +one true.*\n.*follows event 2`, `✗ runs +the agent's user.*\n.*its process`, `✓ clean-up`)
 	if failed := strings.Count(report, "✗"); failed != 4 {
 		t.Errorf("%d checks failed:\n%s", failed, report)
-	}
-}
-
-func TestBashCompletes(t *testing.T) {
-	t.Parallel()
-	for line, want := range map[string]string{
-		"con": "conformance", "image ch": "check", "run --ha": "--harness", "run --harness c": "claude-code codex", "completion z": "zsh", "run --config ''": "", "berthd": "",
-	} {
-		bash := exec.Command("bash", "-c", `source <(berth completion bash); COMP_WORDS=(berth `+line+`); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _berth; echo "${COMPREPLY[@]}"`)
-		bash.Env = []string{"PATH=" + filepath.Dir(rig.Program("berth")) + ":" + rig.SystemPath}
-		got, _ := rig.Finish(t, bash, 0)
-		rig.Expect(t, got, "^"+want+"\n$")
 	}
 }

@@ -89,7 +89,13 @@ type Screen struct {
 // InTerminal starts a berth command in a terminal.
 func (u *User) InTerminal(args ...string) *Screen {
 	u.t.Helper()
-	s := &Screen{t: u.t, command: u.Command(args...)}
+	return u.Show(u.Command(args...))
+}
+
+// Show starts any command in a terminal.
+func (u *User) Show(command *exec.Cmd) *Screen {
+	u.t.Helper()
+	s := &Screen{t: u.t, command: command}
 	var err error
 	s.Terminal, err = pty.StartWithSize(s.command, &pty.Winsize{Cols: 100, Rows: 30})
 	Check(u.t, err)
