@@ -67,6 +67,8 @@ func (e *Engine) Start(ctx context.Context, spec Spec) (*Container, error) {
 		Config: &container.Config{
 			Image: spec.Image, Entrypoint: []string{"berthd"}, Env: harness.Environ(env), Labels: labels,
 			ExposedPorts: network.PortSet{port: {}}, StopTimeout: new(stopSeconds),
+			// The image's own are meant for the command that berthd replaces.
+			StopSignal: "SIGTERM", Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		},
 		HostConfig: &container.HostConfig{PortBindings: network.PortMap{port: {{HostIP: netip.MustParseAddr("127.0.0.1")}}}},
 	})

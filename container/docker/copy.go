@@ -37,7 +37,9 @@ func (c *Container) Copy(ctx context.Context, needed ...string) (*Copy, error) {
 		}
 	}
 	base, err := c.engine.api.ImageInspect(ctx, details.Image)
-	if err != nil {
+	if errdefs.IsNotFound(err) { // the containerd image store drops it when docker build moves its tag
+		return nil, fmt.Errorf("the image %s has been rebuilt or removed since this container began, and Docker cannot copy a container without its image; start a new thread", details.Config.Image)
+	} else if err != nil {
 		return nil, err
 	}
 	// The engine adds whatever the container has and this lacks, so each is set to nothing.

@@ -48,8 +48,10 @@ type Build struct {
 // Build builds an image. It leaves no container behind, even if it fails.
 func (e *Engine) Build(ctx context.Context, build Build) error {
 	args := map[string]*string{}
-	for name, value := range build.Args {
-		args[name] = &value
+	for _, layer := range []map[string]string{e.proxies, build.Args} {
+		for name, value := range layer {
+			args[name] = &value
+		}
 	}
 	result, err := e.api.ImageBuild(ctx, build.Context, moby.ImageBuildOptions{
 		Tags: []string{build.Tag}, BuildArgs: args, Labels: build.Labels, NoCache: build.NoCache, Remove: true, ForceRemove: true,

@@ -5,11 +5,8 @@ package docker_test
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/berth-run/berth/container"
 	"github.com/berth-run/berth/internal/rig"
@@ -107,15 +104,4 @@ func TestTheCheckNamesTheFixForSomeonesOwnImage(t *testing.T) {
 	report, _ = u.Berth(1, "image", "check", derive(t, unprivileged))
 	rig.Expect(t, report, `! isolation .*\n +Fix: let the image start as root`, `✗ codex .*no native binary\n +Fix: .*@openai/codex`, `✓ claude-code`)
 	rig.Expect(t, docker(t, "ps", "--all", "--quiet", "--filter", "ancestor="+rig.BaseImage, "--filter", "name=berth-check", "--filter", "status=exited"), "^$")
-}
-
-// derive builds an image from a Dockerfile that needs no context.
-func derive(t *testing.T, dockerfile string) string {
-	t.Helper()
-	tag := fmt.Sprint("berth-rig:", time.Now().UnixNano())
-	command := exec.Command("docker", "build", "--force-rm", "--tag", tag, "-")
-	command.Stdin, command.Env = strings.NewReader(dockerfile), append(os.Environ(), "DOCKER_BUILDKIT=0")
-	rig.Finish(t, command, 0)
-	t.Cleanup(func() { _, _ = rig.Docker("rmi", tag) })
-	return tag
 }

@@ -2,6 +2,8 @@ package docker_test
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -85,4 +87,15 @@ func expectContainers(t *testing.T, u *rig.User, want int) {
 func running(u *rig.User, command string, more ...string) []string {
 	script := fmt.Sprintf(`turns: [{steps: [{run: %q}, {say: "{{result}}"}]}]`, command)
 	return u.Scripted(script, append(append([]string{"--image", testImage}, more...), "go")...)
+}
+
+// derive builds an image from a Dockerfile that needs no context.
+func derive(t *testing.T, dockerfile string) string {
+	t.Helper()
+	tag := fmt.Sprint("berth-rig:", time.Now().UnixNano())
+	command := exec.Command("docker", "build", "--force-rm", "--tag", tag, "-")
+	command.Stdin, command.Env = strings.NewReader(dockerfile), append(os.Environ(), "DOCKER_BUILDKIT=0")
+	rig.Finish(t, command, 0)
+	t.Cleanup(func() { _, _ = rig.Docker("rmi", tag) })
+	return tag
 }

@@ -158,6 +158,18 @@ func TestAsPID1BerthdReapsAndStopsHonestly(t *testing.T) {
 	rig.Expect(t, docker(t, "inspect", "--format", "{{.State.ExitCode}}", id), "^0$")
 }
 
+func TestAnImagesStopSignalAndHealthCheckAreNotForBerthd(t *testing.T) {
+	u := newUser(t)
+	image := derive(t, "FROM "+testImage+"\nSTOPSIGNAL SIGQUIT\nHEALTHCHECK CMD false")
+	u.Berth(0, "warmup", "--image", image)
+	u.Berth(0, "stop", "--sleep")
+	rig.Expect(t, docker(t, "inspect", "--format", "{{.State.ExitCode}} {{json .State}}", containersOf(t, u)[0]), `^0 .*"FinishedAt":"[^"]*"}$`)
+
+	docker(t, "rmi", "--force", image)
+	_, notes := u.Berth(2, "snapshot", "create", filepath.Base(u.Project))
+	rig.Expect(t, notes, image+" has been rebuilt or removed")
+}
+
 func TestDockerContextsAreHonoured(t *testing.T) {
 	u := newUser(t)
 	host := strings.TrimPrefix(u.Env[len(u.Env)-2], "DOCKER_HOST=")
