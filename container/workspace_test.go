@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -368,4 +369,16 @@ func TestEditsInASubmoduleAreChangesAndCheckingOneOutIsNot(t *testing.T) {
 		git commit -qm one; git submodule -q absorbgitdirs; git submodule -q deinit empty`)
 	log := b.Run(works(dir, "echo b >> full/a; git submodule -q update --init empty; cat empty/a")).Succeeded().Said("a")
 	rig.Expect(t, log.Custom(event.FileChanged)[0].Get("diff").Str, `^diff --git a/full/a b/full/a\n(.*\n){5}\+b\n$`)
+}
+
+func TestEditsThatTheIndexHidesAreChanges(t *testing.T) {
+	b, dir := withStandIn(t), rig.Dir(t)
+	rig.Sh(t, dir, `git init -q; mkdir later never; for f in assumed skipped later/edited later/same never/f; do echo a > $f; done; git add -A; git commit -qm one
+		git sparse-checkout set --sparse-index none; git update-index --assume-unchanged assumed; git update-index --skip-worktree skipped`)
+	changed := func(script string) string {
+		diff := b.Run(works(dir, script)).Succeeded().Custom(event.FileChanged)[0].Get("diff").Str
+		return fmt.Sprint(regexp.MustCompile(`(?m)^diff --git \S+`).FindAllString(diff, -1))
+	}
+	equal(t, "the files", changed("echo b | tee -a assumed skipped other"), "[diff --git a/assumed diff --git a/other diff --git a/skipped]")
+	equal(t, "the files", changed("rm other; echo a | tee assumed skipped; git sparse-checkout add later; echo b >> later/edited"), "[diff --git a/later/edited]")
 }

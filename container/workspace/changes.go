@@ -163,7 +163,7 @@ func (t *tracker) finish(ctx context.Context) error {
 	if !t.nudged.Load() {
 		return t.history.add(idname.Of(runID), before)
 	}
-	if err := t.shadow.adoptIgnored(ctx); err != nil {
+	if err := t.shadow.catchUp(ctx); err != nil {
 		return err
 	}
 	if err := t.look(ctx); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -81,7 +82,7 @@ func (s *shadow) first(ctx context.Context) (string, error) {
 	if err := s.open(ctx, true); err != nil {
 		return "", err
 	}
-	tree, err := "", s.enterSubmodules(ctx)
+	tree, err := "", errors.Join(s.enterSubmodules(ctx), s.reveal(ctx))
 	if err == nil {
 		tree, err = s.snapshot(ctx)
 	}
@@ -108,6 +109,48 @@ func (s *shadow) enterSubmodules(ctx context.Context) error {
 		return err
 	}
 	return s.git(ctx, strings.NewReader(links.String()), nil, "update-index", "-z", "--force-remove", "--stdin")
+}
+
+// sparseMark is a file in the repository, there if reveal has had to leave an entry as it was.
+const sparseMark = "berth-sparse"
+
+// reveal clears the assume-unchanged and skip-worktree bits that came with the copied index, since
+// git does not look at such files. One that a sparse checkout lacks keeps its bit until it appears,
+// so that checking it out is no change.
+func (s *shadow) reveal(ctx context.Context) error {
+	var paths strings.Builder
+	sparse := false
+	err := s.git(ctx, nil, &fields{each: func(entry string) {
+		if tag, path, _ := strings.Cut(entry, " "); tag == "H" || tag == "M" {
+			return // it has neither bit
+		} else if _, err := os.Lstat(filepath.Join(s.job.Dir, path)); err == nil {
+			paths.WriteString(path + "\x00")
+		} else {
+			sparse = true
+		}
+	}}, "ls-files", "-z", "-v")
+	if err == nil && sparse {
+		err = harness.AgentFiles{Dir: s.dir, User: s.job.User}.Write(sparseMark, nil)
+	}
+	for _, flag := range []string{"--no-assume-unchanged", "--no-skip-worktree"} { // git clears one at a time
+		if err == nil && paths.Len() > 0 {
+			err = s.git(ctx, strings.NewReader(paths.String()), nil, "update-index", flag, "-z", "--stdin")
+		}
+	}
+	return err
+}
+
+// catchUp takes in the tracked files that snapshot would pass over.
+func (s *shadow) catchUp(ctx context.Context) error {
+	if _, err := os.Lstat(filepath.Join(s.dir, sparseMark)); err != nil {
+		return s.adoptIgnored(ctx)
+	}
+	if !s.opened {
+		if err := s.open(ctx, false); err != nil {
+			return err
+		}
+	}
+	return errors.Join(s.reveal(ctx), s.adoptIgnored(ctx))
 }
 
 // adoptIgnored adds the files that the workspace's own repository tracks although they are ignored.
