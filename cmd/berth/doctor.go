@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-run/berth/cmd/berth/internal/checkout"
 	"github.com/berth-run/berth/cmd/berth/internal/hostd"
 	"github.com/berth-run/berth/cmd/berth/internal/image"
 	"github.com/berth-run/berth/container/client"
@@ -25,11 +26,7 @@ type doctorCommand struct {
 func (c *doctorCommand) Run() error {
 	return interruptibly(func(ctx context.Context) error {
 		f := &findings{json: c.JSON}
-		if path, err := exec.LookPath("git"); err == nil {
-			f.add(levelOK, "git", path, "")
-		} else {
-			f.add(levelFailed, "git", "is not on PATH", "install git; copying a project and showing a diff need it")
-		}
+		checkGit(ctx, f)
 		if usesWorker() {
 			checkWorker(ctx, f)
 			return cmp.Or(ctx.Err(), f.outcome())
@@ -53,6 +50,16 @@ func (c *doctorCommand) Run() error {
 		checkKeys(f)
 		return f.outcome()
 	})
+}
+
+func checkGit(ctx context.Context, f *findings) {
+	command := exec.CommandContext(ctx, "git", "--version")
+	version, err := command.Output()
+	if err = cmp.Or(err, checkout.CheckGit(string(version))); err != nil {
+		f.add(levelFailed, "git", err.Error(), "install a current git; copying a project and showing a diff need it")
+	} else {
+		f.add(levelOK, "git", command.Path, "")
+	}
 }
 
 // checkWorker starts no container.

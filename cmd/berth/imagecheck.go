@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-run/berth/cmd/berth/internal/checkout"
 	"github.com/berth-run/berth/cmd/berth/internal/image"
 	"github.com/berth-run/berth/cmd/berth/internal/place"
 	"github.com/berth-run/berth/container/client"
@@ -97,10 +98,13 @@ func (c *imageCheck) run(ctx context.Context, found *docker.Image) error {
 	} else {
 		c.add(levelWarning, "berthd", fmt.Sprintf("starts and answers, but the image's own command is %q", found.Command), `unless something else starts berthd, add CMD ["berthd"]`)
 	}
-	if code, err := c.berthd.Exec(ctx, wire.Exec{Command: "git --version", Cwd: "/"}, io.Discard, io.Discard); err != nil {
+	var gitVersion strings.Builder
+	if code, err := c.berthd.Exec(ctx, wire.Exec{Command: "git --version", Cwd: "/"}, &gitVersion, io.Discard); err != nil {
 		c.add(levelFailed, "bash", err.Error(), "install bash as /bin/bash; commands, set-up and agents' shells need it")
 	} else if code != 0 {
 		c.add(levelFailed, "git", "is not installed", "install git; clones and diffs need it")
+	} else if err := checkout.CheckGit(gitVersion.String()); err != nil {
+		c.add(levelWarning, "git", err.Error(), "use a newer base image; a clone with a token needs it")
 	} else {
 		c.add(levelOK, "bash, git", "work", "")
 	}

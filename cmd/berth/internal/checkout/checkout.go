@@ -7,10 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -24,32 +22,6 @@ const (
 	maxFiles = 1_000_000
 	maxBytes = 16 << 30
 )
-
-// git runs git in dir and returns its output, less the last line break.
-func git(ctx context.Context, dir string, args ...string) (string, error) {
-	var stdout strings.Builder
-	if err := Git(ctx, dir, nil, &stdout, args...); err != nil {
-		return "", err
-	}
-	return strings.TrimSuffix(stdout.String(), "\n"), nil
-}
-
-// Git runs git in dir, on the repository that is found there.
-func Git(ctx context.Context, dir string, stdin io.Reader, stdout io.Writer, args ...string) error {
-	var stderr bytes.Buffer
-	command := exec.CommandContext(ctx, "git", args...)
-	command.Dir, command.Stdin, command.Stdout, command.Stderr = dir, stdin, stdout, &stderr
-	// These would point git at the repository of a hook that called us.
-	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}, name)
-	})
-	command.Env = append(command.Env, "LC_ALL=C")
-	if err := command.Run(); err != nil {
-		return fmt.Errorf("git: %s", cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
-	}
-	return nil
-}
 
 // A Checkout is a git working tree, or a plain directory.
 type Checkout struct {
@@ -145,18 +117,25 @@ func (c *Copy) prepare(ctx context.Context) error {
 func (c *Copy) makeRepository(ctx context.Context) error {
 	ask := func(args ...string) (answer string) {
 		if c.checkout.repository {
-			answer, _ = git(ctx, c.checkout.Top, args...) // a repository may have no commit, branch or remote
+			answer, _ = git(ctx, c.checkout.Top, args...) // a repository may have no remote or author
 		}
 		return answer
 	}
 	c.Head = c.checkout.Head(ctx)
-	branch, head := c.Head.Branch, c.Head.Commit
-	commands := [][]string{{"init", "--quiet", "--template=", "--initial-branch=" + cmp.Or(branch, "main"), "--object-format=" + cmp.Or(ask("rev-parse", "--show-object-format"), "sha1")}}
-	if head != "" {
-		commands = append(commands,
-			[]string{"-c", "protocol.file.allow=always", "fetch", "--quiet", "--keep", "--depth=1", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--", c.checkout.Top, "HEAD"},
-			[]string{"-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", head},
-			[]string{"-c", "core.splitIndex=false", "read-tree", "HEAD"})
+	if err := c.checkout.InitScratch(ctx, c.scratch, "--initial-branch="+cmp.Or(c.Head.Branch, "main")); err != nil {
+		return err
+	}
+	var commands [][]string
+	if c.Head.Commit != "" {
+		// This alone takes the user's settings, since reading their repository may need them.
+		_, err := git(ctx, c.scratch, "-c", "protocol.file.allow=always", "-c", "fetch.fsckObjects=false",
+			"fetch", "--quiet", "--keep", "--depth=1", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--", c.checkout.Top, "HEAD")
+		if err != nil && strings.Contains(err.Error(), "lazy fetching disabled") {
+			return errors.New("it is a partial clone that lacks files of HEAD; set GIT_NO_LAZY_FETCH=0 to let git download them")
+		} else if err != nil {
+			return err
+		}
+		commands = [][]string{{"-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", c.Head.Commit}, {"read-tree", "HEAD"}}
 	}
 	// What git init found out about this machine's disk does not hold in the container.
 	settings := map[string]string{"core.ignoreCase": "false", "user.name": cmp.Or(ask("config", "user.name"), "agent"), "user.email": cmp.Or(ask("config", "user.email"), "agent@localhost")}
@@ -167,9 +146,7 @@ func (c *Copy) makeRepository(ctx context.Context) error {
 		commands = append(commands, []string{"config", "--", name, value})
 	}
 	for _, args := range commands {
-		if _, err := git(ctx, c.scratch, args...); err != nil && strings.Contains(err.Error(), "lazy fetching disabled") {
-			return errors.New("it is a partial clone that lacks files of HEAD; set GIT_NO_LAZY_FETCH=0 to let git download them")
-		} else if err != nil {
+		if err := ScratchGit(ctx, c.scratch, nil, nil, args...); err != nil {
 			return err
 		}
 	}
@@ -182,12 +159,12 @@ func (c *Copy) markStaged(ctx context.Context, listed string) error {
 	if listed == "" {
 		return nil
 	}
-	known, err := git(ctx, c.scratch, "ls-files", "-z")
-	if err != nil {
+	var known strings.Builder
+	if err := ScratchGit(ctx, c.scratch, nil, &known, "ls-files", "-z"); err != nil {
 		return err
 	}
 	committed := map[string]bool{}
-	for name := range names(known) {
+	for name := range names(known.String()) {
 		committed[name] = true
 	}
 	var staged []byte
@@ -196,13 +173,11 @@ func (c *Copy) markStaged(ctx context.Context, listed string) error {
 			staged = append(staged, name+"\x00"...)
 		}
 	}
-	list := filepath.Join(c.scratch, "staged")
-	if err := os.WriteFile(list, staged, 0o600); err != nil || staged == nil {
-		return err
+	if staged == nil {
+		return nil
 	}
-	_, err = git(ctx, c.checkout.Top, "--git-dir="+filepath.Join(c.scratch, ".git"), "--work-tree=.", "--literal-pathspecs", "-c", "core.splitIndex=false",
-		"add", "--intent-to-add", "--force", "--pathspec-file-nul", "--pathspec-from-file="+list)
-	return err
+	return ScratchGit(ctx, c.checkout.Top, bytes.NewReader(staged), nil, "--git-dir="+filepath.Join(c.scratch, ".git"), "--work-tree=.", "--literal-pathspecs",
+		"add", "--intent-to-add", "--force", "--pathspec-file-nul", "--pathspec-from-file=-")
 }
 
 func names(listed string) iter.Seq[string] {
@@ -262,8 +237,9 @@ func (c *Copy) AddTo(writer *archive.Writer) error {
 
 // ApplyOptions returns the options that git needs before "apply", from any directory.
 func (c Checkout) ApplyOptions() []string {
-	if !c.repository { // an enclosing repository would make git pass over the patch's paths
-		return []string{"-C", c.Top, "--git-dir", os.DevNull}
+	if !c.repository {
+		// An enclosing repository would make git pass over the patch's paths, and autocrlf applies even with none.
+		return []string{"-C", c.Top, "--git-dir", os.DevNull, "-c", "core.autocrlf=false"}
 	}
 	return []string{"-C", c.Top}
 }

@@ -85,6 +85,44 @@ func TestApplyingByHandInADirectoryThatARepositoryIgnores(t *testing.T) {
 	rig.Expect(t, rig.Sh(t, dir, "cat ignored/a"), "^a\nb\n$")
 }
 
+func TestTheUsersSettingsDoNotShapeTheCopyOrThePatch(t *testing.T) {
+	home, dir := rig.Dir(t), rig.Dir(t)
+	// Git once wrote directories with this mode, and the trees are still about.
+	rig.Sh(t, dir, repository+`mkdir d; cp a d; commit; echo ignored > .gitignore; mkdir ignored; cp a ignored
+		tree=$(git cat-file tree HEAD^{tree} | LC_ALL=C sed 's/40000 d/040000 d/' | git hash-object -w -t tree --literally --stdin)
+		git update-ref HEAD $(git commit-tree -m padded $tree)`)
+	rig.Sh(t, home, `mkdir hooks; printf '#!/bin/sh\ntouch "$HOME/hooked"' > hooks/post-index-change; chmod +x hooks/*; touch legacy
+		for setting in "core.hooksPath $PWD/hooks" "core.autocrlf true" "init.defaultRefFormat reftable" "init.defaultSubmodulePathConfig true" \
+			"transfer.fsckObjects true" "fetch.fsck.zeroPaddedFilemode error"; do git config --file .gitconfig $setting; done`)
+	t.Setenv("HOME", home)
+	t.Setenv("GIT_CONFIG", home+"/legacy")
+
+	found, err := checkout.Find(t.Context(), dir)
+	rig.Check(t, err)
+	copied, err := found.Copy(t.Context())
+	rig.Check(t, err)
+	defer copied.Close()
+	var packed bytes.Buffer
+	writer := archive.NewWriter(&packed)
+	rig.Check(t, copied.AddTo(writer))
+	rig.Check(t, writer.Close())
+	rig.Expect(t, rig.Sh(t, rig.Dir(t), `tar -xzof "$0"; git log --format=%s; git config --local --get-regexp ^extensions || ls "$1"; cat "$1/legacy"`,
+		rig.WriteFile(t, rig.Dir(t), "copy.tgz", packed.String()), home), "^padded\nhooks\nlegacy\n$")
+
+	found, err = checkout.Find(t.Context(), dir+"/ignored")
+	rig.Check(t, err)
+	rig.Check(t, found.Apply(t.Context(), rig.WriteFile(t, rig.Dir(t), "patch", addsALine)))
+	rig.Expect(t, rig.Sh(t, dir, "cat ignored/a"), "^a\nb\n$")
+}
+
+func TestAnOldGitIsTold(t *testing.T) {
+	for version, usable := range map[string]bool{"2.30.2": false, "2.9.5": false, "2.32.0": true, "2.39.5 (Apple Git-154)": true, "3.0.0": true, "": false} {
+		if err := checkout.CheckGit("a profile's greeting\ngit version " + version + "\n"); (err == nil) != usable {
+			t.Errorf("%s: %v", version, err)
+		}
+	}
+}
+
 func TestAnUnescapedPasswordStaysBehind(t *testing.T) {
 	origin := roundTrip(t, repository+`git remote add origin 'https://me:p^ss%w@rd@example.com/a@b.git'`, "git remote get-url origin")
 	rig.Expect(t, origin, `^https://example.com/a@b.git\n$`)

@@ -164,6 +164,16 @@ func TestPatchesLeaveOutWhatWasSynced(t *testing.T) {
 	p.expectSame()
 }
 
+func TestABinaryPatchFitsARepositoryOfSHA256(t *testing.T) {
+	p := newPair(t, "git init -q --object-format=sha256; "+strings.TrimPrefix(repository, "git init -qb main; "))
+	p.agent(`true`)
+	p.user(`printf '\0\1' > binary`)
+	p.sync(1, 0)
+	p.agent(`printf '\2' >> binary`)
+	p.apply()
+	p.expectSame()
+}
+
 func TestAContainerThatLostFilesIsNoticed(t *testing.T) {
 	p := newPair(t, repository)
 	saved := p.command(`dir=$(mktemp -d); cp -a . "$dir"; printf %s "$dir"`)

@@ -147,7 +147,7 @@ func (s *Syncer) diff(ctx context.Context, l *ledger, paths []string, output io.
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if err := checkout.Git(ctx, scratch, nil, nil, "init", "--quiet", "--bare", "--template="); err != nil {
+	if err := s.Project.InitScratch(ctx, scratch, "--bare"); err != nil {
 		return err
 	}
 	stream, streaming := io.Pipe()
@@ -155,10 +155,10 @@ func (s *Syncer) diff(ctx context.Context, l *ledger, paths []string, output io.
 	go func() {
 		streaming.CloseWithError(cmp.Or(s.writeCommit(streaming, "before", paths, before), s.writeCommit(streaming, "after", paths, l.Offered)))
 	}()
-	if err := checkout.Git(ctx, scratch, stream, nil, "--git-dir=.", "-c", "core.ignoreCase=false", "fast-import", "--quiet"); err != nil {
+	if err := checkout.ScratchGit(ctx, scratch, stream, nil, "--git-dir=.", "-c", "core.ignoreCase=false", "fast-import", "--quiet"); err != nil {
 		return err
 	}
-	return checkout.Git(ctx, scratch, nil, output, "--git-dir=.", "-c", "core.quotePath=false", "diff-tree", "-r", "--patch", "--binary", "--full-index", "before", "after")
+	return checkout.ScratchGit(ctx, scratch, nil, output, "--git-dir=.", "-c", "core.quotePath=false", "diff-tree", "-r", "--patch", "--binary", "--full-index", "before", "after")
 }
 
 // writeCommit writes the files as a branch, in the format of git fast-import.
