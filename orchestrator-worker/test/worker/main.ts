@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { type BerthEnv, createBerth, Refusal, type RunConfig, saveArtifact, secret, tool } from "../../src/index.ts";
 import { isBlank } from "../../src/storage.ts";
+import { dump, restore } from "./dump.ts";
 import { askBerthd, isOut, killBerthd, observe, reach, reset, standIn, standInBucket, toolTokens } from "./faults.ts";
 import { arm, cutLanded, landedOn, withOutages } from "./strikes.ts";
 
@@ -133,6 +134,11 @@ export class BerthLease extends berth.BerthLease {
         return Response.json(isBlank(this.ctx.storage));
       case "/test/version":
         kv.put("version", await request.json());
+        return reset(this.ctx);
+      case "/test/dump":
+        return Response.json(await dump(this.ctx, this.env.BERTH_STORE));
+      case "/test/restore":
+        await restore(this.ctx, this.env.BERTH_STORE, await request.json());
         return reset(this.ctx);
       case "/test/age": {
         const lease = kv.get<{ createdAt: number }>("lease");
