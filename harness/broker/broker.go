@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
@@ -46,6 +47,11 @@ type Route struct {
 	BaseURL string
 	// Placeholders maps each key's variable to what the agent holds in its place.
 	Placeholders map[string]string
+	// Direct says that calls go to the vendor's own API, and not to a gateway that may know less of it.
+	Direct bool
+	// AdviseRetries adds Retry-After to a 429 or 503 that has none, for an agent that would
+	// otherwise give up. Set it before Attach.
+	AdviseRetries bool
 
 	broker   *Broker
 	vendor   *Vendor
@@ -59,11 +65,17 @@ type attachment struct {
 	ctx     context.Context
 	keys    map[string]string
 	observe func(Observation)
+	// busyAnswers counts those that were given a Retry-After since a call last succeeded.
+	busyAnswers atomic.Int64
 }
 
 // Open adds a Route to the vendor at upstream, with a placeholder for each variable.
 func (b *Broker) Open(vendor *Vendor, upstream *url.URL, variables []string) *Route {
-	r := &Route{BaseURL: b.server.URL + vendor.BasePath, Placeholders: map[string]string{}, broker: b, vendor: vendor, upstream: upstream}
+	r := &Route{
+		BaseURL: b.server.URL + vendor.BasePath, Placeholders: map[string]string{},
+		Direct: strings.TrimSuffix(upstream.String(), "/") == vendor.defaultBaseURL,
+		broker: b, vendor: vendor, upstream: upstream,
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, variable := range variables {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -66,6 +67,9 @@ func (r *Route) forward(request *fasthttp.RequestCtx, run *attachment, path stri
 		return
 	}
 	defer response.Body.Close()
+	if r.AdviseRetries {
+		run.adviseRetry(response)
+	}
 	var answer *meter
 	if observed && response.StatusCode/100 != 2 {
 		run.observe(Observation{Status: response.StatusCode})
@@ -73,6 +77,16 @@ func (r *Route) forward(request *fasthttp.RequestCtx, run *attachment, path stri
 		answer = &meter{vendor: r.vendor, observe: run.observe, streamed: strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")}
 	}
 	relay(request, response, run.keys, answer)
+}
+
+// adviseRetry doubles the wait with each busy answer in a row, from 1 to 32 seconds.
+func (a *attachment) adviseRetry(response *http.Response) {
+	switch status := response.StatusCode; {
+	case status/100 == 2:
+		a.busyAnswers.Store(0)
+	case (status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable) && response.Header.Get("Retry-After") == "":
+		response.Header.Set("Retry-After", strconv.Itoa(1<<min(a.busyAnswers.Add(1)-1, 5)))
+	}
 }
 
 func hide(keys map[string]string) *redact.Redactor {

@@ -22,13 +22,15 @@ type Observation struct {
 	First bool
 	// Usage is what the answer has spent since its last Observation.
 	Usage event.Usage
+	// CutShort is the vendor's reason, if this event ends the answer before the model has finished.
+	CutShort string
 	// Event is the part of the answer, in the vendor's own format.
 	Event gjson.Result
 }
 
-// notable are the marks of an event that counts tokens, or in Google's API calls a tool or ends
-// the answer. Other events are most of the traffic, and are not parsed.
-var notable = [][]byte{[]byte(`"usage`), []byte(`"functionCall"`), []byte(`"finishReason"`)}
+// notable are the marks of an event that counts tokens, or in Google's API calls a tool, ends
+// the answer or blocks the prompt. Other events are most of the traffic, and are not parsed.
+var notable = [][]byte{[]byte(`"usage`), []byte(`"functionCall"`), []byte(`"finishReason"`), []byte(`"blockReason"`)}
 
 // A meter reads one answer: server-sent events, or a single JSON value.
 type meter struct {
@@ -61,10 +63,21 @@ func (m *meter) flush() {
 	text := bytes.TrimPrefix(m.pending, []byte("data:"))
 	if !m.overlong && slices.ContainsFunc(notable, func(mark []byte) bool { return bytes.Contains(text, mark) }) {
 		part := gjson.ParseBytes(text)
-		m.observe(Observation{First: !m.observed, Usage: m.count(part), Event: part})
+		m.observe(Observation{First: !m.observed, Usage: m.count(part), CutShort: cutShort(part), Event: part})
 		m.observed = true
 	}
 	m.pending, m.overlong = m.pending[:0], false
+}
+
+// cutShort reads the Messages, Responses and generateContent APIs.
+func cutShort(part gjson.Result) string {
+	if reason := part.Get("delta.stop_reason").Str; reason == "max_tokens" || reason == "model_context_window_exceeded" {
+		return reason
+	}
+	if reason := part.Get("candidates.0.finishReason").Str; reason != "" && reason != "STOP" {
+		return reason
+	}
+	return cmp.Or(part.Get("response.incomplete_details.reason").Str, part.Get("promptFeedback.blockReason").Str)
 }
 
 // count returns what an event adds. Every API gives running totals, and may leave some out.

@@ -38,7 +38,7 @@ var (
 		BaseURLVariable: "OPENAI_BASE_URL",
 		BasePath:        "/v1",
 		defaultBaseURL:  "https://api.openai.com/v1",
-		paths:           []string{"/responses", "/responses/compact", "/chat/completions", "/models", "/models/*"},
+		paths:           []string{"/responses", "/responses/compact", "/alpha/search", "/chat/completions", "/models", "/models/*"},
 	}
 	XAI = &Vendor{
 		Name:            "xai",
