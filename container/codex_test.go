@@ -6,8 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,8 +29,7 @@ import (
 
 // onCodex starts a subject with the default model, which calls its tools from JavaScript.
 func onCodex(t *testing.T, script string) *subject {
-	b, model := withModel(t, script)
-	return &subject{Berthd: b, t: t, info: codex.Adapter{}.Info(), model: model, dir: rig.Dir(t)}
+	return onHarness(t, "codex", script)
 }
 
 // onBothCodexModels also tests a model that calls them directly.
@@ -136,30 +133,6 @@ func (s *subject) tokensSince(call int) (spent int64) {
 	return spent
 }
 
-// intercept lets a handler answer the model's nth call, from 1, in its place.
-func (s *subject) intercept(n int64, handler http.HandlerFunc) {
-	target, err := url.Parse(s.model.URL)
-	rig.Check(s.t, err)
-	var calls atomic.Int64
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if calls.Add(1) == n {
-			handler(w, r)
-		} else {
-			httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
-		}
-	}))
-	s.t.Cleanup(front.Close)
-	s.Env["OPENAI_BASE_URL"] = front.URL + "/v1"
-	s.Restart(s.t)
-}
-
-func streams(events ...string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/event-stream")
-		_, _ = io.WriteString(w, "data: "+strings.Join(events, "\n\ndata: ")+"\n\n")
-	}
-}
-
 func outputItem(item string) string {
 	return `{"type":"response.output_item.done","item":` + item + `}`
 }
@@ -183,6 +156,20 @@ func TestCodexShowsAWebSearchAndAWholeMessage(t *testing.T) {
 		outputItem(`{"type":"web_search_call","id":"ws_1","status":"completed","action":{"type":"search","query":"tides"}}`),
 		outputItem(`{"type":"message","id":"msg_1","role":"assistant","content":[{"type":"output_text","text":"High at noon."}]}`), responseCompleted))
 	contains(t, "the calls", codexCalls(s.Run(s.request("go")).Succeeded().Said("High at noon.")), `web_search {"query":"tides"`)
+}
+
+func TestCodexSearchesTheWebFromAScript(t *testing.T) {
+	s := onCodex(t, `turns: [{steps: [{call: exec, args: {input: "text(await tools.web__run({search_query: [{q: 'tides'}]}))"}}, {say: "{{result}}"}]}]`)
+	s.intercept(2, answers(http.StatusOK, `{"output":"High at noon.","encrypted_output":"x"}`))
+	contains(t, "the calls", codexCalls(s.Run(s.request("go")).Succeeded().Said("High at noon.")), `web_search {"query":"tides"`)
+}
+
+func TestCodexWaitsForABusyModelButNotForAnEmptyAccount(t *testing.T) {
+	s := onCodex(t, parrot)
+	s.intercept(1, answers(http.StatusServiceUnavailable, `{"error":{"code":"server_is_overloaded"}}`),
+		answers(http.StatusTooManyRequests, `{"error":{"code":"rate_limit_exceeded"}}`),
+		answers(http.StatusTooManyRequests, `{"error":{"type":"insufficient_quota","code":"insufficient_quota"}}`))
+	equal(t, "the retries", len(s.Run(s.request("go")).Failed(event.ModelError, "Quota").Custom(event.ModelRetry)), 2)
 }
 
 func TestCodexRetriesABrokenAnswerAndARateLimit(t *testing.T) {

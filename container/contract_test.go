@@ -68,6 +68,13 @@ func onEachHarness(t *testing.T, script string, test func(*testing.T, *subject))
 	}
 }
 
+func onHarness(t *testing.T, name, script string) *subject {
+	b, model := withModel(t, script)
+	adapters := builtIn()
+	info := adapters[slices.IndexFunc(adapters, func(a harness.Adapter) bool { return a.Info().Name == name })].Info()
+	return &subject{Berthd: b, t: t, info: info, model: model, dir: rig.Dir(t)}
+}
+
 func (s *subject) request(prompt string, tools ...toolexec.Tool) *harness.Request {
 	request := rig.Request("thread", prompt)
 	request.Harness, request.Model, request.Workdir = s.info.Name, s.info.DefaultModel, s.dir

@@ -46,6 +46,9 @@ func (Adapter) Launch(config *harness.SessionConfig, send func(any)) ([]string, 
 	if err := prepareHome(config); err != nil {
 		return nil, nil, err
 	}
+	if config.Broker != nil {
+		config.Broker.AdviseRetries = true // or one rate limit, or one overloaded server, ends the turn
+	}
 	args := []string{"app-server"}
 	if len(config.Plugins) == 0 {
 		args = append(args, "--disable=plugins") // or it fetches the vendor's marketplace as it starts

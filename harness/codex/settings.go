@@ -58,8 +58,13 @@ func threadParams(config *harness.SessionConfig) object {
 }
 
 func providerSettings(config *harness.SessionConfig) object {
-	// Codex reports the retries of a stream, but not those of a request.
-	settings := object{"name": provider, "wire_api": "responses", "request_max_retries": 0, "stream_max_retries": maxRetries}
+	settings := object{
+		"name": provider, "wire_api": "responses",
+		// Codex reports the retries of a stream, but not those of a request.
+		"request_max_retries": 0, "stream_max_retries": maxRetries,
+		// As the built-in provider does. Newer models have no other way to search.
+		"supports_standalone_web_search": true,
+	}
 	if config.Broker == nil {
 		return settings // it is never given a prompt
 	}
