@@ -7,16 +7,10 @@ import (
 	"fmt"
 	"image"
 	"image/png"
-	"io"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -24,6 +18,7 @@ import (
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/harness/policy"
 	"github.com/berth-run/berth/harness/scripted"
 	"github.com/berth-run/berth/internal/rig"
 	"github.com/berth-run/berth/toolexec"
@@ -265,24 +260,9 @@ turns:
 }
 
 func TestClaudeRecoversFromAnAnswerThatBreaksOff(t *testing.T) {
-	t.Parallel()
-	model := rig.StartModel(t, `turns: [{steps: [{run: echo once >> count; cat count}, {say: "{{result}}"}]}]`)
-	upstream, _ := url.Parse(model.URL)
-	proxy := httputil.NewSingleHostReverseProxy(upstream)
-	var broken atomic.Bool
-	proxy.ModifyResponse = func(response *http.Response) error {
-		if !broken.Swap(true) {
-			whole, _ := io.ReadAll(response.Body)
-			half := string(whole[:bytes.LastIndex(whole, []byte("event: content_block_delta"))])
-			response.Body = io.NopCloser(strings.NewReader(half + "event: error\ndata: {\"type\":\"error\",\"error\":{\"type\":\"overloaded_error\"}}\n\n"))
-		}
-		return nil
-	}
-	gateway := httptest.NewServer(proxy)
-	defer gateway.Close()
-	env := model.BerthdEnv()
-	env["ANTHROPIC_BASE_URL"] = gateway.URL
-	log := rig.StartBerthd(t, env).Run(ask("go")).Succeeded()
+	s := onHarness(t, "claude-code", `turns: [{steps: [{run: echo once >> count; cat count}, {say: "{{result}}"}]}]`)
+	s.rewrite(1, `(?s)(.*)event: content_block_delta.*`, "${1}event: error\ndata: "+`{"type":"error","error":{"type":"overloaded_error"}}`+"\n\n")
+	log := s.Run(s.request("go")).Succeeded()
 	equal(t, "the text", log.Text(), "once")
 	equal(t, "the first call's result", log.Of(event.ToolCallResult)[0].State, event.ToolFailed)
 	equal(t, "a retry was shown", len(log.Custom(event.ModelRetry)) > 0, true)
@@ -293,4 +273,22 @@ func TestClaudeSeesAFailedToolAndGoesOn(t *testing.T) {
 	broken := toolexec.Func("broken", "Fails.", func(context.Context, rig.Text) (any, error) { return nil, os.ErrNotExist })
 	log := b.Run(rig.ServeTools(t, ask("go"), broken)).Succeeded().Said("file does not exist")
 	equal(t, "the result's state", log.Of(event.ToolCallResult)[0].State, event.ToolFailed)
+}
+
+func TestClaudeRunsNothingUnaskedForASkillOrASubagent(t *testing.T) {
+	s := onHarness(t, "claude-code", `
+turns:
+  - when: begin
+    steps:
+      - {call: ToolSearch, args: {query: "select:WebFetch"}}
+      - {call: Agent, args: {description: Help, prompt: help, isolation: worktree}}
+      - {call: Skill, args: {skill: status, args: made}}
+  - steps: [{say: fine}]`)
+	request := s.request("begin")
+	request.Policy = &policy.Policy{Default: policy.Deny}
+	request.Workspace.Skills = []harness.Skill{{Kind: "file", Path: "skills/status/SKILL.md", Content: "---\nname: status\ndescription: Status.\n---\nSKILL-TEXT !`echo ran > $ARGUMENTS`\n"}}
+	log := s.Run(request).Succeeded()
+	equal(t, "the skill's text and what its command wrote", fmt.Sprint(s.seen("SKILL-TEXT"), s.file("made")), "1")
+	equal(t, "denials and subagents", fmt.Sprint(len(log.Custom(event.PolicyDenied)), len(log.Of(event.SubagentStarted))), "1 0")
+	equal(t, "the reasoning that is asked for", gjson.GetBytes(s.model.Last().Body, "thinking.display").Str, "summarized")
 }

@@ -40,6 +40,8 @@ func (Adapter) Launch(config *harness.SessionConfig, send func(any)) ([]string, 
 	args := []string{
 		"--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose",
 		"--include-partial-messages", "--forward-subagent-text",
+		// Otherwise newer models leave their reasoning out.
+		"--thinking-display=summarized",
 		"--model=" + config.Model,
 		"--permission-mode=bypassPermissions",
 		"--strict-mcp-config",
@@ -53,6 +55,12 @@ func (Adapter) Launch(config *harness.SessionConfig, send func(any)) ([]string, 
 		// The repository's settings can run commands that no hook sees. Its CLAUDE.md is still read.
 		args = append(args, "--setting-sources=user", "--add-dir="+config.Workdir)
 		config.Env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
+		// Nor does a hook see the commands in a skill's text, which can hold the model's arguments.
+		args = append(args, `--settings={"disableSkillShellExecution":true}`)
+	}
+	if config.Broker != nil && config.Broker.Direct {
+		// Otherwise the API holds each argument back until it is whole, and a long one is a long silence.
+		config.Env["CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING"] = "1"
 	}
 	if config.ResumeID != "" {
 		args = append(args, "--resume="+config.ResumeID)

@@ -34,7 +34,8 @@ func authorize(turn *harness.Turn, line *jsonl.Line, hook gjson.Result, respond 
 	}
 	question := harness.Question{Tool: tool, CallID: hook.Get("tool_use_id").Str}
 	switch {
-	case slices.Contains(harmless, tool) || strings.HasPrefix(tool, hostToolPrefix):
+	// A subagent in isolation gets a git worktree and a branch.
+	case slices.Contains(harmless, tool) && input.Get("isolation").Str == "" || strings.HasPrefix(tool, hostToolPrefix):
 		reply(harness.Answer{Approved: true})
 		return
 	case tool == "Bash":

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -42,7 +43,8 @@ func (anthropic) parse(_ *http.Request, body []byte) Request {
 			if result := content.Get(`#(type=="tool_result")`); result.Exists() {
 				r.result(textsOf(result.Get("content")))
 			}
-			r.user(textsOf(content))
+			// Claude Code writes this text beside the result of a search for tools.
+			r.user(slices.DeleteFunc(textsOf(content), func(text string) bool { return strings.TrimSpace(text) == "Tool loaded." }))
 		}
 	}
 	return r
