@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -99,11 +100,10 @@ turns:
     steps: [{run: touch chore}, {say: chore done}]`, func(t *testing.T, s *subject) {
 		log := s.Run(s.request("hand over")).Succeeded().Said("back")
 		rig.Check(t, os.Remove(filepath.Join(s.dir, "chore")))
-		var spent int64
-		for _, request := range s.model.Requests() {
-			spent += int64(len(request.Body)+3) / 4
+		// Grok Build asks for a subagent's title in the background, with a few hundred tokens.
+		if more := log.Final().Usage[0].InputTokens - s.tokensSince(0); more < 0 || more > map[string]int64{"grok-build": 500}[s.info.Name] {
+			t.Errorf("the input tokens are off by %d", more)
 		}
-		equal(t, "the input tokens", log.Final().Usage[0].InputTokens, spent)
 		if s.info.Supports.Subagents {
 			started, calls := log.Of(event.SubagentStarted)[0], log.Of(event.ToolCallStart)
 			equal(t, "the subagent's call and its own", started.ParentToolCallID+started.SubagentRunID, calls[0].ToolCallID+calls[1].SubagentRunID)
@@ -229,6 +229,25 @@ func TestACPGrokReportsAServerThatItCannotReach(t *testing.T) {
 	request.Harness, request.Model = "grok-build", "grok-4.6"
 	request.Workspace.Skills = []harness.Skill{{Kind: "mcp", Name: "wiki", Config: harness.MCPConfig{URL: gone.URL}}}
 	b.Run(request).Failed(event.MCPUnreachable, "wiki")
+}
+
+func TestACPGrokShowsABrokenAnswerAndCountsAFailedTurn(t *testing.T) {
+	s := onHarness(t, "grok-build", `turns: [{steps: [{say: again}, {run: "true"}, {fail: 400}]}]`)
+	shown, show := context.WithCancel(t.Context())
+	s.intercept(1, func(w http.ResponseWriter, r *http.Request) {
+		streams(`{"id":"c","object":"chat.completion.chunk","created":0,"model":"m","choices":[{"index":0,"delta":{"content":"half"}}]}`)(w, r)
+		_ = http.NewResponseController(w).Flush()
+		<-shown.Done()
+		streams(`{"error":{"message":"overloaded","type":"server_error"}}`)(w, r)
+	})
+	live := s.Begin(s.request("go"))
+	live.Until(event.TextMessageContent)
+	show()
+	log := live.Wait().Failed(event.ModelError, "400")
+	equal(t, "messages and retries", fmt.Sprint(len(log.Of(event.TextMessageStart)), len(log.Custom(event.ModelRetry))), "2 1")
+	if usage := log.Final().Usage; len(usage) != 1 || usage[0].InputTokens != s.tokensSince(0)-s.tokensSince(1) {
+		t.Errorf("usage is %+v, want that of the one whole answer", usage)
+	}
 }
 
 // declared starts a berthd whose image declares one agent.

@@ -49,11 +49,11 @@ func (d *geminiDialect) observe(seen broker.Observation) {
 			}
 		}
 	}
-	// The CLI reports end_turn after an answer that was blocked or ran out of tokens.
-	if reason := candidate.Get("finishReason").Str; reason == "STOP" {
-		d.turn.cutShort = ""
-	} else if reason != "" {
-		d.turn.cutShort = reason
+	// The CLI reports end_turn after an answer that was blocked, broke off or ran out of tokens.
+	if seen.CutShort != "" || candidate.Get("finishReason").Exists() {
+		d.turn.cutShort = seen.CutShort
+	} else if seen.First {
+		d.turn.cutShort = "the model's answer broke off"
 	}
 }
 
@@ -126,8 +126,10 @@ func (d *geminiDialect) action(line *jsonl.Line, call *call, toolCall gjson.Resu
 }
 
 // thought drops the CLI's notices of retries, and the empty heading of a thought that has none.
-func (*geminiDialect) thought(text string) string {
+// The answer after a retry begins again, so it is a new message.
+func (d *geminiDialect) thought(text string) string {
 	if strings.HasPrefix(text, "[Retry ") || strings.HasPrefix(text, "_[Stream interrupted.") {
+		d.turn.voices[d.sessionID].pause()
 		return ""
 	}
 	return strings.TrimPrefix(text, "****\n") + "\n\n"

@@ -13,14 +13,20 @@ import (
 )
 
 // grokSettings uses Chat Completions, where xAI runs no tools of its own that nobody could gate.
+// No setting turns a session's title off, so it is asked for at a path that the broker refuses.
 const grokSettings = `[features]
 remote_fetch = false
 managed_config = false
 codebase_indexing = false
 
 [models]
-session_summary = "{{model}}"
+session_summary = "no-title"
 max_retries = 8
+
+[model.no-title]
+model = "no-title"
+base_url = "{{baseUrl}}/no-title"
+env_key = "XAI_API_KEY"
 
 [model."{{model}}"]
 model = "{{model}}"
@@ -61,7 +67,7 @@ func grokBuild() *Profile {
 		},
 		hooks: hooks{
 			dialect:               func(c *conversation) dialect { return &grokDialect{standard: standard{c}} },
-			systemPromptInSession: true, reportsUsage: true, steers: true, showsSubagents: true,
+			systemPromptInSession: true, steers: true, showsSubagents: true,
 		},
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/harness"
-	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/harness/rpc"
 )
@@ -64,6 +63,11 @@ func (d *grokDialect) notification(turn *harness.Turn, speaker *voice, update gj
 			d.endSubagent(turn, finished, update.Get("status").Str)
 			delete(d.turn.voices, child)
 		}
+	case "retry_state": // the broker reports those with an HTTP status, but not an answer that broke off
+		if d.turn.modelFailures == 0 && update.Get("type").Str == "retrying" {
+			speaker.pause()
+			turn.ModelRetry(harness.Retry{Attempt: update.Get("attempt").Int(), MaxAttempts: update.Get("max_retries").Int(), Reason: update.Get("reason").Str})
+		}
 	case "auto_compact_completed":
 		if speaker.subagent == nil {
 			turn.Custom(event.Compacted, struct{}{})
@@ -93,18 +97,6 @@ func (d *grokDialect) endSubagent(turn *harness.Turn, finished *voice, status st
 		finished.subagent.Close()
 	} else {
 		finished.subagent.Fail(status)
-	}
-}
-
-// addUsage reads the reply, which counts subagents too. The notification with the same figures may come after it.
-func (d *grokDialect) addUsage(turn *harness.Turn, result gjson.Result) {
-	for model, usage := range result.Get("_meta.usage.modelUsage").All() {
-		turn.AddUsage(event.Usage{
-			Provider: broker.XAI.Name, Model: model.Str,
-			InputTokens: usage.Get("inputTokens").Int(), OutputTokens: usage.Get("outputTokens").Int(),
-			CachedInputTokens: usage.Get("cachedReadTokens").Int(), CacheWriteInputTokens: usage.Get("cacheCreationTokens").Int(),
-			ReasoningTokens: usage.Get("reasoningTokens").Int(),
-		})
 	}
 }
 

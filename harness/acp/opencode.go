@@ -13,7 +13,9 @@ import (
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/harness/policy"
+	"github.com/berth-run/berth/harness/rpc"
 	"github.com/berth-run/berth/internal/jsonl"
 	"github.com/berth-run/berth/toolexec"
 )
@@ -119,10 +121,12 @@ func openCodeSettings(p *Profile, config *harness.SessionConfig) object {
 			options["baseURL"] = config.Broker.BaseURL + "/v1beta"
 		}
 	}
+	// Over ACP a model with no variant of this name gets its first, which is the least effort: none, for OpenAI's.
+	entry := object{"variants": object{"default": object{}}}
 	instructions := []string{filepath.Join(config.StateDir, p.SystemPromptFile)}
 	settings := object{
 		"model": config.Model, "enabled_providers": []string{provider}, "share": "disabled", "snapshot": false,
-		"provider":     object{provider: object{"options": options, "models": object{model: object{}}}},
+		"provider":     object{provider: object{"options": options, "models": object{model: entry}}},
 		"instructions": instructions,
 		"agent":        object{"title": object{"disable": true}},
 		"experimental": object{"continue_loop_on_deny": true, "mcp_timeout": toolexec.CallTimeout.Milliseconds()},
@@ -187,6 +191,22 @@ func (d openCodeDialect) action(line *jsonl.Line, call *call, toolCall gjson.Res
 	action := d.standard.action(line, call, toolCall)
 	action.Command = strings.TrimPrefix(action.Command, openCodeCommandPrefix)
 	return action
+}
+
+// observe makes up for the end_turn that OpenCode reports after an answer that ran out of tokens.
+func (d openCodeDialect) observe(seen broker.Observation) {
+	if seen.First || seen.CutShort != "" {
+		d.turn.cutShort = seen.CutShort
+	}
+}
+
+// extension hears from the plugin.
+func (d openCodeDialect) extension(turn *harness.Turn, message rpc.Message) bool {
+	compacted := message.Method == "_berth/compacted"
+	if compacted && d.voiceOf(message.Params) != nil {
+		turn.Custom(event.Compacted, struct{}{})
+	}
+	return compacted
 }
 
 // asksEarly holds for any call that was announced. The request itself lacks the arguments.

@@ -3,7 +3,21 @@ export default {
   id: "berth",
   server: async () => {
     const { shellEnv, commandPrefix } = JSON.parse(process.env.BERTH_OPENCODE);
+    // OpenCode streams the summary of a compacted context as if the model had said it to the user.
+    const summaries = new Set();
+    const write = process.stdout.write.bind(process.stdout);
+    process.stdout.write = (line, ...rest) => {
+      const messageId = summaries.size > 0 && /"agent_message_chunk","messageId":"(\w+)"/.exec(Buffer.from(line))?.[1];
+      return write(summaries.has(messageId) ? "" : line, ...rest);
+    };
     return {
+      event: async ({ event: { type, properties } }) => {
+        if (type === "message.updated" && properties.info.summary === true) summaries.add(properties.info.id);
+        if (type === "session.compacted") {
+          const params = { sessionId: properties.sessionID };
+          write(`${JSON.stringify({ jsonrpc: "2.0", method: "_berth/compacted", params })}\n`);
+        }
+      },
       // Commands get the environment as it was before OpenCode was pointed at the thread's state.
       "shell.env": async (_, { env }) => {
         for (const [name, value] of Object.entries(shellEnv)) env[name] = value ?? undefined;
