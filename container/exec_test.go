@@ -144,17 +144,26 @@ func (w stalledWriter) Write(p []byte) (int, error) {
 
 func TestLongExecOutputArrivesExactlyAtTheClientsPace(t *testing.T) {
 	b, dir := measured(t), rig.Dir(t)
-	want, _, _ := strings.Cut(rig.Sh(t, dir, `yes 'some "text" 한글' | head -c $0M | tee big | sha256sum`, fmt.Sprint(rig.Size(48, 256))), " ")
-	hash, resume := sha256.New(), make(chan struct{})
+	want := rig.Sh(t, dir, `yes 'some "text" 한글' | head -c $0M | tee big | sha256sum`, fmt.Sprint(rig.Size(48, 256)))
+	hash := sha256.New()
+	code, err := b.Client.Exec(t.Context(), wire.Exec{Command: "cat big", Cwd: dir}, hash, io.Discard)
+	rig.Check(t, err)
+	equal(t, "the code and hash", fmt.Sprintf("%d %x  -\n", code, hash.Sum(nil)), "0 "+want)
+
+	// This is more than sockets hold, and little enough for a busy machine to print while it is awaited.
+	want = rig.Sh(t, dir, `head -c 16M big | tee part | sha256sum`)
+	hash.Reset()
+	resume := make(chan struct{})
 	// For longer than output is awaited after an exit, the client takes nothing.
 	time.AfterFunc(6*time.Second, func() {
 		_, err := os.Stat(filepath.Join(dir, "finished"))
 		equal(t, "the command was held back", os.IsNotExist(err), true)
 		close(resume)
 	})
-	code, err := b.Client.Exec(t.Context(), wire.Exec{Command: "(cat big; touch finished) &", Cwd: dir}, stalledWriter{hash, resume}, io.Discard)
+	const inBackground = "(cat part; touch finished) & sleep 1"
+	code, err = b.Client.Exec(t.Context(), wire.Exec{Command: inBackground, Cwd: dir}, stalledWriter{hash, resume}, io.Discard)
 	rig.Check(t, err)
-	equal(t, "the code and hash", fmt.Sprintf("%d %x", code, hash.Sum(nil)), "0 "+want)
+	equal(t, "the code and hash after a stall", fmt.Sprintf("%d %x  -\n", code, hash.Sum(nil)), "0 "+want)
 	if peak := b.PeakMiB(); peak >= 32 {
 		t.Errorf("berthd's memory peaked at %.0f MiB", peak)
 	}

@@ -165,7 +165,12 @@ func TestAnImagesStopSignalAndHealthCheckAreNotForBerthd(t *testing.T) {
 	u.Berth(0, "stop", "--sleep")
 	rig.Expect(t, docker(t, "inspect", "--format", "{{.State.ExitCode}} {{json .State}}", containersOf(t, u)[0]), `^0 .*"FinishedAt":"[^"]*"}$`)
 
+	id := docker(t, "inspect", "--format", "{{.Id}}", image)
 	docker(t, "rmi", "--force", image)
+	if _, err := rig.Docker("image", "inspect", id); err == nil { // the containerd image store has only untagged it
+		u.Berth(0, "snapshot", "create", filepath.Base(u.Project))
+		return
+	}
 	_, notes := u.Berth(2, "snapshot", "create", filepath.Base(u.Project))
 	rig.Expect(t, notes, image+" has been rebuilt or removed")
 }

@@ -54,7 +54,7 @@ func geminiCLI() *Profile {
 			Files: map[string]string{"policy/ask.toml": geminiAskRules},
 		},
 		hooks: hooks{
-			configure: configureGemini, ownLogin: geminiVertex, planTool: "write_todos", failsUnannounced: true,
+			configure: configureGemini, ownLogin: geminiVertex, planTool: "write_todos", failsUnannounced: true, needsObjectProperties: true,
 			dialect: func(c *conversation) dialect { return &geminiDialect{standard: standard{c}} },
 		},
 	}

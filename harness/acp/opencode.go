@@ -46,6 +46,7 @@ func openCode() *Profile {
 		WithPolicy: &Setup{Env: map[string]string{"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}},
 	}
 	p.hooks = hooks{
+		needsObjectProperties: true,
 		vendorOf: func(model string) *broker.Vendor {
 			provider, _, _ := strings.Cut(model, "/")
 			return vendorNamed(provider)

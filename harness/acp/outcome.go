@@ -26,7 +26,7 @@ func (c *conversation) Observe(turn *harness.Turn, seen broker.Observation) {
 	switch status := seen.Status; {
 	case status == 0:
 		state.modelFailures = 0
-		if !c.profile.reportsUsage && seen.Usage.InputTokens+seen.Usage.OutputTokens > 0 {
+		if seen.Usage.InputTokens+seen.Usage.OutputTokens > 0 {
 			seen.Usage.Model, state.metered = cmp.Or(seen.Usage.Model, c.config.Model), true
 			turn.AddUsage(seen.Usage)
 		}

@@ -50,8 +50,10 @@ type hooks struct {
 	planTool string
 	// failsUnannounced says that a call with invalid arguments is mentioned only when it fails.
 	failsUnannounced bool
+	// needsObjectProperties says that one of a tool's BooleanProperties silently costs it every host tool.
+	needsObjectProperties bool
 
-	systemPromptInSession, reportsUsage, steers, showsSubagents bool
+	systemPromptInSession, steers, showsSubagents bool
 }
 
 // BuiltIn returns the profiles that need no file.
@@ -101,7 +103,7 @@ func (p *Profile) Check(request *harness.Request) error {
 			return harness.Refuse(harness.Unsupported, "workspace.skills[%d].name: %s could not tell this server's tools from host tools; rename it", i, p.name)
 		}
 	}
-	if p.name == "opencode" || p.name == "gemini" { // either would drop every host tool, and say nothing
+	if p.needsObjectProperties {
 		for i, tool := range request.Tools {
 			if found := tool.BooleanProperties(); len(found) > 0 {
 				return harness.Refuse(harness.Unsupported, `toolDescriptors[%d].inputSchema: %s takes only an object as the schema of the property %.80q; `+

@@ -23,7 +23,7 @@ const delta = /^\{"type":"\w+_(CONTENT|ARGS)"/;
 
 /** The events that make a log whole when berthd is not there to end it. */
 export function closingLines({ runId, threadId, lastSeq }: Progress, log: Iterable<string>, ending: Ending): string[] {
-  const start = lastSeq < 0 ? [{ type: "RUN_STARTED", runId, threadId }] : [];
+  const start = lastSeq < 0 ? [{ type: "RUN_STARTED", runId, threadId, protocolVersion: "1.0" }] : [];
   const final =
     ending === "cancelled"
       ? { type: "RUN_FINISHED", runId, threadId, outcome: { type: "cancelled" } }
@@ -57,5 +57,6 @@ function keyOf({ type, toolCallId, messageId, stepName, subagentRunId }: LogEven
 function interruption(type: string): object {
   if (type === "SUBAGENT_ERROR") return { message: "interrupted" };
   if (type !== "TOOL_CALL_RESULT") return {};
-  return { messageId: crypto.randomUUID(), role: "tool", state: "output-error", content: '{"status":"interrupted"}' };
+  const failed = { state: "output-error", metadata: { berth: { failed: true } } };
+  return { messageId: crypto.randomUUID(), role: "tool", ...failed, content: '{"status":"interrupted"}' };
 }

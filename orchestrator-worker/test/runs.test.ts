@@ -199,7 +199,7 @@ describe("runs", { concurrency: 2 }, () => {
       [record.status, record.error, state],
       ["failed", { code: "container_stopped", message: stopReason }, "stopped"],
     );
-    assert.equal(events.at(-2).content, '{"status":"interrupted"}');
+    assert.deepEqual([events.at(-2).content, events.at(-2).metadata.berth.failed], ['{"status":"interrupted"}', true]);
   });
 
   test("a log that is cut short after any event is closed validly", async () => {

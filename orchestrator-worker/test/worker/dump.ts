@@ -15,7 +15,7 @@ export async function dump({ storage: { kv, sql }, id }: DurableObjectState, buc
   const statements = schema.toArray().flatMap(({ type, name, sql: creation }) => {
     if (type !== "table") return `${creation}`;
     const values = sql.exec(`SELECT * FROM ${name}`).columnNames.map((column) => `quote(${column})`);
-    const rows = sql.exec(`SELECT ${values} FROM ${name} ORDER BY rowid`).raw().toArray();
+    const rows = [...sql.exec(`SELECT ${values} FROM ${name} ORDER BY rowid`).raw()];
     return [`${creation}`, ...rows.map((row) => `INSERT INTO ${name} VALUES (${row})`)];
   });
   const files: Dump["files"] = [];
