@@ -29,7 +29,7 @@ type call struct {
 	input   string
 	started bool
 	// An update holds only what has changed, so these are the latest that the agent has said.
-	kind, command, locations, output string
+	kind, command, dir, locations, output string
 	// onStart is a question that waits for the arguments.
 	onStart func(*harness.Turn)
 	// verdict is set by a dialect whose agent asks about one call twice.
@@ -92,6 +92,9 @@ func (call *call) note(line *jsonl.Line, toolCall gjson.Result) {
 	}
 	if command := toolCall.Get("rawInput.command"); command.Exists() {
 		call.command = kept(line.Text(command), "")
+	}
+	if dir := toolCall.Get("rawInput.workdir"); dir.Exists() {
+		call.dir = kept(line.Text(dir), "/")
 	}
 	if locations := toolCall.Get("locations"); locations.IsArray() {
 		call.locations = kept(line.Raw(locations), `[{"path":"/"}]`)

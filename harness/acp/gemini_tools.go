@@ -2,6 +2,7 @@ package acp
 
 import (
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,8 +32,11 @@ type functionCall struct{ name, args string }
 // geminiHarmless tools read or plan.
 var geminiHarmless = []string{
 	"read_file", "read_many_files", "list_directory", "glob", "grep_search",
-	"write_todos", "update_topic", "activate_skill", "get_internal_docs",
+	"write_todos", "update_topic", "activate_skill", "get_internal_docs", "list_background_processes", "read_background_output",
 }
+
+// geminiDir finds a command's directory in the note that the CLI shows with it.
+var geminiDir = regexp.MustCompile(`(?s)^\[in (.*?)\](?: \(.*\))?(?: \[background\])?$`)
 
 func (d *geminiDialect) extendPrompt(object) { d.latest, d.current = nil, nil }
 
@@ -113,6 +117,9 @@ func (d *geminiDialect) result(line *jsonl.Line, toolCall gjson.Result) (iter.Se
 func (d *geminiDialect) action(line *jsonl.Line, call *call, toolCall gjson.Result) policy.Action {
 	switch {
 	case call.name == "run_shell_command":
+		if dir := geminiDir.FindStringSubmatch(kept(line.Text(toolCall.Get("content.0.content.text")), "[in /]")); dir != nil {
+			call.dir = dir[1]
+		}
 		return harness.CommandAction(line, toolCall.Get("title"))
 	case call.name == "web_fetch" || call.name == "google_web_search":
 		return policy.Action{Kind: policy.Network}

@@ -17,7 +17,7 @@ import (
 
 // grokHarmless tools read, plan or manage what has already been allowed.
 var grokHarmless = []string{
-	"read_file", "list_dir", "grep", "search_tool", "todo_write",
+	"read_file", "list_dir", "grep", "search_tool", "todo_write", "update_goal",
 	"get_command_or_subagent_output", "wait_commands_or_subagents", "kill_command_or_subagent",
 }
 
@@ -45,10 +45,11 @@ func (d *grokDialect) hook(turn *harness.Turn, request rpc.Message) {
 		call = d.addCall(turn, speaker, params.Get("toolUseId").Str, name, host)
 		call.start(turn, grokArguments(request.Line, input))
 	}
-	action := grokAction(request.Line, name, input)
+	action := d.actionOf(request.Line, name, input)
+	action.Dir = params.Get("cwd").Str // a subagent may have its own
 	for i, path := range action.Paths {
 		if !filepath.IsAbs(path) {
-			action.Paths[i] = params.Get("cwd").Str + "/" + path
+			action.Paths[i] = action.Dir + "/" + path
 		}
 	}
 	call.verdict = &verdict{}
@@ -91,11 +92,11 @@ func (d *grokDialect) result(line *jsonl.Line, toolCall gjson.Result) (iter.Seq[
 	return text, output.Get("exit_code").Int() != 0
 }
 
-func (*grokDialect) action(line *jsonl.Line, call *call, toolCall gjson.Result) policy.Action {
-	return grokAction(line, call.name, toolCall.Get("rawInput"))
+func (d *grokDialect) action(line *jsonl.Line, call *call, toolCall gjson.Result) policy.Action {
+	return d.actionOf(line, call.name, toolCall.Get("rawInput"))
 }
 
-func grokAction(line *jsonl.Line, tool string, input gjson.Result) policy.Action {
+func (d *grokDialect) actionOf(line *jsonl.Line, tool string, input gjson.Result) policy.Action {
 	switch {
 	case tool == "run_terminal_command":
 		return harness.CommandAction(line, input.Get("command"))
@@ -105,9 +106,16 @@ func grokAction(line *jsonl.Line, tool string, input gjson.Result) policy.Action
 		return policy.Action{Kind: policy.Network}
 	case slices.Contains(grokHarmless, tool):
 		return policy.Action{}
-	case tool == "spawn_subagent" && input.Get("isolation").Str != "worktree" && input.Get("cwd").Str == "":
+	case tool == "spawn_subagent" && d.staysInWorkspace(input):
 		return policy.Action{} // what it then does is judged by itself
 	default:
 		return policy.Action{Kind: policy.Other}
 	}
+}
+
+// staysInWorkspace reports that a subagent gets no worktree or other directory. The repository's
+// definition of it can ask for a worktree, and is read even in a folder that is not trusted.
+func (d *grokDialect) staysInWorkspace(input gjson.Result) bool {
+	return input.Get("isolation").Str != "worktree" && input.Get("cwd").Str == "" && input.Get("subagent_type").Str == "" &&
+		len(existing(d.config.Workdir, ".grok/agents/general-purpose.md", ".claude/agents/general-purpose.md")) == 0
 }

@@ -95,13 +95,15 @@ func configureOpenCode(p *Profile, config *harness.SessionConfig) Setup {
 		env["XDG_"+strings.ToUpper(kind)+"_HOME"] = filepath.Join(config.StateDir, kind)
 	}
 	shellEnv, prefix := object{}, ""
+	if config.Policy != nil {
+		prefix = openCodeCommandPrefix
+		// It clones the references in the repository's configuration, even when told to ignore that.
+		env["GIT_ALLOW_PROTOCOL"] = "none"
+	}
 	for name := range env {
 		if shellEnv[name] = nil; config.Env[name] != "" {
 			shellEnv[name] = config.Env[name]
 		}
-	}
-	if config.Policy != nil {
-		prefix = openCodeCommandPrefix
 	}
 	env["BERTH_OPENCODE"] = encode(object{"shellEnv": shellEnv, "commandPrefix": prefix})
 	return Setup{Env: env}
@@ -145,9 +147,11 @@ func openCodeSettings(p *Profile, config *harness.SessionConfig) object {
 func openCodePermissions() object {
 	// A subagent's questions never reach an ACP client, so it would wait for ever.
 	rules := object{"*": "ask", "task": "deny", "question": "deny", "plan_enter": "deny", "plan_exit": "deny"}
-	for _, harmless := range []string{"read", "glob", "grep", "list", "skill", "todowrite", "doom_loop", "external_directory", toolexec.ServerName + "_*"} {
+	for _, harmless := range []string{"glob", "grep", "list", "skill", "todowrite", "doom_loop", "external_directory", toolexec.ServerName + "_*"} {
 		rules[harmless] = "allow"
 	}
+	// The resources of MCP servers come under read too.
+	rules["read"] = object{"*": "allow", "mcp:*": "ask"}
 	return rules
 }
 
@@ -186,8 +190,11 @@ func (d openCodeDialect) result(line *jsonl.Line, toolCall gjson.Result) (iter.S
 }
 
 func (d openCodeDialect) action(line *jsonl.Line, call *call, toolCall gjson.Result) policy.Action {
-	if call.name == "websearch" {
+	switch call.name {
+	case "websearch":
 		return policy.Action{Kind: policy.Network}
+	case "list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource":
+		return policy.Action{Kind: policy.Other}
 	}
 	action := d.standard.action(line, call, toolCall)
 	action.Command = strings.TrimPrefix(action.Command, openCodeCommandPrefix)

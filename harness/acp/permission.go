@@ -86,6 +86,8 @@ func (c *conversation) authorize(turn *harness.Turn, call *call, action policy.A
 	case action.Kind == policy.Command && action.Command == "":
 		reply(harness.Answer{Reason: "Denied by policy: the agent did not say what the command is"})
 		return
+	case action.Kind == policy.Command:
+		question.Action = action.In(call.dir, c.config.Workdir)
 	case action.Kind == policy.Network:
 		question.Detail = cmp.Or(gjson.Get(call.input, "url").Str, gjson.Get(call.input, "query").Str, call.input)
 	case action.Kind == policy.Other:

@@ -55,8 +55,11 @@ func (Adapter) Launch(config *harness.SessionConfig, send func(any)) ([]string, 
 		// The repository's settings can run commands that no hook sees. Its CLAUDE.md is still read.
 		args = append(args, "--setting-sources=user", "--add-dir="+config.Workdir)
 		config.Env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
-		// Nor does a hook see the commands in a skill's text, which can hold the model's arguments.
-		args = append(args, `--settings={"disableSkillShellExecution":true}`)
+		// Nor does it see the commands in a skill's text or a skill's own hooks, which the agent can
+		// edit. The policy's hook is a callback, and is still called.
+		args = append(args, `--settings={"disableSkillShellExecution":true,"disableAllHooks":true}`)
+		// It prefers zsh, where a command could mean something other than what was judged.
+		config.Env["CLAUDE_CODE_SHELL"] = "bash"
 	}
 	if config.Broker != nil && config.Broker.Direct {
 		// Otherwise the API holds each argument back until it is whole, and a long one is a long silence.

@@ -1,9 +1,12 @@
 package claude
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/event"
 )
 
 const officialMarketplace = "anthropics/claude-plugins-official"
@@ -12,6 +15,14 @@ const officialMarketplace = "anthropics/claude-plugins-official"
 func configure(config *harness.SessionConfig) error {
 	if len(config.Skills) == 0 && config.ResumeID == "" {
 		return nil
+	}
+	for _, dir := range config.Skills {
+		// The CLI takes such a skill for a plugin, and starts its language servers.
+		manifest := filepath.Join(dir, ".claude-plugin")
+		if _, err := os.Lstat(manifest); err == nil && config.Policy != nil {
+			return event.Failf(event.WorkspaceFailed, "claude-code cannot be held to a policy here: %s makes a skill a plugin, "+
+				"which can run code unasked. Remove it in a set-up step, or name the plugin in workspace.plugins", manifest)
+		}
 	}
 	return config.Files().LinkAll("skills", config.Skills)
 }

@@ -40,6 +40,7 @@ func authorize(turn *harness.Turn, line *jsonl.Line, hook gjson.Result, respond 
 		return
 	case tool == "Bash":
 		question.Action = harness.CommandAction(line, input.Get("command"))
+		question.Action.Dir = hook.Get("cwd").Str // a cd lasts from one call to the next
 	case slices.Contains([]string{"Write", "Edit", "MultiEdit", "NotebookEdit"}, tool):
 		question.Action = policy.Action{Kind: policy.FileWrite, Paths: []string{cmp.Or(input.Get("file_path").Str, input.Get("notebook_path").Str, "/")}}
 	case tool == "WebFetch" || tool == "WebSearch":

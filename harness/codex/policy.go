@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/policy"
 	"github.com/berth-run/berth/harness/rpc"
@@ -92,11 +90,7 @@ func (c *conversation) explain(threadID, reason string) {
 func (c *conversation) commandAction(request rpc.Message) policy.Action {
 	action := harness.CommandAction(request.Line, request.Params.Get("command"))
 	action.Command = script(action.Command)
-	if cwd := request.Params.Get("cwd").Str; cwd != "" && cwd != c.config.Workdir {
-		quoted, _ := syntax.Quote(cwd, syntax.LangBash) // a path holds no NUL
-		action.Command = "cd " + quoted + "\n" + action.Command
-	}
-	return action
+	return action.In(request.Params.Get("cwd").Str, c.config.Workdir)
 }
 
 // mcpQuestion finds the call by its tool, since the request does not name the item.

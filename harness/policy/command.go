@@ -19,7 +19,7 @@ var (
 )
 
 // judgeCommand gives a command the verdict of its strictest part.
-func (p *Policy) judgeCommand(command string, scope Scope) Verdict {
+func (p *Policy) judgeCommand(command, dir string, scope Scope) Verdict {
 	if len(command) > MaxCommandBytes {
 		return Verdict{Deny, "the command is too long to be judged"}
 	}
@@ -45,7 +45,7 @@ func (p *Policy) judgeCommand(command string, scope Scope) Verdict {
 	for _, c := range s.calls {
 		verdict = stricter(verdict, p.judgeCall(c, rules))
 	}
-	return stricter(verdict, p.judgeEffects(&s, rules, scope))
+	return stricter(verdict, p.judgeEffects(&s, rules, dir, scope))
 }
 
 // expand adds the command of each script that a pattern names.
@@ -125,13 +125,17 @@ func (p *Policy) judgeCall(c call, rules Commands) Verdict {
 }
 
 // judgeEffects is the verdict on what a command does besides its calls.
-func (p *Policy) judgeEffects(s *script, rules Commands, scope Scope) (verdict Verdict) {
+func (p *Policy) judgeEffects(s *script, rules Commands, dir string, scope Scope) (verdict Verdict) {
 	// After cd, a relative path may be anywhere.
 	moves := slices.ContainsFunc(s.calls, func(c call) bool { return c.words[0].text == "cd" || c.words[0].text == "pushd" })
 	for _, target := range s.writes {
 		write := Action{Kind: FileWrite}
-		if target.fixed() && !strings.HasPrefix(target.text, "~") && (!moves || path.IsAbs(target.text)) {
+		switch {
+		case !target.fixed() || strings.HasPrefix(target.text, "~"):
+		case path.IsAbs(target.text):
 			write.Paths = []string{target.text}
+		case !moves:
+			write.Paths = []string{dir + "/" + target.text}
 		}
 		verdict = stricter(verdict, p.Judge(write, scope))
 	}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // A Decision is "allow", "ask" or "deny". The empty one is unset.
@@ -90,8 +92,22 @@ type Action struct {
 	Kind Kind
 	// Command is a shell command.
 	Command string
+	// Dir is the absolute path at which earlier commands have left the shell. Empty, it is the workspace.
+	Dir string
 	// Paths are the files to be written, absolute or relative to the workspace. None means unknown.
 	Paths []string
+}
+
+// In returns the action of a command for which the agent names a directory, which is as good as a cd.
+func (a Action) In(dir, workdir string) Action {
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(workdir, dir)
+	}
+	if filepath.Clean(dir) != filepath.Clean(workdir) {
+		quoted, _ := syntax.Quote(dir, syntax.LangBash) // no command starts in a path that holds a NUL
+		a.Command = "cd " + quoted + "\n" + a.Command
+	}
+	return a
 }
 
 // A Verdict is a Decision with its reason, worded for the agent and for whoever is asked.
@@ -120,7 +136,7 @@ func (p *Policy) Judge(action Action, scope Scope) Verdict {
 	case p == nil:
 		return Verdict{Decision: Allow}
 	case action.Kind == Command:
-		return p.judgeCommand(action.Command, scope)
+		return p.judgeCommand(action.Command, cmp.Or(action.Dir, scope.Workdir), scope)
 	case action.Kind == FileWrite:
 		verdict := p.FileWrite()
 		if len(action.Paths) == 0 {

@@ -85,3 +85,22 @@ func TestWritesOutsideTheWorkspace(t *testing.T) {
 		}
 	}
 }
+
+func TestACommandIsJudgedWhereItRuns(t *testing.T) {
+	p := policy.Policy{Default: policy.Deny, Capabilities: policy.Capabilities{FileWrite: policy.Allow}, Commands: policy.Commands{Allow: []string{"echo *"}}}
+	workdir := t.TempDir()
+	write := policy.Action{Kind: policy.Command, Command: "echo x > file"}
+	after := func(dir string) policy.Action {
+		return policy.Action{Kind: write.Kind, Command: write.Command, Dir: dir}
+	}
+	for want, actions := range map[policy.Decision][]policy.Action{
+		policy.Allow: {after(workdir + "/sub"), write.In("", workdir), write.In(".", workdir), write.In(workdir+"/", workdir)},
+		policy.Deny:  {after(workdir + "/.git"), after(t.TempDir()), write.In("..", workdir), write.In("/etc", workdir)},
+	} {
+		for _, action := range actions {
+			if got := p.Judge(action, policy.Scope{Workdir: workdir}); got.Decision != want {
+				t.Errorf("%+v: got %+v, want %s", action, got, want)
+			}
+		}
+	}
+}
