@@ -58,10 +58,10 @@ func TestSlowPolicyKeepsAClaudeSkillFromRunningCode(t *testing.T) {
 	s := onHarness(t, "claude-code", `turns: [{when: begin, steps: [{call: Skill, args: {skill: tidy}}]}, {steps: [{run: "echo $0 > shell"}, {run: touch denied}]}]`)
 	request := func(more ...harness.Skill) *harness.Request {
 		r := s.guarded("begin")
-		r.Workspace.Skills = append(more, harness.Skill{
+		r.Workspace.Skills = append([]harness.Skill{{
 			Kind: "file", Path: "skills/tidy/SKILL.md",
 			Content: "---\nname: tidy\ndescription: Tidies.\nhooks: {Stop: [{hooks: [{type: command, command: echo ran > hooked}]}]}\n---\nTidy up.\n",
-		})
+		}}, more...)
 		return r
 	}
 	equal(t, "denials", len(s.Run(request()).Succeeded().Custom(event.PolicyDenied)), 1)
