@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync/atomic"
 	"syscall"
 
@@ -59,10 +58,13 @@ func (s *stateDir) takeOver() error {
 	if err != nil {
 		return err
 	}
-	if crashed, err := strconv.ParseUint(string(previous), 10, 32); err == nil && crashed != 0 {
-		proc.Owner(crashed).End(0)
+	// The owner in a copy of the directory may be alive, so the lock names its own inode.
+	inode := inodeOf(s.lock.Name())
+	crashed, lockedInode := proc.Owner(0), inode
+	if _, _ = fmt.Sscanf(string(previous), "%d %d", &crashed, &lockedInode); crashed != 0 && lockedInode == inode {
+		crashed.End(0)
 	}
-	_, err = s.lock.WriteAt(fmt.Appendf(nil, "%010d", s.owner), 0)
+	_, err = s.lock.WriteAt(fmt.Appendf(nil, "%010d %020d", s.owner, inode), 0)
 	return err
 }
 
