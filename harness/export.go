@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -94,7 +93,7 @@ func (r *Runner) movingJob(t *thread, workdir string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.state.Workdir = dir
+	t.state.Workdir, t.state.Preparing = dir, ""
 	return &Job{Request: request, Dir: dir, StateDir: t.dir, User: r.config.User}, t.makeDir()
 }
 
@@ -161,7 +160,7 @@ func (r *Runner) Import(ctx context.Context, threadID string, replace bool, inpu
 	} else if present.begun() {
 		return present.exists()
 	}
-	if _, err := os.Lstat(filepath.Join(t.dir, threadFile)); !errors.Is(err, fs.ErrNotExist) {
+	if origin, err := r.state.loadThreadIn(t.dir, threadID); err != nil || origin.begun() {
 		return Refuse(ThreadExists, "the thread that this was exported from, or a fork of it, is here already")
 	}
 	job, err := r.movingJob(t, m.Thread.Workdir)

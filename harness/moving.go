@@ -96,9 +96,12 @@ func (r *Runner) Adopt(threadID, fromID string) error {
 	defer release()
 	from, fromErr := r.state.loadThread(fromID)
 	to, toErr := r.state.loadThread(threadID)
-	switch err := cmp.Or(fromErr, toErr); {
-	case err != nil:
+	if err := cmp.Or(fromErr, toErr); err != nil {
 		return err
+	}
+	// A clone or a set-up that did not get to its end is the thread's too.
+	from.state.Workdir, from.state.Preparing = cmp.Or(from.state.Workdir, from.state.Preparing), ""
+	switch {
 	case !from.begun():
 		return Refuse(ThreadNotFound, "from: there is no such thread")
 	case from.state.ThreadID == threadID:

@@ -32,6 +32,12 @@ func (r *run) prepare() error {
 	if err := r.thread.makeDir(); err != nil {
 		return err
 	}
+	r.locked(func() {
+		if t := r.thread; !t.begun() {
+			t.state.Preparing, t.changed = r.workdir, true
+			r.saveThread()
+		}
+	})
 	r.job = &Job{
 		Request: r.request, Dir: r.workdir, StateDir: r.thread.dir, Env: env, User: user, Family: r.thread.family,
 		Stall: r.runner.config.Limits.Stall, Redactor: r.redactor, Secret: func(name string) string { return r.secrets.referenced[name] },
@@ -42,7 +48,7 @@ func (r *run) prepare() error {
 	}
 	r.locked(func() {
 		r.thread.changed = r.thread.changed || r.thread.state.Workdir != r.workdir
-		r.thread.state.Workdir, r.events.OnTool = r.workdir, r.prepared.Changes.Nudge
+		r.thread.state.Workdir, r.thread.state.Preparing, r.events.OnTool = r.workdir, "", r.prepared.Changes.Nudge
 	})
 	return nil
 }

@@ -28,6 +28,8 @@ type threadState struct {
 	Version  int    `json:"berthThread"`
 	ThreadID string `json:"threadId"`
 	Workdir  string `json:"workdir"`
+	// Preparing is the directory that the latest run began to prepare, until there is a Workdir.
+	Preparing string `json:"preparing,omitempty"`
 	// SessionID is the session of Harness that has seen the whole conversation.
 	Harness   string `json:"harness,omitempty"`
 	SessionID string `json:"sessionId,omitempty"`
@@ -55,8 +57,10 @@ type thread struct {
 }
 
 // loadThread reads a thread from the disk. One that is not there is new.
-func (s *stateDir) loadThread(id string) (*thread, error) {
-	t := &thread{id: id, dir: s.threadDir(id), state: threadState{Version: threadFormatVersion, ThreadID: id}}
+func (s *stateDir) loadThread(id string) (*thread, error) { return s.loadThreadIn(s.threadDir(id), id) }
+
+func (s *stateDir) loadThreadIn(dir, id string) (*thread, error) {
+	t := &thread{id: id, dir: dir, state: threadState{Version: threadFormatVersion, ThreadID: id}}
 	t.family = s.owner.Family(t.dir) // which, unlike the id, stays the same
 	path := filepath.Join(t.dir, threadFile)
 	content, err := os.ReadFile(path)
