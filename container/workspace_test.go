@@ -382,3 +382,27 @@ func TestEditsThatTheIndexHidesAreChanges(t *testing.T) {
 	equal(t, "the files", changed("echo b | tee -a assumed skipped other"), "[diff --git a/assumed diff --git a/other diff --git a/skipped]")
 	equal(t, "the files", changed("rm other; echo a | tee assumed skipped; git sparse-checkout add later; echo b >> later/edited"), "[diff --git a/later/edited]")
 }
+
+func TestAFileThatKeepsChangingIsNotKeptOnceForEachLook(t *testing.T) {
+	b, dir, gates := withStandIn(t), rig.Dir(t), rig.Dir(t)
+	rig.Sh(t, dir, "git init -q; echo a > a; git add a; git commit -qm one")
+	first := works(dir, "echo earlier > a")
+	b.Run(first).Succeeded()
+	const versions = 3
+	var steps []step
+	for n := range versions {
+		steps = append(steps, step{Do: standin.OpenTool}, shell(fmt.Sprintf("echo %d > .git/next; truncate -s 17M .git/next; mv .git/next data", n)),
+			step{Do: standin.CloseTool}, step{Do: standin.Await, Text: filepath.Join(gates, fmt.Sprint(n))})
+	}
+	b.Run(works(dir, "echo later > a")).Succeeded()
+	second := does(steps...)
+	live := b.Begin(second)
+	for n := range versions {
+		live.Until(event.SandboxFile)
+		rig.WriteFile(t, gates, fmt.Sprint(n), "")
+	}
+	contains(t, "the diff", live.Wait().Succeeded().Custom(event.FileChanged)[0].Get("diff").Str, "b/data")
+	sizes := rig.Sh(t, b.Dir, "git -c safe.directory='*' --git-dir=$(echo state/threads/*/shadow.git) cat-file --batch-all-objects --batch-check")
+	equal(t, "copies of the file", strings.Count(sizes, fmt.Sprint(" blob ", 17<<20)), 1)
+	contains(t, "an earlier run's patch", rig.Sh(t, dir, `cat "$0"`, patchOf(t, b, first.RunID, "")), "-a\n+earlier")
+}

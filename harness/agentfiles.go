@@ -3,7 +3,9 @@ package harness
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path"
 	"strings"
@@ -21,10 +23,10 @@ type AgentFiles struct {
 	User proc.User
 }
 
-// Write replaces a file, and makes the directories on the way. Name is relative to Dir.
+// Write replaces a file, never with part of content, and makes the directories on the way. Name is relative to Dir.
 func (f AgentFiles) Write(name string, content []byte) error {
-	return f.replace(name, func(root *os.Root) error {
-		file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	return f.replace(name, func(root *os.Root, temporary string) error {
+		file, err := root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 		if err != nil {
 			return err
 		}
@@ -47,8 +49,7 @@ func (f AgentFiles) LinkAll(dir string, targets map[string]string) error {
 		}
 	}
 	for name, target := range targets {
-		link := path.Join(dir, name)
-		err = cmp.Or(err, f.replace(link, func(root *os.Root) error { return root.Symlink(target, link) }))
+		err = cmp.Or(err, f.replace(path.Join(dir, name), func(root *os.Root, temporary string) error { return root.Symlink(target, temporary) }))
 	}
 	return err
 }
@@ -72,7 +73,7 @@ func (f AgentFiles) Pack(to *archive.Writer, name string) error {
 	return to.AddRoot(root, name)
 }
 
-func (f AgentFiles) replace(name string, create func(*os.Root) error) error {
+func (f AgentFiles) replace(name string, create func(root *os.Root, temporary string) error) error {
 	root, err := os.OpenRoot(f.Dir)
 	if err != nil {
 		return err
@@ -94,11 +95,16 @@ func (f AgentFiles) replace(name string, create func(*os.Root) error) error {
 			return err
 		}
 	}
-	if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+	temporary := path.Join(dir, fmt.Sprint(".berth-", rand.Uint64()))
+	if err = create(root, temporary); err == nil {
+		err = give(temporary)
 	}
-	if err := create(root); err != nil {
-		return err
+	if err == nil {
+		_ = root.Remove(name) // it may be an empty directory
+		err = root.Rename(temporary, name)
 	}
-	return give(name)
+	if err != nil {
+		_ = root.Remove(temporary)
+	}
+	return err
 }

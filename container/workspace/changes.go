@@ -3,8 +3,11 @@ package workspace
 import (
 	"context"
 	"io"
+	"maps"
 	"net/url"
+	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +26,9 @@ const (
 	lookInterval = 2 * time.Second
 	// restFactor is how many times longer than a snapshot took the tracker rests after it.
 	restFactor = 4
+	// pruneBytes is how much a run's snapshots take in before those that were overtaken are removed.
+	// Otherwise a log or a database would be kept once for each look.
+	pruneBytes = 16 << 20
 )
 
 // A tracker implements harness.Changes by comparing snapshots. Unlike a file watcher, that
@@ -40,6 +46,7 @@ type tracker struct {
 	// These belong to watch, and to Finish after it.
 	seen   string // the snapshot up to which files have been reported
 	files  int
+	stored int64 // bytes of the files taken in since the last pruning
 	broken error // why there is no baseline
 }
 
@@ -126,18 +133,26 @@ func (t *tracker) look(ctx context.Context) error {
 		t.report(status, field)
 		status = ""
 	}}, t.seen, tree, "-z", "--name-status")
-	if err == nil {
-		t.seen = tree
+	if err != nil {
+		return err
 	}
-	return err
+	if t.seen = tree; t.stored >= pruneBytes {
+		t.stored = 0
+		_ = t.shadow.prune(ctx, slices.AppendSeq([]string{tree}, maps.Values(t.history.trees))) // it only saves room
+	}
+	return nil
 }
 
 func (t *tracker) report(status, path string) {
+	path = filepath.Join(t.job.Dir, path)
+	if info, err := os.Lstat(path); err == nil {
+		t.stored += info.Size()
+	}
 	if t.files++; t.files > maxFileEvents {
 		return
 	}
 	kind := map[string]string{"A": "create", "D": "delete", "M": "change", "T": "change"}[status]
-	t.emit(event.SandboxFile, map[string]any{"type": kind, "path": filepath.Join(t.job.Dir, path), "timestamp": time.Now().UnixMilli()})
+	t.emit(event.SandboxFile, map[string]any{"type": kind, "path": path, "timestamp": time.Now().UnixMilli()})
 }
 
 func (t *tracker) emit(name string, value any) {

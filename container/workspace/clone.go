@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"strconv"
@@ -54,6 +55,16 @@ func (p *preparation) cloneOnce(ctx context.Context, source harness.Source, dir 
 	step.Close()
 	if p.state.Clones[dir] = wanted; dir == p.Dir {
 		p.state.Setup = ""
+	}
+	return p.state.save()
+}
+
+// forgetHalfClones leaves to the agent those that a crash cut short and this run did not ask for,
+// so that no later clone removes its work with them.
+func (p *preparation) forgetHalfClones() error {
+	before := len(p.state.Clones)
+	if maps.DeleteFunc(p.state.Clones, func(_, have string) bool { return have == "" }); len(p.state.Clones) == before {
+		return nil
 	}
 	return p.state.save()
 }

@@ -246,6 +246,12 @@ func (s *shadow) diff(ctx context.Context, output io.Writer, from, to string, op
 	return s.git(ctx, nil, output, append(append([]string{"diff-tree", "-r", "--relative"}, options...), from, to)...)
 }
 
+// prune removes the loose objects that neither the index nor one of the trees needs.
+func (s *shadow) prune(ctx context.Context, trees []string) error {
+	slices.Sort(trees)
+	return s.git(ctx, nil, nil, append([]string{"prune", "--"}, slices.Compact(trees)...)...)
+}
+
 // fields calls each for every NUL-terminated field that is written to it.
 type fields struct {
 	each    func(string)

@@ -12,7 +12,9 @@ else
 fi
 
 set -e
-if [ ! -e "$shadow/HEAD" ]; then
+# That file is written last, so without it the repository is new or half made.
+if [ ! -e "$shadow/info/exclude" ]; then
+	rm -rf "${shadow:?}"/*
 	format=sha1
 	[ "$seed" != seed ] || format=$(git rev-parse --show-object-format)
 	git init --quiet --bare --template= --object-format="$format" "$shadow"
@@ -33,7 +35,8 @@ if [ ! -e "$shadow/HEAD" ]; then
 fi
 
 mkdir -p "$shadow/info"
-printf '%s\n' node_modules/ .pnpm-store/ .venv/ __pycache__/ >"$shadow/info/exclude"
+# The last is what an upload is called until it is whole.
+printf '%s\n' node_modules/ .pnpm-store/ .venv/ __pycache__/ '.berth-[0-9]*' >"$shadow/info/exclude"
 for own do
 	printf '/%s\n' "$prefix$own" >>"$shadow/info/exclude"
 	if [ -n "$exclude" ] && ! grep -qxF "/$prefix$own" "$exclude" 2>/dev/null; then

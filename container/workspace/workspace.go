@@ -54,6 +54,9 @@ func (m *Manager) Prepare(ctx context.Context, job *harness.Job) (*harness.Prepa
 	if err != nil {
 		return nil, err
 	}
+	if err := p.forgetHalfClones(); err != nil {
+		return nil, err
+	}
 	if err := p.runSetup(ctx); err != nil {
 		return nil, err
 	}

@@ -9,9 +9,9 @@
 // position in the file, so one that stalls costs a descriptor and affects nobody.
 //
 // Durability. A line is handed to the kernel before any reader sees it, so it
-// outlives a crash of this process. Nothing is synced: a container's disk does not
-// outlive its machine. A journal that is found without a final event loses its torn
-// last line, if it has one, and gets a final error before anything is served.
+// outlives a crash of this process. Nothing is synced. A journal that is found without
+// a final event, as in a copy of the disk, loses its torn last line, if it has one, and
+// gets a final error before anything is served.
 //
 // Format, version 1. A header line, {"berthJournal":1,"runId",...}, then the events.
 // The run record is derived from these and stored nowhere else. Content cut from
