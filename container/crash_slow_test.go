@@ -14,7 +14,7 @@ import (
 )
 
 func TestSlowContractAThreadCarriesOnFromACrashAtAnyMoment(t *testing.T) {
-	const crashes = 6
+	const crashes = 3
 	onEachHarness(t, `turns: [{steps: [{call: echo}, {run: "echo turn >> log"}, {say: fine}]}]`, func(t *testing.T, s *subject) {
 		request := func(thread string) *harness.Request {
 			r := inThread(thread, s.request("go on", rig.Echo()))

@@ -155,3 +155,12 @@ func TestABerthdOnACopyOfTheStateLeavesTheOriginalsAgentsAlone(t *testing.T) {
 	rig.WriteFile(t, "", gate, "")
 	live.Wait().Succeeded()
 }
+
+func TestStateThatCannotBeReadFailsOnlyItsRun(t *testing.T) {
+	b := withStandIn(t)
+	for _, name := range []string{"snapshots", "workspace.json"} {
+		b.Run(inThread(name, does())).Succeeded()
+		rig.Sh(t, b.Dir, `cd "$(dirname "$(grep -lF "\"$0\"" state/threads/*/thread.json)")"; echo damaged > "$0"`, name)
+		b.Run(inThread(name, does())).Failed(event.WorkspaceFailed, name)
+	}
+}

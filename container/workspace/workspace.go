@@ -61,7 +61,10 @@ func (m *Manager) Prepare(ctx context.Context, job *harness.Job) (*harness.Prepa
 		return nil, err
 	}
 	changes, err := track(ctx, job, slices.Sorted(maps.Keys(p.state.Own)))
-	return &harness.Prepared{Instructions: instructions(p.spec), Skills: skills, Changes: changes}, err
+	if err != nil {
+		return nil, err
+	}
+	return &harness.Prepared{Instructions: instructions(p.spec), Skills: skills, Changes: changes}, nil
 }
 
 // instructions go in the system prompt, which every harness has, and so need no file in the workspace.
