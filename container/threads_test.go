@@ -88,6 +88,7 @@ func TestAnExportHoldsAllOfTheWorkspaceAndNothingElse(t *testing.T) {
 	expectRefusal(t, b, "POST", "/threads/beside/import", exported, 409, "thread_exists", "a fork of it")
 
 	replaceContainer(t, b)
+	b.Run(settingUp("false")).Ended(event.Failed)
 	rig.Sh(t, request.Workdir, "touch precious")
 	expectRefusal(t, b, "POST", "/threads/thread/import", exported, 409, "workdir_in_use", "replace=true")
 	expectRefusal(t, b, "POST", "/threads/thread/import?replace=true", exported[:len(exported)-4], 400, "invalid_archive", "damaged")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -160,7 +161,8 @@ func (r *Runner) Import(ctx context.Context, threadID string, replace bool, inpu
 	} else if present.begun() {
 		return present.exists()
 	}
-	if origin, err := r.state.loadThreadIn(t.dir, threadID); err != nil || origin.begun() {
+	// What a failed first run left under this id may be replaced.
+	if _, err := os.Lstat(filepath.Join(t.dir, threadFile)); !errors.Is(err, fs.ErrNotExist) && t.dir != r.state.threadDir(threadID) {
 		return Refuse(ThreadExists, "the thread that this was exported from, or a fork of it, is here already")
 	}
 	job, err := r.movingJob(t, m.Thread.Workdir)

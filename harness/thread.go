@@ -57,10 +57,8 @@ type thread struct {
 }
 
 // loadThread reads a thread from the disk. One that is not there is new.
-func (s *stateDir) loadThread(id string) (*thread, error) { return s.loadThreadIn(s.threadDir(id), id) }
-
-func (s *stateDir) loadThreadIn(dir, id string) (*thread, error) {
-	t := &thread{id: id, dir: dir, state: threadState{Version: threadFormatVersion, ThreadID: id}}
+func (s *stateDir) loadThread(id string) (*thread, error) {
+	t := &thread{id: id, dir: s.threadDir(id), state: threadState{Version: threadFormatVersion, ThreadID: id}}
 	t.family = s.owner.Family(t.dir) // which, unlike the id, stays the same
 	path := filepath.Join(t.dir, threadFile)
 	content, err := os.ReadFile(path)
