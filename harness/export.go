@@ -94,7 +94,7 @@ func (r *Runner) movingJob(t *thread, workdir string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.state.Workdir = dir
+	t.state.Workdir, t.state.Preparing = dir, ""
 	return &Job{Request: request, Dir: dir, StateDir: t.dir, User: r.config.User}, t.makeDir()
 }
 
@@ -161,7 +161,8 @@ func (r *Runner) Import(ctx context.Context, threadID string, replace bool, inpu
 	} else if present.begun() {
 		return present.exists()
 	}
-	if _, err := os.Lstat(filepath.Join(t.dir, threadFile)); !errors.Is(err, fs.ErrNotExist) {
+	// What a failed first run left under this id may be replaced.
+	if _, err := os.Lstat(filepath.Join(t.dir, threadFile)); !errors.Is(err, fs.ErrNotExist) && t.dir != r.state.threadDir(threadID) {
 		return Refuse(ThreadExists, "the thread that this was exported from, or a fork of it, is here already")
 	}
 	job, err := r.movingJob(t, m.Thread.Workdir)

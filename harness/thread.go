@@ -28,6 +28,8 @@ type threadState struct {
 	Version  int    `json:"berthThread"`
 	ThreadID string `json:"threadId"`
 	Workdir  string `json:"workdir"`
+	// Preparing is the directory that the latest run began to prepare, until there is a Workdir.
+	Preparing string `json:"preparing,omitempty"`
 	// SessionID is the session of Harness that has seen the whole conversation.
 	Harness   string `json:"harness,omitempty"`
 	SessionID string `json:"sessionId,omitempty"`
