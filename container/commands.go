@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-run/berth/container/shell"
 	"github.com/berth-run/berth/container/wire"
+	"github.com/berth-run/berth/container/workspace"
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/internal/httpx"
 )
@@ -29,7 +30,7 @@ func (m *machine) command(request wire.Exec) (c shell.Command, err error) {
 	}
 	c = shell.Command{Script: request.Command, Env: request.Env, Family: m.runner.NewFamily()}
 	var dirErr, userErr error
-	c.Dir, dirErr = absolute("cwd", cmp.Or(request.Cwd, m.workspaces.Root))
+	c.Dir, dirErr = workspace.Absolute("cwd", cmp.Or(request.Cwd, m.workspaces.Root))
 	c.User, userErr = m.user(request.User)
 	if err := cmp.Or(dirErr, userErr, harness.CheckVariables("env", request.Env), harness.CheckTimeout("timeoutMs", request.TimeoutMs)); err != nil {
 		return c, err

@@ -22,8 +22,6 @@ const maxOperations = 1024
 
 const tooManyOperations harness.RefusalCode = "too_many_operations"
 
-const maxPathBytes = 4096
-
 // A machine is what the container routes act on.
 type machine struct {
 	runner     *harness.Runner
@@ -113,13 +111,6 @@ func (m *machine) allot(user proc.User, dir string) error {
 	return user.MakeDir(filepath.Join(m.workspaces.Root, first), 0o755)
 }
 
-func absolute(field, path string) (string, error) {
-	if !filepath.IsAbs(path) || strings.ContainsRune(path, 0) || len(path) >= maxPathBytes {
-		return "", harness.Refuse(harness.InvalidRequest, "%s: must be an absolute path", field)
-	}
-	return filepath.Clean(path), nil
-}
-
 func query(ctx *fasthttp.RequestCtx, name string) string { return string(ctx.QueryArgs().Peek(name)) }
 
 func queryFlag(ctx *fasthttp.RequestCtx, name string) (bool, error) {
@@ -132,7 +123,7 @@ func queryFlag(ctx *fasthttp.RequestCtx, name string) (bool, error) {
 
 // target returns the path and the user that a file route names.
 func (m *machine) target(ctx *fasthttp.RequestCtx) (string, proc.User, error) {
-	path, pathErr := absolute("path", query(ctx, "path"))
+	path, pathErr := workspace.Absolute("path", query(ctx, "path"))
 	user, userErr := m.user(query(ctx, "user"))
 	return path, user, cmp.Or(pathErr, userErr)
 }

@@ -18,6 +18,14 @@ import (
 
 const maxPathBytes = 4096
 
+// Absolute cleans the path in a request's field, or refuses it.
+func Absolute(field, path string) (string, error) {
+	if !filepath.IsAbs(path) || strings.ContainsRune(path, 0) || len(path) >= maxPathBytes {
+		return "", harness.Refuse(harness.InvalidRequest, "%s: must be an absolute path", field)
+	}
+	return filepath.Clean(path), nil
+}
+
 // Locate implements harness.Workspaces.
 func (m *Manager) Locate(request *harness.Request, current string) (string, error) {
 	dir, err := m.locate(request, current)
@@ -32,10 +40,11 @@ func (m *Manager) locate(request *harness.Request, current string) (string, erro
 	if dir == "" {
 		return cmp.Or(current, filepath.Join(m.Root, idname.Of(request.ThreadID))), nil
 	}
-	if !filepath.IsAbs(dir) || strings.ContainsRune(dir, 0) || len(dir) >= maxPathBytes {
-		return "", harness.Refuse(harness.InvalidRequest, "%s: must be an absolute path", field)
+	dir, err := Absolute(field, dir)
+	if err != nil {
+		return "", err
 	}
-	if dir = filepath.Clean(dir); current != "" && dir != current {
+	if current != "" && dir != current {
 		return "", harness.Refuse(harness.WorkdirChanged, "%s: the thread works in %s, and its session is tied to that; use another thread for %s", field, current, dir)
 	}
 	return dir, m.CheckExpendable(field, dir)

@@ -17,7 +17,9 @@ suite("previews on a wildcard host", () => {
     await startServer(rig, id);
     const url = await expose(rig, id, 3000);
     const ticks = (await open(rig, `${url}/ticks`)).resume();
-    await assert.rejects(text(await open(rig, `${url}/events`)), /aborted/);
+    const silent = await open(rig, `${url}/events`);
+    assert.deepEqual([ticks.statusCode, silent.statusCode], [200, 200]);
+    await assert.rejects(text(silent), /aborted/);
     await sleep(pastIdleMs);
     assert.equal((await rig.lease(id)).state, "running");
     ticks.on("error", () => {}).destroy();

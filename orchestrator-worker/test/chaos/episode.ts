@@ -138,7 +138,8 @@ export class Episode {
       .sort((a, b) => order.indexOf(b.run.runId) - order.indexOf(a.run.runId));
     const outcomes: Outcome[] = [];
     for (const one of ran) outcomes.push(await this.#checkRun(subject, one));
-    const inheritance = { mayHaveLost: subject.mayHaveLost || harms.has("kill berthd"), savedAt: subject.savedAt };
+    const { savedAt, archivedAt } = subject;
+    const inheritance = { mayHaveLost: subject.mayHaveLost || harms.has("kill berthd"), savedAt, archivedAt };
     subject.remember(outcomes, harms, thread);
     if (moved?.status === 200 && round.move?.what === "sleep" && outcomes.length === 0)
       assert.equal(thread.state, "asleep");

@@ -23,6 +23,8 @@ export class Subject {
   mayHaveLost = false;
   /** The latest save that the Worker has reported. */
   savedAt = 0;
+  /** The latest that is known to have an archive, which a checkpoint has not. */
+  archivedAt = 0;
   readonly #rig: Rig;
   readonly #tally: Tally;
   readonly #searched = new Set<string>();
@@ -59,6 +61,8 @@ export class Subject {
   /** Adds a round's runs. Work may be lost only with a container that was killed, and never work that was saved. */
   remember(outcomes: Outcome[], harms: Set<Harm>, thread: Json): void {
     this.mayHaveLost ||= harms.has("kill berthd");
+    // A checkpoint that cannot be restored leaves the archive before it.
+    if (this.mayHaveLost && harms.has("spoil start")) this.savedAt = this.archivedAt;
     for (const { reason, savedAt = 0 } of outcomes.flatMap(losses)) {
       this.#tally.count("losses that a run was told of");
       assert.ok(this.mayHaveLost, `needless loss: ${reason}`);
@@ -69,7 +73,9 @@ export class Subject {
     if (!harms.has("kill berthd") && outcomes.some(({ record }) => record.status === "completed"))
       this.mayHaveLost = false;
     // A loss that is still to be told names the save of its own time.
-    if (!this.mayHaveLost) this.savedAt = thread.savedAt ?? 0;
+    if (this.mayHaveLost) return;
+    this.savedAt = thread.savedAt ?? 0;
+    if (thread.state === "asleep" && !harms.has("spoil start")) this.archivedAt = this.savedAt;
   }
 
   /** It also empties the disk. */

@@ -7,6 +7,17 @@ export const toolTokens = new Map<string, string>();
 
 const realContainers = new WeakMap<DurableObjectState, Container>();
 
+// Docker pauses a container for a snapshot, and a new Durable Object on workerd would take it for a dead one.
+const snapshots = new WeakMap<DurableObjectState, Promise<unknown>>();
+const resetting = new WeakSet<DurableObjectState>();
+
+function snapshot(state: DurableObjectState, real: Container, options: ContainerSnapshotOptions) {
+  if (resetting.has(state)) return new Promise<never>(() => {});
+  const made = real.snapshotContainer(options);
+  snapshots.set(state, Promise.allSettled([snapshots.get(state), made]));
+  return made;
+}
+
 export function observe(state: DurableObjectState, change: (observed: Observed) => void = () => {}): Observed {
   const observed = state.storage.kv.get<Observed>("test observed") ?? {
     lives: 0,
@@ -25,6 +36,8 @@ export function isOut(state: DurableObjectState): boolean {
 }
 
 export async function reset(state: DurableObjectState): Promise<never> {
+  resetting.add(state);
+  await snapshots.get(state);
   await state.storage.sync();
   state.abort("reset by a test");
   return new Promise(() => {});
@@ -153,7 +166,7 @@ export function standIn(state: DurableObjectState, real: Container): Container {
     snapshotContainer: (options: ContainerSnapshotOptions) =>
       spend("failedSnapshots")
         ? Promise.reject(new Error("the platform is busy"))
-        : around(state, "snapshot", () => real.snapshotContainer(options)),
+        : around(state, "snapshot", () => snapshot(state, real, options)),
     monitor: () => neverStarted ?? real.monitor(),
     async destroy() {
       observe(state, (observed) => observed.destroys++);

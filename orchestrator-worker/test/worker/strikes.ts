@@ -61,5 +61,5 @@ export function withOutages<Leases extends DurableObjectNamespace>(leases: Lease
     Date.now() < (plans.get(leases.idFromName(name).toString())?.outageEnds ?? 0)
       ? { fetch: () => Promise.reject(new Error("out of service")) }
       : leases.getByName(name);
-  return { getByName } as Leases;
+  return { getByName, get: leases.get.bind(leases), idFromString: leases.idFromString.bind(leases) } as Leases;
 }
