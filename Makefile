@@ -74,6 +74,8 @@ audit:
 # With the release's flags, the linters and the release share compiled packages.
 lint: export CGO_ENABLED := 0
 lint: export GOFLAGS += -trimpath
+# A cache that checkouts share replays findings with the paths of another, whose nolint comments may be gone.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/$(BIN)/lint-cache
 lint:
 	go vet -tags=slow ./...
 	lint=$$(.ci/install golangci-lint) && "$$lint" run
