@@ -21,14 +21,8 @@ func TestMain(m *testing.M) {
 // repository begins a project. Its function commit commits everything.
 const repository = `commit() { git add -A; git commit -qm commit; }; git init -qb main; echo a > a; commit; `
 
-// roundTrip makes a project, lets an agent run a script in a copy of it, and applies the patch.
-// The project must then be as if the script had run in it. It returns what the script printed.
-func roundTrip(t *testing.T, project, script string) string {
+func pack(t *testing.T, dir string) (checkout.Checkout, *bytes.Buffer) {
 	t.Helper()
-	t.Parallel()
-	dir, twin := rig.Dir(t), rig.Dir(t)
-	rig.Sh(t, dir, project)
-	rig.Sh(t, twin, `cp -a "$0/." .; `+script, dir)
 	found, err := checkout.Find(t.Context(), dir)
 	rig.Check(t, err)
 	copied, err := found.Copy(t.Context())
@@ -38,11 +32,23 @@ func roundTrip(t *testing.T, project, script string) string {
 	writer := archive.NewWriter(&packed)
 	rig.Check(t, copied.AddTo(writer))
 	rig.Check(t, writer.Close())
+	return found, &packed
+}
+
+// roundTrip makes a project, lets an agent run a script in a copy of it, and applies the patch.
+// The project must then be as if the script had run in it. It returns what the script printed.
+func roundTrip(t *testing.T, project, script string) string {
+	t.Helper()
+	t.Parallel()
+	dir, twin := rig.Dir(t), rig.Dir(t)
+	rig.Sh(t, dir, project)
+	rig.Sh(t, twin, `cp -a "$0/." .; `+script, dir)
+	found, packed := pack(t, dir)
 
 	b := rig.StartBerthd(t, map[string]string{"PATH": rig.StandInAgent()})
 	request := rig.Request("thread", standin.Script(standin.Step{Do: standin.OpenTool}, standin.Step{Do: standin.Shell, Text: script}, standin.Step{Do: standin.CloseTool}))
 	request.Workdir = filepath.Join(b.Dir, "workspaces/project")
-	rig.Check(t, b.Client.Unpack(t.Context(), client.File{Path: request.Workdir, User: "agent"}, &packed, client.UnpackOptions{}))
+	rig.Check(t, b.Client.Unpack(t.Context(), client.File{Path: request.Workdir, User: "agent"}, packed, client.UnpackOptions{}))
 	printed := b.Run(request).Succeeded().Text()
 	patch, err := b.Client.Patch(t.Context(), request.RunID, "")
 	rig.Check(t, err)
@@ -97,19 +103,11 @@ func TestTheUsersSettingsDoNotShapeTheCopyOrThePatch(t *testing.T) {
 	t.Setenv("HOME", home)
 	t.Setenv("GIT_CONFIG", home+"/legacy")
 
-	found, err := checkout.Find(t.Context(), dir)
-	rig.Check(t, err)
-	copied, err := found.Copy(t.Context())
-	rig.Check(t, err)
-	defer copied.Close()
-	var packed bytes.Buffer
-	writer := archive.NewWriter(&packed)
-	rig.Check(t, copied.AddTo(writer))
-	rig.Check(t, writer.Close())
+	_, packed := pack(t, dir)
 	rig.Expect(t, rig.Sh(t, rig.Dir(t), `tar -xzof "$0"; git log --format=%s; git config --local --get-regexp ^extensions || ls "$1"; cat "$1/legacy"`,
 		rig.WriteFile(t, rig.Dir(t), "copy.tgz", packed.String()), home), "^padded\nhooks\nlegacy\n$")
 
-	found, err = checkout.Find(t.Context(), dir+"/ignored")
+	found, err := checkout.Find(t.Context(), dir+"/ignored")
 	rig.Check(t, err)
 	rig.Check(t, found.Apply(t.Context(), rig.WriteFile(t, rig.Dir(t), "patch", addsALine)))
 	rig.Expect(t, rig.Sh(t, dir, "cat ignored/a"), "^a\nb\n$")
