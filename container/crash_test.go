@@ -135,6 +135,26 @@ func TestAHalfWrittenSkillIsWrittenAgain(t *testing.T) {
 	b.Run(request()).Succeeded().Said("100000")
 }
 
+func TestASessionThatNeverAnsweredIsToldTheHistoryAgain(t *testing.T) {
+	b := withStandIn(t)
+	withHistory := func(steps ...step) *harness.Request {
+		r := does(steps...)
+		r.Messages = append([]harness.Message{harness.UserMessage("plum")}, r.Messages...)
+		return r
+	}
+	for _, c := range []struct {
+		steps   []step
+		until   event.Type
+		resumes bool
+	}{{[]step{hang}, event.Custom, false}, {[]step{say("hello"), hang}, event.TextMessageEnd, true}} {
+		b.Begin(withHistory(c.steps...)).Until(c.until)
+		crash(b)
+		next := description(t, b.Start(t).Run(withHistory(describe)))
+		equal(t, "it is told the history", strings.Contains(next.Earlier, "plum"), !c.resumes)
+		rig.Check(t, b.Client.DeleteThread(t.Context(), "thread", false))
+	}
+}
+
 func TestAnUploadThatWasCutShortIsNoChange(t *testing.T) {
 	b, dir := withStandIn(t), rig.Dir(t)
 	b.Run(works(dir, "true")).Succeeded()

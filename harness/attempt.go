@@ -66,7 +66,7 @@ func (r *run) attempt() error {
 	}
 	r.locked(func() {
 		r.withdrawQuestions()
-		s.turn, r.usage, r.inbox.steer = nil, a.turn.usage, nil
+		s.turn, r.usage, r.inbox.steer, r.events.OnSpan = nil, a.turn.usage, nil, nil
 		if err == nil && a.turn.failure != nil {
 			err = a.turn.failure
 		}

@@ -68,11 +68,24 @@ func (t *Turn) Session(id string, details map[string]any) {
 		return
 	}
 	t.sessionID = strings.Clone(id)
-	t.run.thread.setSession(t.run.request.Harness, t.sessionID)
-	t.run.saveThread()
+	if state := t.run.thread.state; state.Harness == t.run.request.Harness && state.SessionID != "" {
+		t.keepSession()
+	} else {
+		// A new session is worth resuming only once the model has answered. Until then its files
+		// may lack the prompt, and with it the history.
+		t.run.thread.setSession("", "")
+		t.run.saveThread()
+		t.OnSpan = t.keepSession
+	}
 	value := map[string]any{"sessionId": id}
 	maps.Copy(value, details)
 	t.Custom(t.run.request.Harness+event.SessionIDSuffix, value)
+}
+
+func (t *Turn) keepSession() {
+	t.OnSpan = nil
+	t.run.thread.setSession(t.run.request.Harness, t.sessionID)
+	t.run.saveThread()
 }
 
 // SessionLost says that the session to be resumed is gone. The run starts a new one.
@@ -108,7 +121,9 @@ func (t *Turn) AddUsage(more event.Usage) {
 // the agent itself reported success.
 func (t *Turn) Finish(failure *event.Failure) {
 	if !t.over && !t.aborted {
-		t.failure = failure
+		if t.failure = failure; failure == nil && t.OnSpan != nil {
+			t.keepSession()
+		}
 	}
 	t.over = true
 	t.signal()

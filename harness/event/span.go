@@ -59,6 +59,9 @@ func (w *Writer) newSpan(kind *spanKind, id string, subagent *Span) *Span {
 	if len(w.open) >= maxOpenSpans {
 		w.open[0].Interrupt()
 	}
+	if w.OnSpan != nil {
+		w.OnSpan()
+	}
 	s := &Span{w: w, kind: kind, id: id, owner: subagent, ends: kind.ends, stream: w.redactor.Stream()}
 	if s.fields = appendField(nil, kind.idKey, id); subagent != nil {
 		s.fields = appendField(s.fields, "subagentRunId", subagent.id)

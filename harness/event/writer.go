@@ -45,6 +45,8 @@ type Writer struct {
 	OnFull func(error)
 	// OnTool, if set, is called when a tool call has its arguments, and when it has its result.
 	OnTool func()
+	// OnSpan, if set, is called as a message, a tool call or the like is opened.
+	OnSpan func()
 
 	sink            Sink
 	redactor        *redact.Redactor
