@@ -192,7 +192,7 @@ func TestAPreviewsAnswersAreMadeFitForItsHost(t *testing.T) {
 
 func TestAPreviewStreamsBothWaysAndNoticesAVisitorLeave(t *testing.T) {
 	b := withStandIn(t)
-	left := make(chan struct{})
+	left, begun := make(chan struct{}), make(chan struct{})
 	s := throughAPI(t, b, startDevServer(t, "127.0.0.1:0", func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/count":
@@ -205,6 +205,7 @@ func TestAPreviewStreamsBothWaysAndNoticesAVisitorLeave(t *testing.T) {
 			close(left)
 		case "/broken":
 			w.(http.Flusher).Flush()
+			<-begun // or the visitor may get no headers either
 			panic(http.ErrAbortHandler)
 		}
 	}))
@@ -214,6 +215,7 @@ func TestAPreviewStreamsBothWaysAndNoticesAVisitorLeave(t *testing.T) {
 
 	broken := s.open(t.Context(), "GET", "/broken", nil)
 	defer broken.Body.Close()
+	close(begun)
 	if _, err := io.ReadAll(broken.Body); err == nil {
 		t.Error("a broken answer arrived as a whole one")
 	}
