@@ -71,7 +71,7 @@ export async function playEpisodes(
       failures.push(
         `${inspect(error).slice(0, 3000)}\nin the round ${JSON.stringify(episode.round)}\nReplay it with ${replay}`,
       );
-      console.error(failures.at(-1));
+      console.error(failures.at(-1), "\nThe Worker's log ends:\n", rig.logged.slice(-20).join("\n").slice(-6000));
       await episode.abandon();
     } finally {
       wire.close();
