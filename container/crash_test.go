@@ -2,7 +2,6 @@ package container_test
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -105,13 +104,7 @@ func TestAThreadWhoseSetupWasCutShortIsAdoptedWithItsClone(t *testing.T) {
 
 func TestAHalfMadeCloneThatTheAgentHasWorkedInIsKept(t *testing.T) {
 	b, git := withStandIn(t), newGitServer(t)
-	asked := make(chan struct{}, 1)
-	stall := func(_ http.ResponseWriter, r *http.Request) bool {
-		asked <- struct{}{}
-		<-r.Context().Done()
-		return false
-	}
-	git.before.Store(&stall)
+	asked := git.stall()
 	source := harness.Source{URL: git.URL + "/repo.git"}
 	b.Begin(cloning("thread", source))
 	rig.Receive(t, "the request", asked)

@@ -81,6 +81,18 @@ func (s *gitServer) needToken() {
 	s.before.Store(&check)
 }
 
+// stall leaves each request unanswered, and returns a channel that receives as one arrives.
+func (s *gitServer) stall() <-chan struct{} {
+	stalled := make(chan struct{}, 8)
+	stall := func(_ http.ResponseWriter, r *http.Request) bool {
+		stalled <- struct{}{}
+		<-r.Context().Done()
+		return false
+	}
+	s.before.Store(&stall)
+	return stalled
+}
+
 func cloning(thread string, source harness.Source, steps ...step) *harness.Request {
 	request := inThread(thread, does(steps...))
 	source.Type = "git"
@@ -159,13 +171,7 @@ func TestFault27OnlyAStalledCloneFails(t *testing.T) {
 	source := harness.Source{URL: git.URL + "/repo.git"}
 	git.needToken()
 	b.Run(cloning("thread", source)).Failed(event.CloneFailed, "wants a password")
-	stalled := make(chan struct{}, 8)
-	stall := func(_ http.ResponseWriter, r *http.Request) bool {
-		stalled <- struct{}{}
-		<-r.Context().Done()
-		return false
-	}
-	git.before.Store(&stall)
+	stalled := git.stall()
 	b.Run(cloning("thread", source)).Failed(event.CloneFailed, "sent nothing for 4s")
 	rig.Receive(t, "the request", stalled)
 	cancelled := cloning("thread", source)

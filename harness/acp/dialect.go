@@ -52,8 +52,6 @@ type extensions interface {
 	steer(prompt []harness.Part, taken func(bool))
 	// thought returns a piece of reasoning without what the agent has added to it.
 	thought(text string) string
-	// addUsage is given the result of a prompt.
-	addUsage(turn *harness.Turn, result gjson.Result)
 	// observe is shown the model's answers during a turn.
 	observe(seen broker.Observation)
 }

@@ -42,7 +42,7 @@ func (c *conversation) Observe(turn *harness.Turn, seen broker.Observation) {
 }
 
 // addUsage takes the agent's word for a turn whose model calls the broker did not see.
-func (c standard) addUsage(turn *harness.Turn, result gjson.Result) {
+func (c *conversation) addUsage(turn *harness.Turn, result gjson.Result) {
 	usage := result.Get("usage")
 	if !usage.IsObject() || c.turn.metered {
 		return

@@ -42,7 +42,7 @@ func (c *conversation) sendPrompt(prompt []harness.Part) {
 	c.dialect.extendPrompt(params)
 	state.unanswered++
 	c.peer.Call("session/prompt", params, func(turn *harness.Turn, reply rpc.Reply) {
-		c.dialect.addUsage(turn, reply.Result)
+		c.addUsage(turn, reply.Result)
 		state.failure = cmp.Or(state.failure, c.ending(reply))
 		if state.unanswered--; state.unanswered > 0 {
 			return
