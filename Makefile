@@ -3,7 +3,7 @@ GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
 
 # In a recipe, this moves to the Worker's folder with its packages installed and a Node that can run them.
 IN_WORKER = node=$$(.ci/install worker) && cd orchestrator-worker && export PATH="$$node:$$PATH" WRANGLER_SEND_METRICS=false
-WITH_ENGINE = CGO_ENABLED=0 go run -trimpath ../internal/rig/worker
+WITH_ENGINE = CGO_ENABLED=0 go run -trimpath ../internal/test/rig/worker
 WORKER_TESTS = node --test --test-concurrency=1 --test-timeout=300000 --test-reporter=spec
 PORT ?= 8787
 FUZZ ?= .
@@ -83,10 +83,10 @@ lint:
 	tsc=$$(.ci/install node)/node_modules/.bin/tsc && $(IN_WORKER) && "$$tsc" -p . && "$$tsc" -p tsconfig.node.json && "$$tsc" -p console
 
 bench:
-	go run ./internal/bench $(BENCH)
+	go run ./internal/test/bench $(BENCH)
 
 bench-worker:
-	go run ./internal/bench $(BENCH) worker worker-sizes
+	go run ./internal/test/bench $(BENCH) worker worker-sizes
 
 bench-console:
 	.ci/install chromium

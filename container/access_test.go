@@ -7,8 +7,8 @@ import (
 
 	"github.com/berth-run/berth/container"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 )
 
 // aim fills in a route, whose method may be any.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/harness/policy"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // Grok Build lets a call pass its hook after ten minutes.

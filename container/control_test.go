@@ -10,8 +10,8 @@ import (
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/harness/policy"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 )
 
 func TestApprovalsAreAnsweredOnceAndPauseTheStallClock(t *testing.T) {

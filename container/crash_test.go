@@ -12,8 +12,8 @@ import (
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 )
 
 // A thread must carry on from its disk as it stood at any moment, since that is what a checkpoint holds.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 )
 
 // escapees starts a child that ignores SIGTERM, one under setsid, and a daemon with no

@@ -19,7 +19,7 @@ import (
 
 	"github.com/berth-run/berth/container/client"
 	"github.com/berth-run/berth/container/wire"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // execute returns "CODE|STDOUT|STDERR".

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 const awkward = `a "b" 'c' 한글 $(d)&e=+%20`

@@ -11,7 +11,7 @@ import (
 	"testing/iotest"
 
 	"github.com/berth-run/berth/container/wire"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 func TestACommandNeverTakesPartOfItsInputForAll(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/berth-run/berth/container/client"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 )
 
 // faultyLink forwards connections to berthd, and cuts each after a random number of bytes:

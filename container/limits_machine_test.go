@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // held makes n requests whose connections stay open, and returns the first refusal.

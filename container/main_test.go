@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/berth-run/berth/harness"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 )
 
 func TestMain(m *testing.M) {

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 )
 
 // memoryBoundMiB is far above what berthd needs, and far below the inputs that test it.

@@ -18,7 +18,7 @@ import (
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/harness/policy"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // Features by which a CLI would act without the policy being asked.

@@ -20,7 +20,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/berth-run/berth/container/wire"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // startDevServer serves only those who call it localhost, as Vite and its kind do. It returns its port.

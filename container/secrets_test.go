@@ -9,8 +9,8 @@ import (
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 )
 
 func declare(request *harness.Request, values vars, names ...string) *harness.Request {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 )
 
 func resumed(d standin.Description) bool {

@@ -17,8 +17,8 @@ import (
 	"github.com/berth-run/berth/container/wire"
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 	"github.com/berth-run/berth/toolexec"
 )
 

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 )
 
 var noAuth = vars{"BERTH_TOKEN": "", "BERTH_AUTH": "none"}

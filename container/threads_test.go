@@ -14,8 +14,8 @@ import (
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/internal/archive"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 )
 
 func export(t *testing.T, b *rig.Berthd, threadID string, options harness.ExportOptions) []byte {

@@ -16,7 +16,7 @@ import (
 	"github.com/berth-run/berth/harness/codex"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/harness/policy"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 	"github.com/berth-run/berth/toolexec"
 )
 

@@ -20,7 +20,7 @@ import (
 	"github.com/berth-run/berth/container/workspace"
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/internal/archive"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 const fullRequest = `{"runId":"r","threadId":"t","harness":"claude-code","model":"m","workdir":"/workspace/a","timeoutMs":1,"approvalTimeoutMs":1,` +

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 func TestCopyingTheParentDirectoryStaysInTheDestination(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"github.com/berth-run/berth/cmd/berth/internal/config"
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/scripted"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // orchestrator-worker/test/docs.slow.ts runs the commands that need a container.

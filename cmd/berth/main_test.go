@@ -12,7 +12,7 @@ import (
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 func TestMain(m *testing.M) {

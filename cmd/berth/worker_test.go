@@ -18,7 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // These tests are of what a Worker cannot be made to do. orchestrator-worker/test has those on a real one.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/berth-run/berth/container"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // Fault 16 is part of the check: each agent's first command runs in an unprivileged container.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // These tests build the shipped Dockerfile and use the berth command, on a real engine.

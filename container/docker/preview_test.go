@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 const previewScript = `

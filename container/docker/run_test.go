@@ -11,7 +11,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 const repository = `git init -qb work; echo '*.log' > .gitignore; mkdir src; echo one > src/a; echo gone > deleted; git add -A; git commit -qm first

@@ -8,7 +8,7 @@ import (
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/harness/claude"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // No test can reach Anthropic's own API, so this one stops at what the CLI would be started with.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // act makes the calls on a Writer that each byte stands for, in any order that an adapter could.

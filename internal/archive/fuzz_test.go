@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/berth-run/berth/internal/archive"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // pack makes an archive from lines "TYPE NAME [LINK]", where TYPE is tar's own character.

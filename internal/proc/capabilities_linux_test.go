@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/berth-run/berth/internal/proc"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // shareCapabilities sets up the test's thread so that any user would keep the right to read every

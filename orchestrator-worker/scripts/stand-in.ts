@@ -31,7 +31,7 @@ export async function startBenchWorker() {
       await post(`/v1/sandboxes/${id}/exec-stream`, '{"command":"mv /tmp/claude /usr/local/bin/claude"}');
     },
 
-    /** Starts a run of the steps in internal/rig/standin, and returns the path of its stream. */
+    /** Starts a run of the steps in internal/test/rig/standin, and returns the path of its stream. */
     async play(threadId: string, steps: object[]): Promise<string> {
       const messages = [{ role: "user", content: JSON.stringify(steps) }];
       const { runId } = JSON.parse(await post("/runs", JSON.stringify({ threadId, messages })));

@@ -83,6 +83,6 @@ test("the entry in worker-app.md type-checks where it is meant to go", async (t)
   const entry = join(root, "src/documented-entry.ts");
   t.after(() => rmSync(entry));
   writeFileSync(entry, blocks("worker-app.md", "ts")[0] ?? "");
-  const tsc = join(root, "../internal/rig/node/node_modules/.bin/tsc");
+  const tsc = join(root, "../internal/test/rig/node/node_modules/.bin/tsc");
   assert.match((await promisify(execFile)(tsc, ["-p", root, "--listFiles"])).stdout, /documented-entry\.ts/);
 });

@@ -67,7 +67,7 @@ export const listed = async (rig: Rig, id: string): Promise<string[]> =>
   (await rig.ok("GET", `/threads/${id}/previews`)).previews.map(({ url }: Json) => url);
 
 export async function installCloudflared(rig: Rig, id: string): Promise<void> {
-  const standIn = await readFile(join(root, "../internal/rig/standin/cloudflared.sh"), "utf8");
+  const standIn = await readFile(join(root, "../internal/test/rig/standin/cloudflared.sh"), "utf8");
   await upload(rig, id, "/usr/local/bin/cloudflared", standIn, "&mode=755");
 }
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/berth-run/berth/cmd/berth/internal/checkout"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 func TestSlowLimitsOfAProject(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 	"github.com/berth-run/berth/cmd/berth/internal/checkout"
 	"github.com/berth-run/berth/cmd/berth/internal/filesync"
 	"github.com/berth-run/berth/container/wire"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 )
 
 func TestMain(m *testing.M) {

@@ -14,7 +14,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/berth-run/berth/cmd/berth/internal/config"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 func TestEachKindOfResultBecomesText(t *testing.T) {

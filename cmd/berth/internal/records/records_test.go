@@ -10,7 +10,7 @@ import (
 
 	"github.com/berth-run/berth/cmd/berth/internal/records"
 	"github.com/berth-run/berth/harness"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 func TestTheLatestHistoryIsKept(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // placeVariable is set for the copies of this program that take the measures.
@@ -81,7 +81,7 @@ func main() {
 	}
 	switch here := place(os.Getenv(placeVariable)); here {
 	case inNamespace:
-		needs := rig.Needs{Agents: []string{"claude", "codex", "opencode", "grok", "gemini"}, Programs: []string{"./cmd/berth", "./internal/bench/bare"}}
+		needs := rig.Needs{Agents: []string{"claude", "codex", "opencode", "grok", "gemini"}, Programs: []string{"./cmd/berth", "./internal/test/bench/bare"}}
 		rig.Isolated(needs, func() int {
 			measureAll(chosen, here)
 			return 0
@@ -117,7 +117,7 @@ func (p place) enter() *exec.Cmd {
 	args := append([]string{must(os.Executable())}, os.Args[1:]...)
 	env := append(os.Environ(), placeVariable+"="+string(p))
 	if p == onEngine {
-		args = append([]string{"go", "run", "./internal/rig/worker"}, args...)
+		args = append([]string{"go", "run", "./internal/test/rig/worker"}, args...)
 		env = append(env, nodeVariable+"="+filepath.Join(install("worker"), "node"))
 	} else {
 		env = append(env, rivetVariable+"="+install("rivet"))

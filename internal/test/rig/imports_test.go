@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 const module = "github.com/berth-run/berth"
@@ -21,7 +21,7 @@ func list(t *testing.T, args ...string) []string {
 }
 
 func isTestCode(path string) bool {
-	return strings.HasPrefix(path, "./internal/rig") || strings.HasPrefix(path, "./internal/bench")
+	return strings.HasPrefix(path, "./internal/test/rig") || strings.HasPrefix(path, "./internal/test/bench")
 }
 
 func TestImportsPointDown(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/scripted"
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // rivetVariable names Rivet's program.

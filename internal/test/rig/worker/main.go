@@ -19,7 +19,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/berth-run/berth/internal/rig"
+	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // binVariable names the directory of the built programs, for the copy inside the namespace.
@@ -63,7 +63,7 @@ func runOutside(port string) error {
 	}
 	defer os.RemoveAll(bin)
 	err = run([]string{"CGO_ENABLED=0"}, "go", "build", "-C", rig.Checkout(), "-trimpath", "-ldflags=-s -w", "-o", bin+"/",
-		"./cmd/berth", "./cmd/berthd", "./internal/rig/sidecar", "./internal/rig/standin/claude")
+		"./cmd/berth", "./cmd/berthd", "./internal/test/rig/sidecar", "./internal/test/rig/standin/claude")
 	if err == nil && port != "" {
 		err = relay("tcp", "127.0.0.1:"+port, "unix", socketIn(bin))
 	}

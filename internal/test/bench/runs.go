@@ -11,8 +11,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/berth-run/berth/harness"
-	"github.com/berth-run/berth/internal/rig"
-	"github.com/berth-run/berth/internal/rig/standin"
+	"github.com/berth-run/berth/internal/test/rig"
+	"github.com/berth-run/berth/internal/test/rig/standin"
 	"github.com/berth-run/berth/toolexec"
 )
 

@@ -105,7 +105,7 @@ func prepare(dir string, needs Needs) error {
 		errs = append(errs,
 			build(filepath.Join(dir, "checked"), raceDetector(), needs.Programs...),
 			build(filepath.Join(dir, "release"), false, "./cmd/berthd"),
-			build(filepath.Join(dir, "standin"), false, "./internal/rig/standin/claude"))
+			build(filepath.Join(dir, "standin"), false, "./internal/test/rig/standin/claude"))
 	}
 	if len(needs.Agents) > 0 { // some are Node programs
 		node, err := inCheckout(nil, "node", "-p", "process.execPath")
@@ -190,7 +190,7 @@ func StandInAgent() string { return inRig("standin") + ":" + SystemPath }
 
 // NodeScript returns the path of one of the rig's JavaScript programs.
 func NodeScript(name string) string {
-	return filepath.Join(Checkout(), "internal", "rig", "node", name)
+	return filepath.Join(Checkout(), "internal", "test", "rig", "node", name)
 }
 
 // ScratchDir makes a directory that the agent's user can enter. It goes with the namespace.
