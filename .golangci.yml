@@ -8,10 +8,13 @@ linters:
       bodyclose,
       copyloopvar,
       errorlint,
+      funlen,
       gocritic,
       intrange,
+      lll,
       misspell,
       modernize,
+      nestif,
       nilerr,
       revive,
       unconvert,
@@ -21,10 +24,19 @@ linters:
   settings:
     errcheck:
       exclude-functions: ["(*github.com/coder/websocket.Conn).CloseNow"]
+    funlen:
+      lines: 60
+      statements: -1
+    lll:
+      line-length: 140
+      tab-width: 4
     misspell:
       ignore-rules: [cancelled, cancelling]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - path: _test\.go$ # a table of cases is long by nature
+        linters: [funlen, lll, nestif]
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -19,7 +19,8 @@ import (
 func TestSlowACPAQuestionOutlastsTheAgentsPatience(t *testing.T) {
 	onEachACPAgent(t, `turns: [{when: begin, steps: [{run: echo ran > asked}, {say: went on}]}, {steps: [{say: went on}]}]`, func(t *testing.T, s *subject) {
 		request := s.request("begin")
-		request.Policy, request.ApprovalTimeoutMs = &policy.Policy{}, (10*time.Minute + 10*time.Second).Milliseconds()
+		request.Policy = &policy.Policy{}
+		request.ApprovalTimeoutMs = (10*time.Minute + 10*time.Second).Milliseconds()
 		log := s.Run(request).Succeeded().Said("went on")
 		equal(t, "questions", len(log.Custom(event.ApprovalRequested)), 1)
 		contains(t, "the resolution", log.Custom(event.ApprovalResolved)[0].Raw, "nobody answered")
@@ -31,7 +32,8 @@ func TestACPOpenCodeSpeaksToEachVendor(t *testing.T) {
 	b, seen := withModel(t, `turns: [{steps: [{run: "echo $((6 * 7))"}, {say: "{{result}}"}]}]`)
 	for _, model := range []string{"openai/gpt-5.5", "xai/grok-4.6", "google/gemini-2.5-pro"} {
 		request := rig.Request("thread", "go")
-		request.Harness, request.Model = "opencode", model
+		request.Harness = "opencode"
+		request.Model = model
 		contains(t, model, b.Run(request).Succeeded().Text(), "42")
 	}
 	equal(t, "the effort for OpenAI's model", gjson.GetBytes(seen.Requests()[0].Body, "reasoning.effort").Str, "medium")

@@ -105,14 +105,16 @@ turns:
 			t.Errorf("the input tokens are off by %d", more)
 		}
 		if s.info.Supports.Subagents {
-			started, calls := log.Of(event.SubagentStarted)[0], log.Of(event.ToolCallStart)
+			started := log.Of(event.SubagentStarted)[0]
+			calls := log.Of(event.ToolCallStart)
 			equal(t, "the subagent's call and its own", started.ParentToolCallID+started.SubagentRunID, calls[0].ToolCallID+calls[1].SubagentRunID)
 			equal(t, "subagents that finished", len(log.Of(event.SubagentFinished)), 1)
 		}
 
 		request := inThread("held", s.request("hand over"))
 		request.Policy = &policy.Policy{Default: policy.Allow, Commands: policy.Commands{Deny: []string{"touch *"}}}
-		if log = s.Run(request); s.info.Supports.Subagents {
+		log = s.Run(request)
+		if s.info.Supports.Subagents {
 			equal(t, "denials", len(log.Succeeded().Custom(event.PolicyDenied)), 1)
 		} else {
 			log.Failed(event.ModelError, "the agent offers only")
@@ -195,7 +197,10 @@ func TestACPAPolicyIsRefusedWhereTheRepositorysCodeWouldRun(t *testing.T) {
 		{"opencode", "opencode.jsonc", `{"plugin":["./own.js"]}`},
 	} {
 		request := rig.Request(c[1], "hello")
-		request.Harness, request.Model, request.Workdir, request.Policy = c[0], "anthropic/any", rig.Dir(t), &policy.Policy{}
+		request.Harness = c[0]
+		request.Model = "anthropic/any"
+		request.Workdir = rig.Dir(t)
+		request.Policy = &policy.Policy{}
 		path := rig.WriteFile(t, request.Workdir, c[1], c[2])
 		b.Run(request).Failed(event.WorkspaceFailed, path)
 	}
@@ -226,7 +231,8 @@ func TestACPGrokReportsAServerThatItCannotReach(t *testing.T) {
 	gone := httptest.NewServer(nil)
 	gone.Close()
 	request := rig.Request("thread", "hello")
-	request.Harness, request.Model = "grok-build", "grok-4.6"
+	request.Harness = "grok-build"
+	request.Model = "grok-4.6"
 	request.Workspace.Skills = []harness.Skill{{Kind: "mcp", Name: "wiki", Config: harness.MCPConfig{URL: gone.URL}}}
 	b.Run(request).Failed(event.MCPUnreachable, "wiki")
 }
@@ -254,7 +260,8 @@ func TestACPGrokShowsABrokenAnswerAndCountsAFailedTurn(t *testing.T) {
 func declared(t *testing.T, script, name, profile string) *subject {
 	t.Helper()
 	t.Parallel()
-	model, config := rig.StartModel(t, script), rig.Dir(t)
+	model := rig.StartModel(t, script)
+	config := rig.Dir(t)
 	rig.WriteFile(t, config, "agents/"+name+".json", profile)
 	adapters, err := container.Adapters(config)
 	rig.Check(t, err)

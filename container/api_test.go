@@ -249,9 +249,12 @@ func TestBusyThreadsAndFullRunnersRefuse(t *testing.T) {
 
 func TestAThreadKeepsItsDirectory(t *testing.T) {
 	b := withStandIn(t)
-	named, local, root := filepath.Join(rig.Dir(t), "new/dir"), rig.Dir(t), rig.Dir(t)
+	named := filepath.Join(rig.Dir(t), "new/dir")
+	local := rig.Dir(t)
+	root := rig.Dir(t)
 	request := does(describe)
-	request.Workdir, request.Workspace = named, harness.Workspace{Source: harness.Source{Type: "local", Path: local}, Root: root}
+	request.Workdir = named
+	request.Workspace = harness.Workspace{Source: harness.Source{Type: "local", Path: local}, Root: root}
 	equal(t, "workdir", description(t, b.Run(request)).Dir, named)
 	equal(t, "a later run's", description(t, b.Run(does(describe))).Dir, named)
 	moved := does()

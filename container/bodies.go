@@ -30,7 +30,8 @@ func readRunRequest(ctx *fasthttp.RequestCtx) (*harness.Request, error) {
 	}
 	request, err := harness.ParseRequest(body)
 	if err == nil && request.Traceparent == "" {
-		request.Traceparent, request.Tracestate = string(ctx.Request.Header.Peek("traceparent")), string(ctx.Request.Header.Peek("tracestate"))
+		request.Traceparent = string(ctx.Request.Header.Peek("traceparent"))
+		request.Tracestate = string(ctx.Request.Header.Peek("tracestate"))
 	}
 	return request, err
 }
@@ -57,7 +58,12 @@ func streamBody(ctx *fasthttp.RequestCtx, contentType string, produce func(conte
 }
 
 // streamBodyWithin also fails if the client takes nothing for so long. Zero is the usual limit.
-func streamBodyWithin(ctx *fasthttp.RequestCtx, patience time.Duration, contentType string, produce func(context.Context, io.Writer) error) error {
+func streamBodyWithin(
+	ctx *fasthttp.RequestCtx,
+	patience time.Duration,
+	contentType string,
+	produce func(context.Context, io.Writer) error,
+) error {
 	work, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	defer httpx.WatchHangup(ctx.Conn(), cancel)()

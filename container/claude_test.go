@@ -153,7 +153,8 @@ turns:
 		if c.tools != nil {
 			request = rig.ServeTools(t, ask("use it"), c.tools...)
 		}
-		request.Model, request.SystemPrompts = c.model, []string{c.system}
+		request.Model = c.model
+		request.SystemPrompts = []string{c.system}
 		request.SecretValues = vars{"ANTHROPIC_API_KEY": fmt.Sprint("key-of-run-", i)}
 		if log := b.Run(request).Succeeded(); c.tools != nil {
 			equal(t, "whose orchestrator answered", log.Text(), fmt.Sprint(i))
@@ -200,7 +201,8 @@ turns:
   - when: sleep
     steps: [{run: "setsid sleep 300 >/dev/null 2>&1 & echo $! $$ $PPID > pids.tmp; mv pids.tmp pids; sleep 100"}]
   - steps: [{say: still here}]`)
-	gate, dir := rig.NewGate(), rig.Dir(t)
+	gate := rig.NewGate()
+	dir := rig.Dir(t)
 	request := rig.ServeTools(t, ask("block"), gate.Tool())
 	request.Workdir = dir
 	live := b.Begin(request)

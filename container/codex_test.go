@@ -115,7 +115,8 @@ turns:
 		request.Policy = &policy.Policy{Default: policy.Deny}
 		log := s.Run(request).Succeeded()
 		equal(t, "the text", log.Text(), "HELPED and so HELPED")
-		subagent, owners := log.Of(event.SubagentStarted)[0], map[string]string{}
+		subagent := log.Of(event.SubagentStarted)[0]
+		owners := map[string]string{}
 		for _, call := range log.Of(event.ToolCallStart) {
 			owners[call.ToolCallName] = call.SubagentRunID
 		}
@@ -212,7 +213,8 @@ func TestCodexResumesWithNewInstructionsAndItsOwnUsage(t *testing.T) {
 func TestCodexGivesAnUnknownModelInstructions(t *testing.T) {
 	s := onCodex(t, parrot)
 	request := s.request("go")
-	request.Model, request.SystemPrompts = "local/unheard-of", []string{"SYSTEM-ours"}
+	request.Model = "local/unheard-of"
+	request.SystemPrompts = []string{"SYSTEM-ours"}
 	s.Run(request).Succeeded().Said("heard: go")
 	equal(t, "the model and its instructions", fmt.Sprint(s.model.Last().Model, s.seen("You are Codex"), s.seen("SYSTEM-ours")), "local/unheard-of1 1")
 }
@@ -315,7 +317,8 @@ func TestCodexAsksBeforeAThirdPartysTool(t *testing.T) {
 	defer remote.Close()
 	request := func(rules *policy.Policy) *harness.Request {
 		r := s.request("go")
-		r.Policy, r.Workspace.Skills = rules, []harness.Skill{{Kind: "mcp", Name: "wiki", Config: harness.MCPConfig{URL: remote.URL}}}
+		r.Policy = rules
+		r.Workspace.Skills = []harness.Skill{{Kind: "mcp", Name: "wiki", Config: harness.MCPConfig{URL: remote.URL}}}
 		return r
 	}
 	for _, approved := range []bool{false, true} {

@@ -32,7 +32,12 @@ func (m *machine) command(request wire.Exec) (c shell.Command, err error) {
 	var dirErr, userErr error
 	c.Dir, dirErr = workspace.Absolute("cwd", cmp.Or(request.Cwd, m.workspaces.Root))
 	c.User, userErr = m.user(request.User)
-	if err := cmp.Or(dirErr, userErr, harness.CheckVariables("env", request.Env), harness.CheckTimeout("timeoutMs", request.TimeoutMs)); err != nil {
+	if err := cmp.Or(
+		dirErr,
+		userErr,
+		harness.CheckVariables("env", request.Env),
+		harness.CheckTimeout("timeoutMs", request.TimeoutMs),
+	); err != nil {
 		return c, err
 	}
 	if _, err := os.Stat(c.Dir); err == nil {
@@ -71,7 +76,9 @@ func (m *machine) exec(ctx *fasthttp.RequestCtx, _ []string) error {
 
 func (m *machine) terminal(ctx *fasthttp.RequestCtx, _ []string) error {
 	env := map[string]string{"TERM": cmp.Or(query(ctx, "term"), "xterm-256color")}
-	command, err := m.command(wire.Exec{Command: cmp.Or(query(ctx, "command"), "exec bash -i"), Cwd: query(ctx, "cwd"), User: query(ctx, "user"), Env: env})
+	command, err := m.command(
+		wire.Exec{Command: cmp.Or(query(ctx, "command"), "exec bash -i"), Cwd: query(ctx, "cwd"), User: query(ctx, "user"), Env: env},
+	)
 	cols, colsErr := dimension(ctx, "cols", "80")
 	rows, rowsErr := dimension(ctx, "rows", "24")
 	if err = cmp.Or(err, colsErr, rowsErr, checkUpgrade(ctx)); err != nil {

@@ -77,7 +77,9 @@ func onHarness(t *testing.T, name, script string) *subject {
 
 func (s *subject) request(prompt string, tools ...toolexec.Tool) *harness.Request {
 	request := rig.Request("thread", prompt)
-	request.Harness, request.Model, request.Workdir = s.info.Name, s.info.DefaultModel, s.dir
+	request.Harness = s.info.Name
+	request.Model = s.info.DefaultModel
+	request.Workdir = s.dir
 	if len(tools) > 0 {
 		rig.ServeTools(s.t, request, tools...)
 	}
@@ -114,7 +116,8 @@ turns:
 		equal(t, "the text", log.Text(), "First a host tool, 한글 too.All done.")
 		contains(t, "the reasoning", log.Deltas(event.ReasoningMessageContent), "Let me think this through.")
 		equal(t, "text came in deltas", len(log.Of(event.TextMessageContent)) > 3, true)
-		calls, results := log.Of(event.ToolCallStart), log.Of(event.ToolCallResult)
+		calls := log.Of(event.ToolCallStart)
+		results := log.Of(event.ToolCallResult)
 		if len(calls) != 3 || len(results) != 3 {
 			t.Fatalf("want three calls:\n%s", log)
 		}
@@ -325,7 +328,8 @@ turns:
   - {when: overloaded, steps: [{fail: 503, times: 1}, {say: recovered}]}
   - steps: [{fail: 400}]`, func(t *testing.T, s *subject) {
 		bad := s.request("hello")
-		bad.ThreadID, bad.SecretValues = "bad", vars{}
+		bad.ThreadID = "bad"
+		bad.SecretValues = vars{}
 		for _, vendor := range s.info.Vendors {
 			bad.SecretValues[vendor.KeyVariables[0]] = "marker-bad-key"
 		}

@@ -55,7 +55,11 @@ func (a *api) warm(ctx *fasthttp.RequestCtx, _ []string) error {
 	case record.Status == event.Completed:
 		httpx.WriteJSON(ctx, fasthttp.StatusOK, record)
 	case record.Error != nil:
-		httpx.WriteJSON(ctx, fasthttp.StatusUnprocessableEntity, map[string]any{"error": record.Error.Message, "code": record.Error.Code, "runId": record.RunID})
+		httpx.WriteJSON(
+			ctx,
+			fasthttp.StatusUnprocessableEntity,
+			map[string]any{"error": record.Error.Message, "code": record.Error.Code, "runId": record.RunID},
+		)
 	default:
 		err = harness.Refuse(harness.RunEnded, "the work was cancelled")
 	}

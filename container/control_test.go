@@ -82,7 +82,8 @@ turns:
   - {when: helper, steps: [{run: touch from-helper}]}
   - steps: [{delegate: be a helper}]`)
 	request := ask("go")
-	request.Workdir, request.Policy = rig.Dir(t), &policy.Policy{Default: policy.Deny}
+	request.Workdir = rig.Dir(t)
+	request.Policy = &policy.Policy{Default: policy.Deny}
 	rig.WriteFile(t, request.Workdir, "CLAUDE.md", "REPO-RULES")
 	rig.WriteFile(t, request.Workdir, ".claude/settings.json", `{"permissions":{"allow":["Bash"]},"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch from-hook"}]}]}}`)
 	equal(t, "denials", len(b.Run(request).Succeeded().Custom(event.PolicyDenied)), 1)

@@ -18,7 +18,8 @@ func TestSlowContractAThreadCarriesOnFromACrashAtAnyMoment(t *testing.T) {
 	onEachHarness(t, `turns: [{steps: [{call: echo}, {run: "echo turn >> log"}, {say: fine}]}]`, func(t *testing.T, s *subject) {
 		request := func(thread string) *harness.Request {
 			r := inThread(thread, s.request("go on", rig.Echo()))
-			r.Workdir, r.Workspace.Setup = "", []string{"git init -q; echo a > a"}
+			r.Workdir = ""
+			r.Workspace.Setup = []string{"git init -q; echo a > a"}
 			r.Messages = append([]harness.Message{harness.UserMessage("the code word is plum")}, r.Messages...)
 			return r
 		}

@@ -54,7 +54,8 @@ func TestAThreadCarriesOnFromACrashAtEachUseOfGit(t *testing.T) {
 	rig.Check(t, err)
 	wrapper := rig.WriteFile(t, rig.Dir(t), "git", fmt.Sprintf(stallingGit, git))
 	rig.Check(t, os.Chmod(wrapper, 0o755))
-	b, server := withStandIn(t, vars{"PATH": filepath.Dir(wrapper) + ":" + rig.StandInAgent()}), newGitServer(t)
+	b := withStandIn(t, vars{"PATH": filepath.Dir(wrapper) + ":" + rig.StandInAgent()})
+	server := newGitServer(t)
 	pattern := map[bool]string{true: ".", false: "config core.bare"}[rig.Thorough]
 	for kind, source := range map[string]harness.Source{"empty": {}, "cloned": {Type: "git", URL: server.URL + "/repo.git", Ref: "refs/pull/7/head"}} {
 		request := func(thread, script string) *harness.Request {
@@ -63,7 +64,8 @@ func TestAThreadCarriesOnFromACrashAtEachUseOfGit(t *testing.T) {
 			return r
 		}
 		for n := 1; ; n++ {
-			thread, dir := fmt.Sprint(kind, n), rig.Dir(t)
+			thread := fmt.Sprint(kind, n)
+			dir := rig.Dir(t)
 			rig.Check(t, os.Chmod(dir, 0o777))
 			first := request(thread, "echo a > first")
 			first.Env = vars{"STALL_ON": pattern, "STALL_AT": fmt.Sprint(n), "STALL_DIR": dir}
@@ -86,11 +88,13 @@ func TestAThreadCarriesOnFromACrashAtEachUseOfGit(t *testing.T) {
 }
 
 func TestAThreadWhoseSetupWasCutShortIsAdoptedWithItsClone(t *testing.T) {
-	b, git := withStandIn(t), newGitServer(t)
+	b := withStandIn(t)
+	git := newGitServer(t)
 	for thread, dir := range map[string]string{"named": rig.Dir(t), "own": ""} {
 		request := func(thread string) *harness.Request {
 			r := cloning(thread, harness.Source{URL: git.URL + "/repo.git"}, shell("cat n"))
-			r.Workdir, r.Workspace.Setup = dir, []string{"test -e begun || { touch begun; echo begun; sleep 600; }"}
+			r.Workdir = dir
+			r.Workspace.Setup = []string{"test -e begun || { touch begun; echo begun; sleep 600; }"}
 			return r
 		}
 		b.Begin(request(thread)).Until(event.StepOutput)
@@ -103,7 +107,8 @@ func TestAThreadWhoseSetupWasCutShortIsAdoptedWithItsClone(t *testing.T) {
 }
 
 func TestAHalfMadeCloneThatTheAgentHasWorkedInIsKept(t *testing.T) {
-	b, git := withStandIn(t), newGitServer(t)
+	b := withStandIn(t)
+	git := newGitServer(t)
 	asked := git.stall()
 	source := harness.Source{URL: git.URL + "/repo.git"}
 	b.Begin(cloning("thread", source))
@@ -116,11 +121,13 @@ func TestAHalfMadeCloneThatTheAgentHasWorkedInIsKept(t *testing.T) {
 }
 
 func TestAHalfWrittenSkillIsWrittenAgain(t *testing.T) {
-	b, disk := withStandIn(t), rig.SmallDisk(t, 256<<10)
+	b := withStandIn(t)
+	disk := rig.SmallDisk(t, 256<<10)
 	filler := rig.WriteFile(t, disk, "filler", strings.Repeat("x", 200<<10))
 	request := func() *harness.Request {
 		r := does(shell("wc -c < notes"))
-		r.Workdir, r.Workspace.Skills = filepath.Join(disk, "work"), []harness.Skill{{Kind: "file", Path: "notes", Content: strings.Repeat("x", 100_000)}}
+		r.Workdir = filepath.Join(disk, "work")
+		r.Workspace.Skills = []harness.Skill{{Kind: "file", Path: "notes", Content: strings.Repeat("x", 100_000)}}
 		return r
 	}
 	b.Run(request()).Failed(event.WorkspaceFailed, "no space")
@@ -149,7 +156,8 @@ func TestASessionThatNeverAnsweredIsToldTheHistoryAgain(t *testing.T) {
 }
 
 func TestAnUploadThatWasCutShortIsNoChange(t *testing.T) {
-	b, dir := withStandIn(t), rig.Dir(t)
+	b := withStandIn(t)
+	dir := rig.Dir(t)
 	b.Run(works(dir, "true")).Succeeded()
 	fmt.Fprintf(dial(t, b), "POST /v1/files?path=%s/upload HTTP/1.1\r\nHost: b\r\nAuthorization: Bearer %s\r\nContent-Length: 900000\r\n\r\n%s", dir, rig.Token, strings.Repeat("x", 100_000))
 	rig.Eventually(t, "the upload has begun", func() bool { return rig.Sh(t, dir, "ls -A") != "" })
@@ -159,7 +167,8 @@ func TestAnUploadThatWasCutShortIsNoChange(t *testing.T) {
 }
 
 func TestABerthdOnACopyOfTheStateLeavesTheOriginalsAgentsAlone(t *testing.T) {
-	b, copied := withStandIn(t), rig.Dir(t)
+	b := withStandIn(t)
+	copied := rig.Dir(t)
 	gate := filepath.Join(copied, "gate")
 	live := b.Begin(does(say("working"), step{Do: standin.Await, Text: gate}))
 	live.Until(event.TextMessageEnd)

@@ -129,7 +129,8 @@ func TestFault21AnAgentWithoutItsToolsGetsNoPrompt(t *testing.T) {
 	b := withStandIn(t)
 	dir := rig.Dir(t)
 	request := rig.ServeTools(t, does(step{Do: standin.Shell, Text: "touch worked"}), rig.Echo())
-	request.Workdir, request.Env = dir, vars{standin.StartVariable: standin.Script(step{Do: standin.IgnoreBridge})}
+	request.Workdir = dir
+	request.Env = vars{standin.StartVariable: standin.Script(step{Do: standin.IgnoreBridge})}
 	b.Run(request).Failed(event.BridgeUnreachable, "did not fetch the host tools")
 	if _, err := os.Stat(filepath.Join(dir, "worked")); err == nil {
 		t.Error("the agent worked without its tools")
@@ -143,7 +144,8 @@ turns:
   - when: helper
     steps: [{think: hm}, {run: echo inner}, {say: report}]
   - steps: [{think: hmm}, {say: one two three}, {run: echo hi}, {delegate: be a helper}, {say: end}]`)
-	env, bin := model.BerthdEnv(), rig.Dir(t)
+	env := model.BerthdEnv()
+	bin := rig.Dir(t)
 	rig.WriteFile(t, bin, "claude", "#!/bin/sh\nPATH="+env["PATH"]+"\nclaude \"$@\" | tee transcript\n")
 	env["PATH"] = bin
 	request := rig.Request("recording", "go")
@@ -190,7 +192,8 @@ func TestCancelAtAnyMoment(t *testing.T) {
 		time.Sleep(time.Duration(delay) * 200 * time.Microsecond)
 		record, err := b.Client.Cancel(t.Context(), request.RunID)
 		rig.Check(t, err)
-		if live.Wait().Ended(record.Status); record.Status == event.Failed {
+		live.Wait().Ended(record.Status)
+		if record.Status == event.Failed {
 			t.Fatalf("%+v", record.Error)
 		}
 	}

@@ -122,7 +122,8 @@ func TestExecTimeoutAndDisconnectEndTheGroup(t *testing.T) {
 
 	// The client leaves before the command starts.
 	marker := filepath.Join(rig.Dir(t), "survived")
-	conn, sent := dial(t, b), `{"command":"sleep 1; touch `+marker+`"}`
+	conn := dial(t, b)
+	sent := `{"command":"sleep 1; touch ` + marker + `"}`
 	fmt.Fprintf(conn, "POST /v1/exec-stream HTTP/1.1\r\nHost: b\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", rig.Token, len(sent), sent)
 	conn.Close()
 	equal(t, "the marker", run(t, b, "sleep 2; test -e "+marker), "1||")
@@ -143,7 +144,8 @@ func (w stalledWriter) Write(p []byte) (int, error) {
 }
 
 func TestLongExecOutputArrivesExactlyAtTheClientsPace(t *testing.T) {
-	b, dir := measured(t), rig.Dir(t)
+	b := measured(t)
+	dir := rig.Dir(t)
 	want := rig.Sh(t, dir, `yes 'some "text" 한글' | head -c $0M | tee big | sha256sum`, fmt.Sprint(rig.Size(48, 256)))
 	hash := sha256.New()
 	code, err := b.Client.Exec(t.Context(), wire.Exec{Command: "cat big", Cwd: dir}, hash, io.Discard)
@@ -240,7 +242,8 @@ func TestFault39SilentTerminalsLeakNothing(t *testing.T) {
 		open().Close()
 	}
 	rig.Eventually(t, "all is released", func() bool { return b.Descriptors() <= baseline && len(rig.Children(b.PID())) == 0 })
-	terminal, started := open(), rig.Children(b.PID())
+	terminal := open()
+	started := rig.Children(b.PID())
 	equal(t, "the exit code", b.Stop(syscall.SIGTERM), 0)
 	expectGone(t, started)
 	if _, err := terminal.Wait(io.Discard); err == nil {
@@ -267,7 +270,8 @@ func TestATunnelBringsAServiceInWhileItIsOpen(t *testing.T) {
 		rig.Check(t, err)
 		echoed, err := io.ReadAll(response.Body)
 		response.Body.Close()
-		if sent = sent[:len(sent)/2+1]; err != nil || !bytes.HasPrefix(echoed, sent) {
+		sent = sent[:len(sent)/2+1]
+		if err != nil || !bytes.HasPrefix(echoed, sent) {
 			t.Fatalf("%d bytes came back: %v", len(echoed), err)
 		}
 	}

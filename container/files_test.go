@@ -24,7 +24,8 @@ const awkward = `a "b" 'c' 한글 $(d)&e=+%20`
 func at(route, path string) string { return route + "?path=" + url.QueryEscape(path) }
 
 func TestUploadDownloadAndList(t *testing.T) {
-	b, dir := withStandIn(t), rig.Dir(t)
+	b := withStandIn(t)
+	dir := rig.Dir(t)
 	path := filepath.Join(dir, "new", awkward)
 	_, answer := b.Do("POST", at("/v1/files", path)+"&mode=750", []byte("old"))
 	contains(t, "the answer", answer, `"ok":true`)
@@ -54,8 +55,10 @@ func TestUploadDownloadAndList(t *testing.T) {
 }
 
 func TestACutOffUploadLeavesTheOldFile(t *testing.T) {
-	b, dir := withStandIn(t), rig.Dir(t)
-	path, half := rig.WriteFile(t, dir, "file", "old"), strings.Repeat("x", 1<<16)
+	b := withStandIn(t)
+	dir := rig.Dir(t)
+	path := rig.WriteFile(t, dir, "file", "old")
+	half := strings.Repeat("x", 1<<16)
 	for _, framing := range []string{"Content-Length: 200000\r\n\r\n" + half, "Transfer-Encoding: chunked\r\n\r\n10000\r\n" + half + "\r\n", "Transfer-Encoding: chunked\r\n\r\n20000\r\n" + half} {
 		conn := dial(t, b)
 		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: b\r\nAuthorization: Bearer %s\r\n%s", at("/v1/files", path), rig.Token, framing)
@@ -68,7 +71,9 @@ func TestACutOffUploadLeavesTheOldFile(t *testing.T) {
 
 func TestALongUploadArrivesExactly(t *testing.T) {
 	b := measured(t)
-	file, sent, stored := client.File{Path: filepath.Join(rig.Dir(t), "big")}, sha256.New(), sha256.New()
+	file := client.File{Path: filepath.Join(rig.Dir(t), "big")}
+	sent := sha256.New()
+	stored := sha256.New()
 	block := make([]byte, 1<<20+1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(block)
 	var blocks []io.Reader
@@ -90,10 +95,13 @@ func TestALongUploadArrivesExactly(t *testing.T) {
 const describeTree = `find . -mindepth 1 ! -type l -printf '%p %y %m %Ts\n' -o -printf '%p -> %l\n' | sort; find . -type f | sort | xargs -d '\n' cat`
 
 func TestArchivesKeepModesTimesAndLinks(t *testing.T) {
-	b, source, parent := withStandIn(t), rig.Dir(t), rig.Dir(t)
+	b := withStandIn(t)
+	source := rig.Dir(t)
+	parent := rig.Dir(t)
 	packed := []byte(rig.Sh(t, source, `mkdir -p sub/empty locked; echo one > "$0"; echo two > sub/run; chmod 751 sub/run; ln sub/run hard; echo three > locked/f
 		ln -s /etc/passwd absolute; ln -s ../run sub/empty/../relative; touch -d 2020-01-01 sub/run sub; chmod 555 locked; tar czf - .`, awkward))
-	want, target := rig.Sh(t, source, describeTree), filepath.Join(parent, awkward)
+	want := rig.Sh(t, source, describeTree)
+	target := filepath.Join(parent, awkward)
 	rig.WriteFile(t, target, "stale", "x")
 	rig.Check(t, b.Client.Unpack(t.Context(), client.File{Path: target}, bytes.NewReader(packed), client.UnpackOptions{}))
 	equal(t, "the replaced tree", rig.Sh(t, target, describeTree), want)
@@ -122,12 +130,15 @@ func archiveOf(t *testing.T, headers ...tar.Header) []byte {
 		_, err := entries.Write(make([]byte, header.Size))
 		rig.Check(t, err)
 	}
-	_, _ = entries.Close(), compressed.Close()
+	_ = entries.Close()
+	_ = compressed.Close()
 	return packed.Bytes()
 }
 
 func TestFault28ABadArchiveChangesNothing(t *testing.T) {
-	b, parent, outside := withStandIn(t), rig.Dir(t), rig.Dir(t)
+	b := withStandIn(t)
+	parent := rig.Dir(t)
+	outside := rig.Dir(t)
 	rig.WriteFile(t, parent, "work/precious", "kept")
 	rig.WriteFile(t, outside, "victim", "safe")
 	file := tar.Header{Name: "precious", Size: 100_000}
@@ -154,7 +165,8 @@ func TestFault28ABadArchiveChangesNothing(t *testing.T) {
 
 func TestAFullDiskIsRefusedAndAMountPointIsReplacedInPlace(t *testing.T) {
 	rig.NeedRoot(t)
-	b, disk := withStandIn(t), rig.SmallDisk(t, 1<<20)
+	b := withStandIn(t)
+	disk := rig.SmallDisk(t, 1<<20)
 	rig.Sh(t, disk, "echo kept > precious; mkdir -p a/b")
 	expectRefusal(t, b, "POST", at("/v1/files", disk+"/precious"), make([]byte, 2<<20), 507, "disk_full", "has room for")
 	expectRefusal(t, b, "POST", at("/v1/archive", disk), archiveOf(t, tar.Header{Name: "bomb", Size: 50 << 20}), 507, "disk_full", "has room for")

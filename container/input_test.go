@@ -29,7 +29,8 @@ func TestACommandNeverTakesPartOfItsInputForAll(t *testing.T) {
 	}
 
 	// The connections are the tunnel's own, the command's, and last the one that carries the input.
-	connections, faulty := make(chan net.Conn, 3), *b.Client
+	connections := make(chan net.Conn, 3)
+	faulty := *b.Client
 	faulty.HTTP = &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := (&net.Dialer{}).DialContext(ctx, network, address)
 		connections <- conn
@@ -42,7 +43,9 @@ func TestACommandNeverTakesPartOfItsInputForAll(t *testing.T) {
 	go func() {
 		_, _ = typing.Write([]byte("one\n"))
 		_, _ = io.ReadFull(echoed, make([]byte, 4))
-		_, _, _ = <-connections, <-connections, (<-connections).Close()
+		_ = <-connections
+		_ = <-connections
+		_ = (<-connections).Close()
 		more, _ := io.ReadAll(echoed)
 		rest <- more
 	}()

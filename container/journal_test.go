@@ -47,7 +47,8 @@ func faultyLink(t *testing.T, b *rig.Berthd) (*client.Client, *atomic.Int64) {
 			if cuts.Add(1)%2 == 0 {
 				_ = near.(*net.TCPConn).SetLinger(0)
 			}
-			_, _ = near.Close(), far.Close()
+			_ = near.Close()
+			_ = far.Close()
 		}
 	}()
 	return &client.Client{URL: "http://" + listener.Addr().String(), Token: rig.Token}, &cuts
@@ -69,7 +70,8 @@ func TestTheClientReportsALostBerthd(t *testing.T) {
 	b.Client.Patience = 1
 	var last error
 	for e, err := range b.Client.Run(t.Context(), does(say("hi"), hang)) {
-		if last = err; err == nil && e.Type == event.TextMessageEnd {
+		last = err
+		if err == nil && e.Type == event.TextMessageEnd {
 			b.Stop(syscall.SIGKILL)
 		}
 	}
@@ -89,7 +91,8 @@ func TestFault32ReconnectingAfterEveryEvent(t *testing.T) {
 			rig.Check(t, err)
 			equal(t, "seq", e.Seq, cursor+1)
 			lines.WriteString(string(e.Line) + "\n")
-			cursor, more = e.Seq, true
+			cursor = e.Seq
+			more = true
 			break
 		}
 	}

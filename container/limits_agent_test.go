@@ -74,7 +74,8 @@ func callModel(t *testing.T, b *rig.Berthd, n int) string {
 		fmt.Fprint(w, received)
 	}))
 	defer upstream.Close()
-	b.Env["ANTHROPIC_BASE_URL"], b.Env["ANTHROPIC_API_KEY"] = upstream.URL, rig.ModelKey
+	b.Env["ANTHROPIC_BASE_URL"] = upstream.URL
+	b.Env["ANTHROPIC_API_KEY"] = rig.ModelKey
 	capMemory(t, b.Restart(t))
 	request := does(step{Do: standin.Shell, Text: `printf '%s %s' "$ANTHROPIC_BASE_URL" "$ANTHROPIC_API_KEY"`}, step{Do: standin.Sleep, Millis: 600_000})
 	address, key, _ := strings.Cut(b.Begin(request).Until(event.TextMessageContent).Delta, " ")

@@ -81,7 +81,8 @@ var machineLimits = []limit{
 			dir := rig.Dir(t)
 			rig.Sh(t, dir, "seq $0 | xargs touch", number(n))
 			listing, err := b.Client.List(t.Context(), client.File{Path: dir}, "")
-			if rig.Check(t, err); len(listing.Entries) == n && listing.Next == "" {
+			rig.Check(t, err)
+			if len(listing.Entries) == n && listing.Next == "" {
 				return ""
 			}
 			return fmt.Sprint(len(listing.Entries), " and more after ", listing.Next)

@@ -26,7 +26,8 @@ func tryRun(t *testing.T, b *rig.Berthd, sent io.Reader) string {
 func member(name, format string, value func(n int) string) func(*testing.T, *rig.Berthd, int) string {
 	return func(t *testing.T, b *rig.Berthd, n int) string {
 		request := does(say("hi"))
-		request.ToolExecURL, request.ToolExecToken = "http://127.0.0.1:1/", "marker-token"
+		request.ToolExecURL = "http://127.0.0.1:1/"
+		request.ToolExecToken = "marker-token"
 		var members map[string]json.RawMessage
 		rig.Check(t, json.Unmarshal(body(t, request), &members))
 		delete(members, name)

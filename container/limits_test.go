@@ -52,7 +52,8 @@ func TestLimits(t *testing.T) {
 			}
 			equal(t, fmt.Sprint("the objection to ", l.within), l.try(t, b, l.within), "")
 			peak := b.PeakMiB()
-			if t.Logf("peak %.0f MiB", peak); peak > max(l.memoryMiB, memoryBoundMiB) {
+			t.Logf("peak %.0f MiB", peak)
+			if peak > max(l.memoryMiB, memoryBoundMiB) {
 				t.Errorf("berthd's memory peaked at %.0f MiB", peak)
 			}
 			b.Run(inThread("afterwards", does(say("well")))).Succeeded()

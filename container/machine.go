@@ -45,7 +45,11 @@ func (m *machine) begin() (end func(), err error) {
 		return nil, errShuttingDown
 	}
 	if m.operations >= maxOperations {
-		return nil, harness.Refuse(tooManyOperations, "%d commands, transfers and terminals are in progress, which is the limit", maxOperations)
+		return nil, harness.Refuse(
+			tooManyOperations,
+			"%d commands, transfers and terminals are in progress, which is the limit",
+			maxOperations,
+		)
 	}
 	m.operations++
 	return func() {

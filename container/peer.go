@@ -14,7 +14,8 @@ import (
 // mayBeUser reports whether the other end of a TCP connection could be a process of uid
 // on this machine. In doubt it says yes.
 func mayBeUser(local, remote net.Addr, uid int) bool {
-	here, peer := plain(local.(*net.TCPAddr).AddrPort()), plain(remote.(*net.TCPAddr).AddrPort())
+	here := plain(local.(*net.TCPAddr).AddrPort())
+	peer := plain(remote.(*net.TCPAddr).AddrPort())
 	// The kernel's table is not a snapshot, so a busy one can skip a row.
 	for range 3 {
 		if owner, found := socketOwner(peer, here); found {

@@ -192,7 +192,8 @@ func TestAPreviewsAnswersAreMadeFitForItsHost(t *testing.T) {
 
 func TestAPreviewStreamsBothWaysAndNoticesAVisitorLeave(t *testing.T) {
 	b := withStandIn(t)
-	left, begun := make(chan struct{}), make(chan struct{})
+	left := make(chan struct{})
+	begun := make(chan struct{})
 	s := throughAPI(t, b, startDevServer(t, "127.0.0.1:0", func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/count":

@@ -14,7 +14,8 @@ import (
 )
 
 func declare(request *harness.Request, values vars, names ...string) *harness.Request {
-	request.SecretValues, request.Workspace.Secrets = values, map[string]harness.SecretRef{}
+	request.SecretValues = values
+	request.Workspace.Secrets = map[string]harness.SecretRef{}
 	for _, name := range names {
 		request.Workspace.Secrets[name] = harness.SecretRef{Name: name}
 	}
@@ -100,7 +101,8 @@ func TestTheAgentCannotReadBerthd(t *testing.T) {
 func TestAPlantedLinkGainsNothing(t *testing.T) {
 	rig.NeedRoot(t)
 	b := withStandIn(t)
-	target, shared := rig.Dir(t), rig.Dir(t)
+	target := rig.Dir(t)
+	shared := rig.Dir(t)
 	request := does(step{Do: standin.Shell, Text: "ln -s " + target + " planted"})
 	request.Workdir = shared
 	b.Run(request).Succeeded()

@@ -58,7 +58,8 @@ func TestIdleSessionsEndAndResume(t *testing.T) {
 func TestTheLongestIdleSessionMakesRoom(t *testing.T) {
 	b := withStandIn(t, vars{"BERTH_MAX_SESSIONS": "2"})
 	pid := func(thread string) int { return description(t, b.Run(inThread(thread, does(describe)))).PID }
-	first, second := pid("first"), pid("second")
+	first := pid("first")
+	second := pid("second")
 	equal(t, "the first thread's process", pid("first"), first)
 	pid("third")
 	rig.Eventually(t, "the second session ends", func() bool { return !rig.Alive(second) })

@@ -76,7 +76,8 @@ func TestSlowLimitOfAReaderThatTakesNothing(t *testing.T) {
 	b := withStandIn(t)
 	request := does(step{Do: standin.Flood, Count: 3000, Text: "x", Size: 10_000})
 	whole := b.Run(request).Succeeded().Raw
-	patient, stalled := tail(t, b, request.RunID), tail(t, b, request.RunID)
+	patient := tail(t, b, request.RunID)
+	stalled := tail(t, b, request.RunID)
 	time.Sleep(9 * time.Minute)
 	got, _ := io.Copy(io.Discard, patient)
 	equal(t, "a reader gets it all after nine minutes", got > int64(len(whole))*99/100, true)

@@ -46,21 +46,25 @@ func gauge(t *testing.T, b *rig.Berthd, name string) float64 {
 // liveHeapMiB makes garbage until it has been collected three times, which also empties
 // the pools, and returns the least that the heap held.
 func liveHeapMiB(t *testing.T, b *rig.Berthd) float64 {
-	least, last := math.Inf(1), 0.0
+	least := math.Inf(1)
+	last := 0.0
 	for collections := 0; collections < 3; {
 		b.Do("POST", "/run", make([]byte, 64<<10))
 		now := gauge(t, b, "go_memstats_heap_alloc_bytes")
 		if now < last {
 			collections++
 		}
-		least, last = min(least, now), now
+		least = min(least, now)
+		last = now
 	}
 	return least / (1 << 20)
 }
 
 func footprintOf(t *testing.T, b *rig.Berthd) (f footprint) {
-	f.HeapMiB, f.ResidentMiB = liveHeapMiB(t, b), gauge(t, b, "process_resident_memory_bytes")/(1<<20)
-	f.Goroutines, f.Descriptors = int(gauge(t, b, "go_goroutines")), int(gauge(t, b, "process_open_fds"))
+	f.HeapMiB = liveHeapMiB(t, b)
+	f.ResidentMiB = gauge(t, b, "process_resident_memory_bytes") / (1 << 20)
+	f.Goroutines = int(gauge(t, b, "go_goroutines"))
+	f.Descriptors = int(gauge(t, b, "process_open_fds"))
 	tasks, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", b.PID()))
 	equal(t, "the kernel lists children", len(tasks) > 0, true)
 	for _, task := range tasks {
@@ -98,7 +102,9 @@ func (s *soak) run(threadID string, n int) (background []int) {
 	secret := fmt.Sprintf("secret-%s-%d", threadID, n)
 	request := func(steps ...step) *harness.Request {
 		r := inThread(threadID, does(steps...))
-		r.Tools, r.ToolExecURL, r.ToolExecToken = s.tools.Tools, s.tools.ToolExecURL, s.tools.ToolExecToken
+		r.Tools = s.tools.Tools
+		r.ToolExecURL = s.tools.ToolExecURL
+		r.ToolExecToken = s.tools.ToolExecToken
 		r.SecretValues = vars{"ANTHROPIC_API_KEY": secret}
 		return r
 	}
@@ -193,9 +199,11 @@ func soakBerthd(t *testing.T, runs int) {
 	})
 	s.tools = rig.ServeTools(t, does(), fill)
 	s.serve(runsPerThread * soakClients)
-	baseline, began := s.settled(), time.Now()
+	baseline := s.settled()
+	began := time.Now()
 	s.serve(runs)
-	took, after := time.Since(began), s.settled()
+	took := time.Since(began)
+	after := s.settled()
 	t.Logf("%d runs and %[1]d commands in %s, peak %.1f MiB\nbefore %+v\nafter  %+v", runs, took, s.PeakMiB(), baseline, after)
 	rig.Eventually(t, "berthd is back at its baseline", func() bool { return !footprintOf(t, s.Berthd).exceeds(baseline) })
 }

@@ -51,7 +51,8 @@ func TestWithoutAuthANewRunReplacesAnUnreadOne(t *testing.T) {
 	rig.NeedRoot(t)
 	b := withStandIn(t, noAuth)
 	abandoned := does(say("working"), step{Do: standin.Sleep, Millis: 600_000})
-	conn, sent := dial(t, b), body(t, abandoned)
+	conn := dial(t, b)
+	sent := body(t, abandoned)
 	fmt.Fprintf(conn, "POST /run HTTP/1.1\r\nHost: runner\r\nContent-Length: %d\r\n\r\n%s", len(sent), sent)
 	for lines := bufio.NewScanner(conn); lines.Scan() && !strings.Contains(lines.Text(), "working"); {
 		continue

@@ -128,7 +128,10 @@ func fileProblem(err error) (status int, code string) {
 		return fasthttp.StatusNotFound, "not_found"
 	case errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS):
 		return fasthttp.StatusForbidden, "permission_denied"
-	case errors.Is(err, archive.ErrConflict), errors.Is(err, files.ErrNotFile), errors.Is(err, syscall.EISDIR), errors.Is(err, syscall.ENOTDIR):
+	case errors.Is(err, archive.ErrConflict),
+		errors.Is(err, files.ErrNotFile),
+		errors.Is(err, syscall.EISDIR),
+		errors.Is(err, syscall.ENOTDIR):
 		return fasthttp.StatusConflict, "wrong_kind_of_file"
 	default:
 		return 0, ""

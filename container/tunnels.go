@@ -62,7 +62,8 @@ func (m *machine) openTunnel(ctx *fasthttp.RequestCtx, _ []string) error {
 
 // offer holds a connection until it is claimed, and returns its id.
 func (m *machine) offer(ctx context.Context, conn net.Conn, settled func()) string {
-	id, handover := rand.Text(), make(chan net.Conn)
+	id := rand.Text()
+	handover := make(chan net.Conn)
 	m.tunnelled.Store(id, handover)
 	go func() {
 		defer settled()

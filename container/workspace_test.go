@@ -48,7 +48,8 @@ func newGitServer(t *testing.T) *gitServer {
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if before := s.before.Load(); before == nil || (*before)(w, r) {
 			if strings.HasPrefix(r.URL.Path, "/slow/") {
-				r.URL.Path, w = strings.TrimPrefix(r.URL.Path, "/slow"), &trickle{w}
+				r.URL.Path = strings.TrimPrefix(r.URL.Path, "/slow")
+				w = &trickle{w}
 			}
 			backend.ServeHTTP(w, r)
 		}
@@ -108,7 +109,8 @@ func expectNoWorkspaces(t *testing.T, b *rig.Berthd) {
 }
 
 func TestCloningEachKindOfRef(t *testing.T) {
-	b, git := withStandIn(t), newGitServer(t)
+	b := withStandIn(t)
+	git := newGitServer(t)
 	second := strings.TrimSpace(rig.Sh(t, git.repo, "git rev-parse HEAD~1"))
 	look := shell(`echo $(cat n) $(git rev-list --count HEAD) $(git branch --show-current) $(git status --short)`)
 	for i, c := range []struct {
@@ -132,11 +134,13 @@ func TestCloningEachKindOfRef(t *testing.T) {
 }
 
 func TestFault25ACloneTokenGoesNowhereElse(t *testing.T) {
-	b, git := withStandIn(t), newGitServer(t)
+	b := withStandIn(t)
+	git := newGitServer(t)
 	git.needToken()
 	source := harness.Source{URL: git.URL + "/repo.git", Auth: harness.GitAuth{Token: gitToken + "-wrong"}}
 	b.Run(cloning("thread", source)).Failed(event.CloneFailed, "Authentication failed")
-	source.Auth.Token, source.Ref = gitToken, "absent"
+	source.Auth.Token = gitToken
+	source.Ref = "absent"
 	b.Run(cloning("thread", source)).Failed(event.CloneFailed, "absent")
 	expectNoWorkspaces(t, b)
 
@@ -164,7 +168,8 @@ func TestFault25ACloneTokenGoesNowhereElse(t *testing.T) {
 }
 
 func TestFault27OnlyAStalledCloneFails(t *testing.T) {
-	b, git := withStandIn(t, vars{"BERTH_STALL_TIMEOUT": "4s"}), newGitServer(t)
+	b := withStandIn(t, vars{"BERTH_STALL_TIMEOUT": "4s"})
+	git := newGitServer(t)
 	b.Run(cloning("slow", harness.Source{URL: git.URL + "/slow/repo.git"}, shell("rm -rf $PWD"))).Succeeded()
 	rig.Check(t, os.RemoveAll(filepath.Join(b.Dir, "workspaces")))
 
@@ -242,7 +247,8 @@ func TestWarmingDoesTheSlowWorkBeforeARun(t *testing.T) {
 	dir := rig.Dir(t)
 	request := func(steps ...step) *harness.Request {
 		r := does(steps...)
-		r.Workdir, r.Workspace.Setup = dir, []string{"echo ran >> count; until test -e go; do sleep 0.01; done"}
+		r.Workdir = dir
+		r.Workspace.Setup = []string{"echo ran >> count; until test -e go; do sleep 0.01; done"}
 		return r
 	}
 	warmed := make(chan error)
@@ -262,18 +268,21 @@ func TestWarmingDoesTheSlowWorkBeforeARun(t *testing.T) {
 func TestSkillsNeverOverwriteOrShowInADiff(t *testing.T) {
 	config := rig.Dir(t)
 	rig.WriteFile(t, config, "skills/baked/SKILL.md", "baked\n")
-	b, git := withStandIn(t, vars{"BERTH_CONFIG_DIR": config}), newGitServer(t)
+	b := withStandIn(t, vars{"BERTH_CONFIG_DIR": config})
+	git := newGitServer(t)
 	git.needToken()
 	with := func(script string, skills ...harness.Skill) *harness.Request {
 		request := cloning("thread", harness.Source{URL: git.URL + "/repo.git", Auth: harness.GitAuth{Token: gitToken}}, step{Do: standin.OpenTool}, shell(script))
-		request.Workspace.Skills, request.SecretValues = skills, vars{"GIT": gitToken}
+		request.Workspace.Skills = skills
+		request.SecretValues = vars{"GIT": gitToken}
 		return request
 	}
 	note := harness.Skill{Kind: "file", Path: "docs/[a] note.md", Content: "first\n"}
 	repo := harness.Skill{Kind: "git", Repo: git.URL + "/repo.git", Secret: harness.SecretRef{Name: "GIT"}}
 	log := b.Run(with(`cat docs/* $CLAUDE_CONFIG_DIR/skills/*/SKILL.md; git status --short`, note, repo, harness.Skill{Kind: "agent-skill", Name: "baked"})).Succeeded()
 	equal(t, "the skills", log.Text(), "first\nbaked\nreview\n")
-	note.Content, repo.Into = "second\n", "vendor/skills"
+	note.Content = "second\n"
+	repo.Into = "vendor/skills"
 	log = b.Run(with(`cat docs/* $CLAUDE_CONFIG_DIR/skills/*/SKILL.md vendor/skills/n; git status --short; ln -s /tmp out`, note, repo)).Succeeded()
 	equal(t, "the changed skills", log.Text(), "second\nreview\n3\n")
 	equal(t, "files in the diff", strings.Count(log.Custom(event.FileChanged)[0].Get("diff").Str, "diff --git"), 1)
@@ -304,12 +313,15 @@ func patchOf(t *testing.T, b *rig.Berthd, runID, since string) string {
 // works is a turn in which a tool runs the script.
 func works(dir, script string, more ...step) *harness.Request {
 	request := does(append([]step{{Do: standin.OpenTool}, shell(script), {Do: standin.CloseTool}}, more...)...)
-	request.Workdir, request.Env = dir, rig.GitIdentity
+	request.Workdir = dir
+	request.Env = rig.GitIdentity
 	return request
 }
 
 func TestThePatchHoldsEveryKindOfChange(t *testing.T) {
-	b, dir, twin := withStandIn(t), rig.Dir(t), rig.Dir(t)
+	b := withStandIn(t)
+	dir := rig.Dir(t)
+	twin := rig.Dir(t)
 	rig.Sh(t, dir, `git init -q; echo '*.log' > .gitignore; for f in edited deleted committed staged mode; do echo $f > $f; done
 		git add -A; git commit -qm one; echo more >> staged; git add staged; echo dirty > untracked; cp -a . "$0"`, twin)
 	index := rig.Sh(t, dir, "cksum .git/index; ls .git/objects")
@@ -341,7 +353,8 @@ func TestThePatchHoldsEveryKindOfChange(t *testing.T) {
 }
 
 func TestChangesInPlainDirectoriesAndSubdirectories(t *testing.T) {
-	b, repo := withStandIn(t, vars{"BERTH_AGENT_USER": currentUID()}), rig.Dir(t)
+	b := withStandIn(t, vars{"BERTH_AGENT_USER": currentUID()})
+	repo := rig.Dir(t)
 	rig.Sh(t, repo, `git init -q; echo dist > .gitignore; mkdir pkg; echo a > pkg/a; git add -A; git commit -qm one; git update-index --split-index`)
 	for thread, dir := range map[string]string{"empty": "", "plain": filepath.Dir(rig.WriteFile(t, rig.Dir(t), "a", "a\n")), "package": repo + "/pkg"} {
 		gate := filepath.Join(rig.Dir(t), "gate")
@@ -370,7 +383,8 @@ func TestAHugeInstallIsBounded(t *testing.T) {
 }
 
 func TestEditsInASubmoduleAreChangesAndCheckingOneOutIsNot(t *testing.T) {
-	b, dir := withStandIn(t), rig.Dir(t)
+	b := withStandIn(t)
+	dir := rig.Dir(t)
 	rig.Sh(t, dir, `git init -q; for s in full empty; do git init -q $s; echo a > $s/a; git -C $s add a; git -C $s commit -qm one; git submodule -q add ./$s $s; done
 		git commit -qm one; git submodule -q absorbgitdirs; git submodule -q deinit empty`)
 	log := b.Run(works(dir, "echo b >> full/a; git submodule -q update --init empty; cat empty/a")).Succeeded().Said("a")
@@ -378,7 +392,8 @@ func TestEditsInASubmoduleAreChangesAndCheckingOneOutIsNot(t *testing.T) {
 }
 
 func TestEditsThatTheIndexHidesAreChanges(t *testing.T) {
-	b, dir := withStandIn(t), rig.Dir(t)
+	b := withStandIn(t)
+	dir := rig.Dir(t)
 	rig.Sh(t, dir, `git init -q; mkdir later never; for f in assumed skipped later/edited later/same never/f; do echo a > $f; done; git add -A; git commit -qm one
 		git sparse-checkout set --sparse-index none; git update-index --assume-unchanged assumed; git update-index --skip-worktree skipped`)
 	changed := func(script string) string {
@@ -390,7 +405,9 @@ func TestEditsThatTheIndexHidesAreChanges(t *testing.T) {
 }
 
 func TestAFileThatKeepsChangingIsNotKeptOnceForEachLook(t *testing.T) {
-	b, dir, gates := withStandIn(t), rig.Dir(t), rig.Dir(t)
+	b := withStandIn(t)
+	dir := rig.Dir(t)
+	gates := rig.Dir(t)
 	rig.Sh(t, dir, "git init -q; echo a > a; git add a; git commit -qm one")
 	first := works(dir, "echo earlier > a")
 	b.Run(first).Succeeded()

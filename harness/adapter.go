@@ -113,6 +113,10 @@ func (c *SessionConfig) AllServers() []MCPServer {
 	if c.Bridge == nil {
 		return c.MCPServers
 	}
-	bridge := MCPServer{Name: toolexec.ServerName, URL: c.Bridge.URL, Headers: map[string]string{"Authorization": "Bearer " + c.Bridge.Token}}
+	bridge := MCPServer{
+		Name:    toolexec.ServerName,
+		URL:     c.Bridge.URL,
+		Headers: map[string]string{"Authorization": "Bearer " + c.Bridge.Token},
+	}
 	return append([]MCPServer{bridge}, c.MCPServers...)
 }

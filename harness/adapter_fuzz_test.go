@@ -33,7 +33,9 @@ func FuzzGeminiStream(f *testing.F)   { fuzzStream(f, "gemini", `"end_turn"`) }
 // fuzzStream checks that, whatever an agent prints, its run is valid AG-UI, holds no secret,
 // succeeds only on the agent's word, and does not depend on how the output is cut into reads.
 func fuzzStream(f *testing.F, name, success string) {
-	workdir, stateDir, judge := f.TempDir(), f.TempDir(), rig.NewJudge(f)
+	workdir := f.TempDir()
+	stateDir := f.TempDir()
+	judge := rig.NewJudge(f)
 	adapter := adapters[slices.IndexFunc(adapters, func(a harness.Adapter) bool { return a.Info().Name == name })]
 	play := func(t testing.TB, output io.Reader, asks bool, steerAt, interruptAt uint8) (*rig.Log, []string) {
 		config := &harness.SessionConfig{

@@ -49,7 +49,10 @@ func (f AgentFiles) LinkAll(dir string, targets map[string]string) error {
 		}
 	}
 	for name, target := range targets {
-		err = cmp.Or(err, f.replace(path.Join(dir, name), func(root *os.Root, temporary string) error { return root.Symlink(target, temporary) }))
+		err = cmp.Or(
+			err,
+			f.replace(path.Join(dir, name), func(root *os.Root, temporary string) error { return root.Symlink(target, temporary) }),
+		)
 	}
 	return err
 }

@@ -106,7 +106,9 @@ func title(q Question) string {
 func (r *run) ask(request ApprovalRequest, reply func(Answer)) {
 	patience := cmp.Or(time.Duration(r.request.ApprovalTimeoutMs)*time.Millisecond, r.runner.config.Limits.Approval)
 	id := uuid.NewString()
-	request.ApprovalID, request.Provider, request.ExpiresAt = id, r.request.Harness, time.Now().Add(patience).UnixMilli()
+	request.ApprovalID = id
+	request.Provider = r.request.Harness
+	request.ExpiresAt = time.Now().Add(patience).UnixMilli()
 	request.Approval.ID = id
 	if r.approvals == nil {
 		r.approvals = map[string]*approval{}
@@ -124,7 +126,8 @@ func (r *run) resolve(id string, answer Answer) {
 		return
 	}
 	reply := a.reply
-	a.reply, a.answer = nil, answer
+	a.reply = nil
+	a.answer = answer
 	a.expiry.Stop()
 	r.unanswered--
 	r.lastAnswer = time.Now()

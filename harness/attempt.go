@@ -41,7 +41,8 @@ type attempt struct {
 // attempt drives one session through the turn. It returns errAgain, or what execute does.
 func (r *run) attempt() error {
 	s, warm, err := r.acquire()
-	if r.session = s; err != nil {
+	r.session = s
+	if err != nil {
 		return r.explain(event.Internal, err)
 	}
 	a := &attempt{run: r, warm: warm, detachModel: func() {}, detachTools: func() {}}
@@ -66,7 +67,10 @@ func (r *run) attempt() error {
 	}
 	r.locked(func() {
 		r.withdrawQuestions()
-		s.turn, r.usage, r.inbox.steer, r.events.OnSpan = nil, a.turn.usage, nil, nil
+		s.turn = nil
+		r.usage = a.turn.usage
+		r.inbox.steer = nil
+		r.events.OnSpan = nil
 		if err == nil && a.turn.failure != nil {
 			err = a.turn.failure
 		}
@@ -76,7 +80,12 @@ func (r *run) attempt() error {
 
 func (r *run) toolTarget() toolexec.Target {
 	address, _ := url.Parse(r.request.ToolExecURL) // it has been checked
-	target := toolexec.Target{URL: address, Token: r.request.ToolExecToken, Idempotent: r.request.ToolExecIdempotent, Observe: r.observeToolCall}
+	target := toolexec.Target{
+		URL:        address,
+		Token:      r.request.ToolExecToken,
+		Idempotent: r.request.ToolExecIdempotent,
+		Observe:    r.observeToolCall,
+	}
 	target.Traceparent, target.Tracestate = r.request.traceContext()
 	return target
 }
@@ -111,9 +120,14 @@ func (a *attempt) converse() error {
 		return err
 	}
 	if s.config.Bridge != nil && !s.config.Bridge.Listed() {
-		return event.Failf(event.BridgeUnreachable, "%s did not fetch the host tools from the bridge, so it was not given the prompt", a.request.Harness)
+		return event.Failf(
+			event.BridgeUnreachable,
+			"%s did not fetch the host tools from the bridge, so it was not given the prompt",
+			a.request.Harness,
+		)
 	}
-	if a.prepared.Changes.Ready(); a.warming {
+	a.prepared.Changes.Ready()
+	if a.warming {
 		return nil
 	}
 	a.locked(func() {
@@ -125,9 +139,11 @@ func (a *attempt) converse() error {
 			return err
 		}
 		a.locked(func() {
-			if more = a.turn.failure == nil; more && a.inbox.undecided == 0 {
+			more = a.turn.failure == nil
+			if more && a.inbox.undecided == 0 {
 				queued := a.inbox.takeQueued()
-				if more = queued != nil; more {
+				more = queued != nil
+				if more {
 					a.turn.over = false
 					a.prompt(queued)
 				}
@@ -144,7 +160,8 @@ func (a *attempt) prompt(parts []Part) {
 		return
 	}
 	s.conversation.Prompt(a.turn, parts)
-	s.remembers, a.prompted = true, true
+	s.remembers = true
+	a.prompted = true
 	if steerer, steers := s.conversation.(Steerer); steers {
 		a.inbox.steer = func(parts []Part, taken func(bool)) {
 			// Until the agent has answered, the prompt itself may have to go to another process.
@@ -169,7 +186,10 @@ func (a *attempt) await(reached func() bool) error {
 	for exited := false; ; {
 		var done bool
 		var broken *event.Failure
-		a.locked(func() { done, broken = reached(), a.broken() })
+		a.locked(func() {
+			done = reached()
+			broken = a.broken()
+		})
 		switch {
 		case a.ctx.Err() != nil:
 			return context.Cause(a.ctx)
@@ -188,7 +208,12 @@ func (a *attempt) await(reached func() bool) error {
 		case <-stall.C:
 			quiet := a.quietFor()
 			if quiet >= limit {
-				return event.Failf(event.AgentStalled, "%s printed nothing for %s, with no tool at work (BERTH_STALL_TIMEOUT)", a.request.Harness, limit)
+				return event.Failf(
+					event.AgentStalled,
+					"%s printed nothing for %s, with no tool at work (BERTH_STALL_TIMEOUT)",
+					a.request.Harness,
+					limit,
+				)
 			}
 			stall.Reset(limit - quiet)
 		}
@@ -217,7 +242,10 @@ func (a *attempt) quietFor() (quiet time.Duration) {
 func (a *attempt) abandon(cause error) error {
 	s := a.session
 	var lost, unanswered bool
-	a.locked(func() { lost, unanswered = a.turn.lost && s.config.ResumeID != "", !a.turn.answered })
+	a.locked(func() {
+		lost = a.turn.lost && s.config.ResumeID != ""
+		unanswered = !a.turn.answered
+	})
 	exited := errors.Is(cause, errExited)
 	again := a.ctx.Err() == nil && (lost && !a.prompted || exited && a.warm && unanswered)
 	if a.prompted && !exited {
@@ -253,7 +281,8 @@ func (a *attempt) abandon(cause error) error {
 func (a *attempt) interrupt() {
 	over := false
 	a.locked(func() {
-		if over = a.turn.over; !over {
+		over = a.turn.over
+		if !over {
 			a.session.conversation.Interrupt()
 			a.withdrawQuestions()
 		}
@@ -273,11 +302,14 @@ func (a *attempt) interrupt() {
 // exitFailure explains a session that ended in the middle of the turn.
 func (a *attempt) exitFailure() *event.Failure {
 	s := a.session
-	code, what := event.AgentCrashed, fmt.Sprintf("%s stopped (%s)", a.request.Harness, s.process.ExitStatus())
+	code := event.AgentCrashed
+	what := fmt.Sprintf("%s stopped (%s)", a.request.Harness, s.process.ExitStatus())
 	if s.process.ExitCode() == 0 {
-		code, what = event.AgentExited, a.request.Harness+" exited without a result"
+		code = event.AgentExited
+		what = a.request.Harness + " exited without a result"
 		if s.truncated {
-			code, what = event.OutputTruncated, a.request.Harness+" exited in the middle of a line of output, without a result"
+			code = event.OutputTruncated
+			what = a.request.Harness + " exited in the middle of a line of output, without a result"
 		}
 	}
 	if stderr := s.stderr.String(); stderr != "" {

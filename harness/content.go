@@ -24,7 +24,12 @@ func ContentText(line *jsonl.Line, content gjson.Result) iter.Seq[string] {
 			case kind == "text":
 				text = line.Text(block.Get("text"))
 			case kind == "image" || kind == "audio" || block.Get("resource.blob").Exists():
-				separator += "[" + cmp.Or(block.Get("source.media_type").Str, block.Get("mimeType").Str, block.Get("resource.mimeType").Str, kind) + ", not shown]"
+				separator += "[" + cmp.Or(
+					block.Get("source.media_type").Str,
+					block.Get("mimeType").Str,
+					block.Get("resource.mimeType").Str,
+					kind,
+				) + ", not shown]"
 				text = func(func(string) bool) {}
 			default:
 				text = line.Raw(block)
@@ -58,7 +63,8 @@ func blocksOf(content gjson.Result) iter.Seq[gjson.Result] {
 func CommandAction(line *jsonl.Line, command gjson.Result) policy.Action {
 	var text strings.Builder
 	for piece := range line.Text(command) {
-		if text.WriteString(piece); text.Len() > policy.MaxCommandBytes {
+		text.WriteString(piece)
+		if text.Len() > policy.MaxCommandBytes {
 			break
 		}
 	}

@@ -84,7 +84,9 @@ func (e *Environment) allowed(user proc.User) map[string]string {
 			variables[name] = value
 		}
 	}
-	variables["HOME"], variables["USER"], variables["LOGNAME"] = user.Home, user.Name, user.Name
+	variables["HOME"] = user.Home
+	variables["USER"] = user.Name
+	variables["LOGNAME"] = user.Name
 	return variables
 }
 
@@ -115,7 +117,13 @@ func (e *Environment) readProfile(ctx context.Context, family proc.Family, user 
 	ctx, cancel := context.WithTimeout(ctx, profileTimeout)
 	defer cancel()
 	var report strings.Builder
-	spec := proc.Spec{Path: cmp.Or(shell, "/bin/sh"), Args: append([]string{"-c", script, "profile"}, scripts...), Env: Environ(variables), Dir: "/", User: user}
+	spec := proc.Spec{
+		Path: cmp.Or(shell, "/bin/sh"),
+		Args: append([]string{"-c", script, "profile"}, scripts...),
+		Env:  Environ(variables),
+		Dir:  "/",
+		User: user,
+	}
 	if _, err := family.Run(ctx, spec, proc.Streams{Stdout: &report}); err != nil {
 		return nil, err
 	}
@@ -153,7 +161,8 @@ func bypassProxyForLoopback(variables map[string]string) {
 			if bypass != "*" {
 				bypass = strings.TrimPrefix(bypass+",127.0.0.1,localhost", ",")
 			}
-			variables["NO_PROXY"], variables["no_proxy"] = bypass, bypass
+			variables["NO_PROXY"] = bypass
+			variables["no_proxy"] = bypass
 			return
 		}
 	}

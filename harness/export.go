@@ -94,7 +94,8 @@ func (r *Runner) movingJob(t *thread, workdir string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.state.Workdir, t.state.Preparing = dir, ""
+	t.state.Workdir = dir
+	t.state.Preparing = ""
 	return &Job{Request: request, Dir: dir, StateDir: t.dir, User: r.config.User}, t.makeDir()
 }
 
@@ -106,7 +107,8 @@ func manifestOf(t *thread) (*manifest, error) {
 			m.Dirs = append(m.Dirs, name)
 		} else if name != threadFile && isPlainName(name) {
 			content, readErr := os.ReadFile(filepath.Join(t.dir, name))
-			m.Files[name], err = string(content), errors.Join(err, readErr)
+			m.Files[name] = string(content)
+			err = errors.Join(err, readErr)
 		}
 	}
 	return m, err

@@ -81,7 +81,8 @@ func (r *Runner) Send(runID string, steering Steering) (Delivery, error) {
 	case <-run.done:
 	}
 	var delivery Delivery
-	if run.locked(func() { delivery = m.delivery }); delivery == "" {
+	run.locked(func() { delivery = m.delivery })
+	if delivery == "" {
 		return "", errRunEnded
 	}
 	return delivery, nil
@@ -107,7 +108,8 @@ func (r *run) receive(id string, parts []Part) (*message, error) {
 		in.byID = map[string]*message{}
 	}
 	m := &message{id: id, parts: parts, decided: make(chan struct{})}
-	in.byID[id], in.bytes = m, in.bytes+size
+	in.byID[id] = m
+	in.bytes = in.bytes + size
 	in.undecided++
 	if in.steer == nil || len(in.queue) > 0 { // no message overtakes another
 		r.decide(m, false)
@@ -126,7 +128,8 @@ func (r *run) decide(m *message, steered bool) {
 	for _, part := range m.parts {
 		text.WriteString(part.Text)
 	}
-	if m.delivery = Steered; !steered {
+	m.delivery = Steered
+	if !steered {
 		m.delivery, r.inbox.queue = Queued, append(r.inbox.queue, m)
 	}
 	r.events.Custom(event.Message, map[string]string{"id": m.id, "delivery": string(m.delivery), "text": text.String()})
@@ -138,7 +141,8 @@ func (in *inbox) takeQueued() (prompt []Part) {
 	for _, m := range in.queue {
 		prompt = append(prompt, m.parts...)
 	}
-	in.queue, in.closed = nil, prompt == nil
+	in.queue = nil
+	in.closed = prompt == nil
 	return prompt
 }
 
@@ -147,5 +151,6 @@ func (r *run) closeInbox() {
 	for _, m := range r.inbox.queue {
 		r.events.Custom(event.MessageDropped, map[string]string{"id": m.id})
 	}
-	r.inbox.queue, r.inbox.closed = nil, true
+	r.inbox.queue = nil
+	r.inbox.closed = true
 }

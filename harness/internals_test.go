@@ -69,10 +69,12 @@ func (p Replay) Play(output io.Reader) (events string, sent []string, _ error) {
 	for count := 0; err == nil; {
 		err = lines.Fill()
 		for line := lines.Next(); line != nil; line = lines.Next() {
-			if s.translate(line); a.turn.ready && !a.prompted {
+			s.translate(line)
+			if a.turn.ready && !a.prompted {
 				a.prompt([]Part{{Type: "text", Text: "hello"}})
 			}
-			if count++; count == p.SteerAt {
+			count++
+			if count == p.SteerAt {
 				_, _ = r.receive("hint", []Part{{Type: "text", Text: "a hint"}}) // the first message is always taken
 			}
 			if count == p.InterruptAt && a.prompted && !a.turn.over {

@@ -87,7 +87,8 @@ func (r *Runner) version(ctx context.Context, program string, env map[string]str
 	}
 	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
-	stdout, stderr := NewTail(nil), NewTail(nil)
+	stdout := NewTail(nil)
+	stderr := NewTail(nil)
 	spec := proc.Spec{Path: program, Args: []string{"--version"}, Env: Environ(env), Dir: "/", User: r.config.User}
 	code, err := r.NewFamily().Run(ctx, spec, proc.Streams{Stdout: stdout, Stderr: stderr})
 	if err != nil || code != 0 {

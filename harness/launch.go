@@ -25,7 +25,8 @@ func (r *run) acquire() (s *session, warm bool, err error) {
 		return nil, false, err
 	}
 	fingerprint := [sha256.Size]byte(hash.Sum(nil))
-	if s, warm = r.runner.claim(r.thread); warm && s.fingerprint == fingerprint {
+	s, warm = r.runner.claim(r.thread)
+	if warm && s.fingerprint == fingerprint {
 		return s, true, nil
 	} else if s != nil {
 		s.close()
@@ -64,7 +65,8 @@ func (r *run) launch(config *SessionConfig, fingerprint [sha256.Size]byte) (_ *s
 	if err := r.installPlugins(program, config); err != nil {
 		return nil, err
 	}
-	s.conversation, s.turn = conversation, r.newTurn()
+	s.conversation = conversation
+	s.turn = r.newTurn()
 	spec := proc.Spec{Path: program, Args: args, Env: Environ(config.Env), Dir: config.Workdir, User: config.User}
 	// The lock keeps the agent's first lines from overtaking Open.
 	r.locked(func() {
@@ -73,7 +75,14 @@ func (r *run) launch(config *SessionConfig, fingerprint [sha256.Size]byte) (_ *s
 		}
 	})
 	if err != nil {
-		return nil, event.Failf(event.AgentMissing, "%s could not be started as user %s in %s: %v", info.Name, config.User.Name, config.Workdir, err)
+		return nil, event.Failf(
+			event.AgentMissing,
+			"%s could not be started as user %s in %s: %v",
+			info.Name,
+			config.User.Name,
+			config.Workdir,
+			err,
+		)
 	}
 	r.count("berth_sessions_started_total", "", 1)
 	return s, nil

@@ -17,7 +17,8 @@ var secondsBuckets = []float64{.01, .1, .5, 1, 5, 15, 60, 300, 900, 3600}
 // caller's text, so their number is bounded.
 func (r *Runner) WriteMetrics(w io.Writer) {
 	r.mu.Lock()
-	running, idle := r.running, len(r.parked)
+	running := r.running
+	idle := len(r.parked)
 	r.mu.Unlock()
 	metrics.WriteGaugeUint64(w, "berth_runs_active", uint64(running))
 	metrics.WriteGaugeUint64(w, "berth_sessions_idle", uint64(idle))
@@ -42,7 +43,8 @@ func (r *run) countEnding(record event.Record, took time.Duration) {
 		r.count("berth_model_tokens_total", `,direction="input"`, usage.InputTokens)
 		r.count("berth_model_tokens_total", `,direction="output"`, usage.OutputTokens)
 	}
-	r.runner.metrics.GetOrCreatePrometheusHistogramExt(fmt.Sprintf("berth_run_duration_seconds{harness=%q}", r.request.Harness), secondsBuckets).Update(took.Seconds())
+	r.runner.metrics.GetOrCreatePrometheusHistogramExt(fmt.Sprintf("berth_run_duration_seconds{harness=%q}", r.request.Harness), secondsBuckets).
+		Update(took.Seconds())
 }
 
 // observeToolCall is a toolexec.Target's Observe.

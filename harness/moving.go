@@ -34,7 +34,8 @@ func (r *Runner) reserve(cancel bool, threadIDs ...string) (release func(), err 
 	for _, id := range threadIDs {
 		r.moving[id] = moved
 		if t := r.threads[id]; t != nil {
-			if threads = append(threads, t); t.run != nil {
+			threads = append(threads, t)
+			if t.run != nil {
 				runs = append(runs, t.run)
 			}
 		}
@@ -82,7 +83,9 @@ func (s *stateDir) rename(t *thread, id string) error {
 		return err
 	}
 	s.hasThreads.Store(true)
-	t.id, t.state.ThreadID, t.changed = id, id, true
+	t.id = id
+	t.state.ThreadID = id
+	t.changed = true
 	return t.save()
 }
 
@@ -100,7 +103,8 @@ func (r *Runner) Adopt(threadID, fromID string) error {
 		return err
 	}
 	// A clone or a set-up that did not get to its end is the thread's too.
-	from.state.Workdir, from.state.Preparing = cmp.Or(from.state.Workdir, from.state.Preparing), ""
+	from.state.Workdir = cmp.Or(from.state.Workdir, from.state.Preparing)
+	from.state.Preparing = ""
 	switch {
 	case !from.begun():
 		return Refuse(ThreadNotFound, "from: there is no such thread")

@@ -33,7 +33,8 @@ func ParseRequest(body []byte) (*Request, error) {
 // Decode decodes the JSON body of any request. Its errors are Refusals that name the
 // field at fault and never quote its value, which may be secret.
 func Decode(body []byte, into any) error {
-	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); hasTooManyValues(body) {
+	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
+	if hasTooManyValues(body) {
 		return invalid("body: holds more than the limit of 1,000,000 values")
 	}
 	// JavaScript that cuts a string inside an emoji sends half a surrogate pair.

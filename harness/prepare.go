@@ -34,7 +34,8 @@ func (r *run) prepare() error {
 	}
 	r.locked(func() {
 		if t := r.thread; !t.begun() {
-			t.state.Preparing, t.changed = r.workdir, true
+			t.state.Preparing = r.workdir
+			t.changed = true
 			r.saveThread()
 		}
 	})
@@ -48,7 +49,9 @@ func (r *run) prepare() error {
 	}
 	r.locked(func() {
 		r.thread.changed = r.thread.changed || r.thread.state.Workdir != r.workdir
-		r.thread.state.Workdir, r.thread.state.Preparing, r.events.OnTool = r.workdir, "", r.prepared.Changes.Nudge
+		r.thread.state.Workdir = r.workdir
+		r.thread.state.Preparing = ""
+		r.events.OnTool = r.prepared.Changes.Nudge
 	})
 	return nil
 }
@@ -94,7 +97,10 @@ func (r *run) installPlugins(program string, config *SessionConfig) error {
 			}
 		}
 		step.Close()
-		r.locked(func() { r.thread.state.Plugins, r.thread.changed = append(r.thread.state.Plugins, key), true })
+		r.locked(func() {
+			r.thread.state.Plugins = append(r.thread.state.Plugins, key)
+			r.thread.changed = true
+		})
 	}
 	return nil
 }

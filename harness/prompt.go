@@ -120,7 +120,9 @@ func (c conversation) prompt(remembers bool, info Info) []Part {
 		parts = append(parts, Part{Type: "text", Text: text.String()})
 		text.Reset()
 	}
-	text.WriteString("This conversation began earlier. Its messages so far are below; the user's new message follows them.\n<earlier-messages>\n")
+	text.WriteString(
+		"This conversation began earlier. Its messages so far are below; the user's new message follows them.\n<earlier-messages>\n",
+	)
 	for _, message := range c.history {
 		text.WriteString("<" + message.Role + ">\n")
 		for _, original := range message.Content {

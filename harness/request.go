@@ -46,7 +46,10 @@ type Notice struct {
 
 // UseTools gives the run the tools of a handler that berthd can reach at url.
 func (r *Request) UseTools(handler *toolexec.Handler, url string) {
-	r.Tools, r.ToolExecURL, r.ToolExecToken, r.ToolExecIdempotent = handler.Descriptors(), url, handler.Token(), true
+	r.Tools = handler.Descriptors()
+	r.ToolExecURL = url
+	r.ToolExecToken = handler.Token()
+	r.ToolExecIdempotent = true
 }
 
 // A Message is one entry of a thread's history.

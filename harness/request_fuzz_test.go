@@ -116,7 +116,8 @@ func FuzzThreadArchive(f *testing.F) {
 		}))
 		return paths
 	}
-	before, workdir := tree(f), filepath.Join(workspaces.Root, "imported")
+	before := tree(f)
+	workdir := filepath.Join(workspaces.Root, "imported")
 	const manifest = `{"berthExport":1,"thread":{"berthThread":1,"threadId":"a","workdir":"WORKDIR","harness":"codex","sessionId":"s","plugins":["p"]},` +
 		`"home":"home","files":{"snapshots":"s","workspace.json":"{\"berthWorkspace\":1}"},"dirs":["codex"]}`
 	f.Add(manifest, []byte{})
@@ -130,7 +131,8 @@ func FuzzThreadArchive(f *testing.F) {
 				Workdir string `json:"workdir"`
 			} `json:"thread"`
 		}
-		if _ = json.Unmarshal([]byte(manifest), &named); filepath.IsAbs(named.Thread.Workdir) {
+		_ = json.Unmarshal([]byte(manifest), &named)
+		if filepath.IsAbs(named.Thread.Workdir) {
 			return // it could be anywhere on this machine; FuzzRunRequest tries the check of directories
 		}
 		var packed bytes.Buffer

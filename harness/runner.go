@@ -76,7 +76,14 @@ type Runner struct {
 
 // NewRunner takes over the state directory, and ends what a crashed Runner left running.
 func NewRunner(config Config) (*Runner, error) {
-	r := &Runner{config: config, metrics: metrics.NewSet(), adapters: map[string]Adapter{}, threads: map[string]*thread{}, runs: map[string]*run{}, moving: map[string]chan struct{}{}}
+	r := &Runner{
+		config:   config,
+		metrics:  metrics.NewSet(),
+		adapters: map[string]Adapter{},
+		threads:  map[string]*thread{},
+		runs:     map[string]*run{},
+		moving:   map[string]chan struct{}{},
+	}
 	for _, adapter := range config.Adapters {
 		r.adapters[adapter.Info().Name] = adapter
 	}
@@ -152,7 +159,8 @@ func (r *Runner) Warm(request *Request) (event.Record, error) {
 	if err != nil {
 		return event.Record{}, err
 	}
-	run.warming, run.conversation.system = true, systemPrompt(request)
+	run.warming = true
+	run.conversation.system = systemPrompt(request)
 	if err := r.admit(run); err != nil {
 		return event.Record{}, err
 	}
@@ -177,7 +185,12 @@ func (r *Runner) active(runID string) (*run, error) {
 func (r *Runner) plan(request *Request) (*run, error) {
 	adapter := r.adapters[request.Harness]
 	if adapter == nil {
-		return nil, Refuse(UnknownHarness, "harness: %.80q is not one of %s", request.Harness, strings.Join(slices.Sorted(maps.Keys(r.adapters)), ", "))
+		return nil, Refuse(
+			UnknownHarness,
+			"harness: %.80q is not one of %s",
+			request.Harness,
+			strings.Join(slices.Sorted(maps.Keys(r.adapters)), ", "),
+		)
 	}
 	if err := request.validate(); err != nil {
 		return nil, err
@@ -231,7 +244,8 @@ func (r *Runner) admit(run *run) (err error) {
 		}
 	}
 	var current string
-	if run.predecessor = t.run; t.run != nil {
+	run.predecessor = t.run
+	if t.run != nil {
 		current = t.run.workdir
 	} else {
 		current = t.state.Workdir // only a run changes it
@@ -242,9 +256,11 @@ func (r *Runner) admit(run *run) (err error) {
 	if run.journal, err = r.journals.Create(request.RunID, request.ThreadID); err != nil {
 		return err
 	}
-	run.thread, t.run = t, run
+	run.thread = t
+	t.run = run
 	run.open(slices.Concat(r.ownSecrets, run.secrets.values(request), t.rememberSecrets(run.secrets.declared)))
-	r.threads[t.id], r.runs[request.RunID] = t, run
+	r.threads[t.id] = t
+	r.runs[request.RunID] = run
 	r.running++
 	r.state.hasThreads.Store(true)
 	r.evictLocked()

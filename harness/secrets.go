@@ -53,7 +53,8 @@ func resolveSecrets(r *Request, vendor *broker.Vendor, env *Environment) secrets
 		}
 	}
 	for _, name := range r.Workspace.references() {
-		if s.referenced[name] = secretValue(r, env, name); s.referenced[name] == "" {
+		s.referenced[name] = secretValue(r, env, name)
+		if s.referenced[name] == "" {
 			s.missing = append(s.missing, name)
 		}
 	}
@@ -74,7 +75,8 @@ func (w *Workspace) references() (names []string) {
 func (s secrets) mcpServer(skill Skill) MCPServer {
 	server := MCPServer{Name: skill.Name, URL: skill.Config.URL, Headers: map[string]string{}}
 	for name, header := range skill.Config.Headers {
-		if server.Headers[name] = strings.TrimSpace(header.Text + s.referenced[header.Secret]); header.Bearer.Name != "" {
+		server.Headers[name] = strings.TrimSpace(header.Text + s.referenced[header.Secret])
+		if header.Bearer.Name != "" {
 			server.Headers[name] = "Bearer " + strings.TrimSpace(s.referenced[header.Bearer.Name])
 		}
 	}

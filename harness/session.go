@@ -68,7 +68,9 @@ func (s *session) start(spec proc.Spec, spoolDir string, gone func()) error {
 	stdinEnd, stdin, stdinErr := os.Pipe()
 	stdout, stdoutEnd, stdoutErr := proc.NewOutput()
 	stderr, stderrEnd, stderrErr := proc.NewOutput()
-	spec.Stdin, spec.Stdout, spec.Stderr = stdinEnd, stdoutEnd, stderrEnd
+	spec.Stdin = stdinEnd
+	spec.Stdout = stdoutEnd
+	spec.Stderr = stderrEnd
 	err := errors.Join(stdinErr, stdoutErr, stderrErr)
 	if err == nil {
 		s.process, err = s.thread.family.Start(spec)
@@ -90,7 +92,8 @@ func (s *session) start(spec proc.Spec, spoolDir string, gone func()) error {
 		stdout.Finish()
 		stderr.Finish()
 		streams.Wait()
-		_, _ = stdout.Close(), stderr.Close()
+		_ = stdout.Close()
+		_ = stderr.Close()
 		gone()
 		close(s.done)
 	}()

@@ -60,8 +60,10 @@ func (s *stateDir) takeOver() error {
 	}
 	// The owner in a copy of the directory may be alive, so the lock names its own inode.
 	inode := inodeOf(s.lock.Name())
-	crashed, lockedInode := proc.Owner(0), inode
-	if _, _ = fmt.Sscanf(string(previous), "%d %d", &crashed, &lockedInode); crashed != 0 && lockedInode == inode {
+	crashed := proc.Owner(0)
+	lockedInode := inode
+	_, _ = fmt.Sscanf(string(previous), "%d %d", &crashed, &lockedInode)
+	if crashed != 0 && lockedInode == inode {
 		crashed.End(0)
 	}
 	_, err = s.lock.WriteAt(fmt.Appendf(nil, "%010d %020d", s.owner, inode), 0)

@@ -23,7 +23,8 @@ func NewTail(redactor *redact.Redactor) *Tail { return &Tail{stream: redactor.St
 func (t *Tail) Write(p []byte) (int, error) {
 	t.text = append(t.text, t.stream.Push(string(p))...)
 	if extra := len(t.text) - tailBytes; extra > 0 {
-		t.text, t.cut = append(t.text[:0], t.text[extra:]...), true
+		t.text = append(t.text[:0], t.text[extra:]...)
+		t.cut = true
 	}
 	return len(p), nil
 }

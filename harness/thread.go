@@ -91,7 +91,8 @@ func (t *thread) makeDir() error { return proc.User{}.MakeDir(t.dir, 0o711) }
 // setSession names the session that holds the conversation. The caller holds t.mu.
 func (t *thread) setSession(harness, id string) {
 	t.changed = t.changed || t.state.Harness != harness || t.state.SessionID != id
-	t.state.Harness, t.state.SessionID = harness, id
+	t.state.Harness = harness
+	t.state.SessionID = id
 }
 
 // save writes the state if it has changed. The caller holds t.mu.

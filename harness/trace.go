@@ -8,11 +8,13 @@ const maxTracestateBytes = 512
 // traceID returns the trace id of a well-formed traceparent, and otherwise "".
 func traceID(traceparent string) string {
 	fields := strings.Split(traceparent, "-")
-	if len(fields) < 4 || fields[0] == "ff" || fields[0] == "00" && len(fields) > 4 || len(traceparent) > maxIDBytes || checkLine("", traceparent) != nil {
+	if len(fields) < 4 || fields[0] == "ff" || fields[0] == "00" && len(fields) > 4 || len(traceparent) > maxIDBytes ||
+		checkLine("", traceparent) != nil {
 		return ""
 	}
 	for i, digits := range []int{2, 32, 16, 2} {
-		if len(fields[i]) != digits || strings.Trim(fields[i], "0123456789abcdef") != "" || digits > 2 && strings.Trim(fields[i], "0") == "" {
+		if len(fields[i]) != digits || strings.Trim(fields[i], "0123456789abcdef") != "" ||
+			digits > 2 && strings.Trim(fields[i], "0") == "" {
 			return ""
 		}
 	}

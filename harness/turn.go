@@ -121,7 +121,8 @@ func (t *Turn) AddUsage(more event.Usage) {
 // the agent itself reported success.
 func (t *Turn) Finish(failure *event.Failure) {
 	if !t.over && !t.aborted {
-		if t.failure = failure; failure == nil && t.OnSpan != nil {
+		t.failure = failure
+		if failure == nil && t.OnSpan != nil {
 			t.keepSession()
 		}
 	}
@@ -132,7 +133,8 @@ func (t *Turn) Finish(failure *event.Failure) {
 // Abort fails the run while the agent is still at work. The run loop stops it.
 func (t *Turn) Abort(failure *event.Failure) {
 	if !t.over && !t.aborted {
-		t.aborted, t.failure = true, failure
+		t.aborted = true
+		t.failure = failure
 		t.signal()
 	}
 }

@@ -132,7 +132,8 @@ func CheckVariables(field string, variables map[string]string) error {
 		if len(value) > maxVariableBytes || strings.ContainsRune(value, 0) {
 			return invalid("%s.%s: must be at most %d KiB, with no NUL byte", field, name, maxVariableBytes>>10)
 		}
-		if total += len(name) + len(value); total > maxEnvironmentBytes/2 {
+		total += len(name) + len(value)
+		if total > maxEnvironmentBytes/2 {
 			return invalid("%s: the values together are longer than the limit of %d KiB", field, maxEnvironmentBytes/2>>10)
 		}
 	}
@@ -173,7 +174,12 @@ func (r *Request) checkVendorVariables(vendor *broker.Vendor) error {
 	}
 	for field, variables := range map[string]map[string]string{"env": r.Env, "secretValues": r.SecretValues} {
 		if _, set := variables[vendor.BaseURLVariable]; set {
-			return Refuse(Unsupported, "%s.%s: a request cannot choose where keys are sent; set it in berthd's environment", field, vendor.BaseURLVariable)
+			return Refuse(
+				Unsupported,
+				"%s.%s: a request cannot choose where keys are sent; set it in berthd's environment",
+				field,
+				vendor.BaseURLVariable,
+			)
 		}
 	}
 	return nil

@@ -96,7 +96,10 @@ func (b *Bridge) Open(tools []Descriptor) *Endpoint {
 	e.mcp = server.NewMCPServer(ServerName, "1", server.WithToolCapabilities(false), server.WithHooks(hooks))
 	offered := make([]server.ServerTool, len(tools))
 	for i, tool := range tools {
-		offered[i] = server.ServerTool{Tool: mcp.NewToolWithRawSchema(tool.Name, tool.Description, json.RawMessage(tool.InputSchema)), Handler: e.call}
+		offered[i] = server.ServerTool{
+			Tool:    mcp.NewToolWithRawSchema(tool.Name, tool.Description, json.RawMessage(tool.InputSchema)),
+			Handler: e.call,
+		}
 	}
 	e.mcp.AddTools(offered...)
 	e.transport = server.NewStreamableHTTPServer(e.mcp, server.WithStateLess(true), server.WithDisableStreaming(true),

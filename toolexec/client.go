@@ -152,7 +152,8 @@ func (c *call) send(ctx context.Context, method string, body []byte, response *f
 		request.Header.Set("tracestate", c.target.Tracestate)
 	}
 	request.SetBodyRaw(body)
-	address, origin := c.target.URL, originOf(c.target.URL)
+	address := c.target.URL
+	origin := originOf(c.target.URL)
 	for range maxRedirects {
 		request.SetRequestURI(address.RequestURI())
 		if err := c.pool.roundTrip(ctx, origin, request, response); err != nil {

@@ -44,7 +44,8 @@ func NewHandler(token string, tools ...Tool) (*Handler, error) {
 		if err != nil {
 			return nil, fmt.Errorf("toolexec: tool %q: %w", tool.Name, err)
 		}
-		h.tools[tool.Name], h.descriptors = checked, append(h.descriptors, checked.Descriptor)
+		h.tools[tool.Name] = checked
+		h.descriptors = append(h.descriptors, checked.Descriptor)
 	}
 	return h, nil
 }
@@ -97,7 +98,12 @@ func (h *Handler) answer(r *http.Request) answer {
 func (h *Handler) post(r *http.Request, key string) answer {
 	body, err := io.ReadAll(io.LimitReader(r.Body, MaxMessageBytes+1))
 	if len(body) > MaxMessageBytes {
-		return problem(http.StatusRequestEntityTooLarge, "body_too_large", "the body is longer than the limit of %d MiB", MaxMessageBytes>>20)
+		return problem(
+			http.StatusRequestEntityTooLarge,
+			"body_too_large",
+			"the body is longer than the limit of %d MiB",
+			MaxMessageBytes>>20,
+		)
 	}
 	var request struct {
 		Name string         `json:"name"`

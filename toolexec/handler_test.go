@@ -17,7 +17,8 @@ import (
 func TestMain(m *testing.M) { rig.Isolated(rig.Needs{}, m.Run) }
 
 func ask(ctx context.Context, h http.Handler, method, bearer, key, body string) string {
-	request, response := httptest.NewRequestWithContext(ctx, method, "/", strings.NewReader(body)), httptest.NewRecorder()
+	request := httptest.NewRequestWithContext(ctx, method, "/", strings.NewReader(body))
+	response := httptest.NewRecorder()
 	request.Header.Set("Authorization", "Bearer "+bearer)
 	request.Header.Set("Idempotency-Key", key)
 	h.ServeHTTP(response, request)
@@ -87,7 +88,8 @@ func TestAKeyedCallRunsOnceAndOutlivesItsConnection(t *testing.T) {
 }
 
 func TestADroppedResultIsNotRunAgain(t *testing.T) {
-	runs, big := 0, strings.Repeat("x", 27<<20)
+	runs := 0
+	big := strings.Repeat("x", 27<<20)
 	h := handler(t, toolexec.Func("big", "", func(context.Context, rig.Text) (string, error) {
 		runs++
 		return big, nil

@@ -111,17 +111,20 @@ func (l *ledger) abort(key string) {
 
 func (l *ledger) finish(entry *ledgerEntry, result answer) {
 	now := time.Now()
-	entry.answer, entry.expires = result, now.Add(rememberFor)
+	entry.answer = result
+	entry.expires = now.Add(rememberFor)
 	close(entry.done)
 	l.finished = append(l.finished, entry)
 	l.heldBytes += len(result.body)
 	for ; l.dropped < len(l.finished)-1 && (l.heldBytes > maxHeldBytes || l.finished[l.dropped].expires.Before(now)); l.dropped++ {
 		oldest := &l.finished[l.dropped].answer
-		l.heldBytes, oldest.body = l.heldBytes-len(oldest.body), nil
+		l.heldBytes = l.heldBytes - len(oldest.body)
+		oldest.body = nil
 	}
 	for l.finished[0].expires.Before(now) {
 		delete(l.calls, l.finished[0].key)
-		l.finished, l.dropped = l.finished[1:], l.dropped-1
+		l.finished = l.finished[1:]
+		l.dropped = l.dropped - 1
 	}
 }
 

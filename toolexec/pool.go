@@ -122,7 +122,8 @@ func (p *pool) put(conn *connection, lifetime time.Duration) {
 	conn.expires = time.Now().Add(lifetime)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.idle = append(p.idle, conn); len(p.idle) > maxIdle {
+	p.idle = append(p.idle, conn)
+	if len(p.idle) > maxIdle {
 		_ = p.idle[0].socket.Close()
 		p.idle = slices.Delete(p.idle, 0, 1)
 	}
@@ -171,7 +172,8 @@ func (p *pool) dial(ctx context.Context, origin string) (*connection, error) {
 			return nil, errors.Join(err, socket.Close())
 		}
 	}
-	conn.reader, conn.writer = bufio.NewReaderSize(conn.Conn, maxResponseHeader), bufio.NewWriter(conn.Conn)
+	conn.reader = bufio.NewReaderSize(conn.Conn, maxResponseHeader)
+	conn.writer = bufio.NewWriter(conn.Conn)
 	return conn, nil
 }
 

@@ -27,7 +27,8 @@ func serveMCP(parent context.Context, transport *server.StreamableHTTPServer, re
 	}
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
-	conn, watching := request.Conn(), make(chan func(), 1)
+	conn := request.Conn()
+	watching := make(chan func(), 1)
 	watch := time.AfterFunc(hangupWatchDelay, func() { watching <- httpx.WatchHangup(conn, cancel) })
 	defer func() {
 		if !watch.Stop() {
@@ -74,7 +75,8 @@ func (w *replyWriter) Write(p []byte) (int, error) {
 }
 
 func (w *replyWriter) Flush() {
-	if w.WriteHeader(http.StatusOK); w.stream == nil {
+	w.WriteHeader(http.StatusOK)
+	if w.stream == nil {
 		w.stream = httpx.NewStream(w.request)
 	}
 	if _, err := w.stream.Write(w.request.Response.Body()); err != nil {

@@ -41,10 +41,19 @@ type attachCommand struct {
 
 func (c *attachCommand) Run() error {
 	return inRun(c.Thread, func(ctx context.Context, s *site, run *event.Record) error {
-		if s.quiet = c.JSON; c.Apply && s.thread.Container == nil {
+		s.quiet = c.JSON
+		if c.Apply && s.thread.Container == nil {
 			return s.notOurs()
 		}
-		v := &viewer{berthd: s.box.Client, thread: s.thread, runID: run.RunID, view: newView(c.JSON, "detaches"), user: openTerminal(), onlooker: true, past: run.LastSeq}
+		v := &viewer{
+			berthd:   s.box.Client,
+			thread:   s.thread,
+			runID:    run.RunID,
+			view:     newView(c.JSON, "detaches"),
+			user:     openTerminal(),
+			onlooker: true,
+			past:     run.LastSeq,
+		}
 		if err := v.follow(ctx); err != nil || s.thread.Container == nil {
 			return cmp.Or(err, v.outcome())
 		}

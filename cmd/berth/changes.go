@@ -58,8 +58,11 @@ func (c *changes) take(ctx context.Context, record *records.Container) error {
 		return err
 	}
 	defer file.Close()
-	if c.patch, record.SavedRunID = render.ReadPatch(file), c.runID; c.patch.Files == 0 {
-		record.SavedRunID, err = "", os.Remove(path)
+	c.patch = render.ReadPatch(file)
+	record.SavedRunID = c.runID
+	if c.patch.Files == 0 {
+		record.SavedRunID = ""
+		err = os.Remove(path)
 	}
 	return errors.Join(err, c.thread.Save())
 }
@@ -105,7 +108,8 @@ func (s *site) noteApplied(project checkout.Checkout) error {
 			return err
 		}
 	}
-	record.AppliedRunID, record.SavedRunID = record.SavedRunID, ""
+	record.AppliedRunID = record.SavedRunID
+	record.SavedRunID = ""
 	return s.thread.Save()
 }
 

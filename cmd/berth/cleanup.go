@@ -48,7 +48,9 @@ func (c *cleanupCommand) clean(ctx context.Context, s *site) error {
 	if !stale && !s.thread.Container.Disposable {
 		return nil
 	} else if !stale {
-		action, reason, act = "remove", "the command that started it did not remove it", func() error { return s.remove(ctx) }
+		action = "remove"
+		reason = "the command that started it did not remove it"
+		act = func() error { return s.remove(ctx) }
 	}
 	verb := "would " + action
 	if !c.DryRun {

@@ -41,7 +41,8 @@ type completeCommand struct {
 }
 
 func (c completeCommand) Run(parsed *kong.Context) error {
-	before, partial := c.Words[:len(c.Words)-1], c.Words[len(c.Words)-1]
+	before := c.Words[:len(c.Words)-1]
+	partial := c.Words[len(c.Words)-1]
 	for _, word := range candidates(parsed.Model.Node, before, strings.HasPrefix(partial, "-")) {
 		if !strings.HasPrefix(word, partial) {
 			continue
@@ -59,7 +60,8 @@ func candidates(command *kong.Node, before []string, wantsFlag bool) (words []st
 		}
 	}
 	for _, flag := range slices.Concat(command.AllFlags(true)...) {
-		if !flag.IsBool() && len(before) > 0 && slices.Contains([]string{"--" + flag.Name, "-" + string(flag.Short)}, before[len(before)-1]) {
+		if !flag.IsBool() && len(before) > 0 &&
+			slices.Contains([]string{"--" + flag.Name, "-" + string(flag.Short)}, before[len(before)-1]) {
 			return valuesOf(flag.Value)
 		}
 		words = append(words, "--"+flag.Name)

@@ -45,9 +45,11 @@ func (c *conformanceCommand) Run() error {
 
 // tokenFor gives a Worker's token to no other Worker than the one that it is configured for.
 func tokenFor(isWorker bool, url string) (string, error) {
-	variable, token := "BERTH_TOKEN", strings.TrimSpace(os.Getenv("BERTH_TOKEN"))
+	variable := "BERTH_TOKEN"
+	token := strings.TrimSpace(os.Getenv("BERTH_TOKEN"))
 	if isWorker {
-		variable, token = tokenVariable, apiToken()
+		variable = tokenVariable
+		token = apiToken()
 		if configured, err := client.NewWorker(os.Getenv(urlVariable), ""); usesWorker() && (err != nil || configured.URL() != url) {
 			return "", fmt.Errorf("%s is for the Worker that %s names, which is not %s", tokenVariable, urlVariable, url)
 		}

@@ -34,7 +34,9 @@ func connectWorker() (*client.Worker, error) {
 	case err != nil:
 		return nil, fmt.Errorf("%s %w", urlVariable, err)
 	case apiToken() == "":
-		return nil, errors.New(urlVariable + " is set, and " + tokenVariable + " is not: set it to the Worker's token, or unset " + urlVariable + " to use Docker")
+		return nil, errors.New(
+			urlVariable + " is set, and " + tokenVariable + " is not: set it to the Worker's token, or unset " + urlVariable + " to use Docker",
+		)
 	case strings.ContainsFunc(apiToken(), unicode.IsControl):
 		return nil, errors.New(tokenVariable + " has a line break or another control character in it")
 	}

@@ -26,7 +26,9 @@ func (r *agentRun) confirm() error {
 		return nil
 	}
 	if r.Host && r.user == nil {
-		return errors.New("--host asks before the agent acts, and there is no terminal to ask on: add --yes to let it loose on this machine")
+		return errors.New(
+			"--host asks before the agent acts, and there is no terminal to ask on: add --yes to let it loose on this machine",
+		)
 	}
 	grants := r.settings.Grants(r.Host)
 	question := r.settings.Path + "\n" + strings.Join(grants, "\n")
@@ -65,7 +67,8 @@ func (a *approver) answer(ctx context.Context, e *event.Event) {
 		defer cancel()
 		reply := a.user.ask(ctx, a.label+"? "+question.Title+"\n  Allow? [y]es, [N]o, [a]ll for this run")
 		a.all = reply == "a"
-		if answer.Approved = a.all || reply == "y"; !answer.Approved {
+		answer.Approved = a.all || reply == "y"
+		if !answer.Approved {
 			answer.Reason = "the user said no"
 		}
 	}

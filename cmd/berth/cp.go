@@ -63,7 +63,13 @@ func copyIn(ctx context.Context, berthd *client.Client, source string, to client
 		to.Path = path.Join(to.Path, name)
 	}
 	if info.IsDir() {
-		return filesync.Send(ctx, berthd, to, client.UnpackOptions{Merge: true}, func(output io.Writer) error { return files.Pack(source, output) })
+		return filesync.Send(
+			ctx,
+			berthd,
+			to,
+			client.UnpackOptions{Merge: true},
+			func(output io.Writer) error { return files.Pack(source, output) },
+		)
 	}
 	file, err := os.Open(source)
 	if err != nil {
@@ -80,7 +86,10 @@ func copyOut(ctx context.Context, berthd *client.Client, from client.File, desti
 	} else if info, err := os.Lstat(destination); err == nil && !dir && !info.Mode().IsRegular() {
 		return writeThrough(ctx, berthd, from, destination)
 	}
-	if _, err := os.Lstat(filepath.Join(destination, ".git")); err == nil && isRemoteDir(ctx, berthd, client.File{Path: from.Path + "/.git", User: from.User}) {
+	if _, err := os.Lstat(
+		filepath.Join(destination, ".git"),
+	); err == nil &&
+		isRemoteDir(ctx, berthd, client.File{Path: from.Path + "/.git", User: from.User}) {
 		return fmt.Errorf("the container's .git would be mixed into that of %s: copy to another place, or use berth apply", destination)
 	}
 	packed, err := berthd.Pack(ctx, from)
@@ -90,7 +99,11 @@ func copyOut(ctx context.Context, berthd *client.Client, from client.File, desti
 	defer packed.Close()
 	if dir {
 		if err = archive.Install(packed, destination, archive.Merge); errors.Is(err, archive.ErrInvalid) {
-			return fmt.Errorf("%s came only in part, so nothing was copied (%w): a file in it may have changed meanwhile, or need --user root to be read", from.Path, err)
+			return fmt.Errorf(
+				"%s came only in part, so nothing was copied (%w): a file in it may have changed meanwhile, or need --user root to be read",
+				from.Path,
+				err,
+			)
 		}
 		return err
 	}

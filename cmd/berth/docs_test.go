@@ -46,7 +46,8 @@ func blocksOf(t *testing.T, name, language string) []string {
 }
 
 func TestTheDocsLinksLeadSomewhere(t *testing.T) {
-	all, punctuation := pages(t), regexp.MustCompile(`[^\w\- ]`)
+	all := pages(t)
+	punctuation := regexp.MustCompile(`[^\w\- ]`)
 	readme := all[filepath.Join(rig.Checkout(), "README.md")]
 	for path, page := range all {
 		if name := filepath.Base(path); name != "README.md" && !strings.Contains(readme, "(docs/"+name) {
@@ -117,7 +118,9 @@ func TestTheOrchestratorsGuideWorks(t *testing.T) {
 	// The programs are built already.
 	const before = `set -e; trap 'kill $(jobs -p); wait' EXIT; make() { :; }; go() { bin/example "${@:3}"; }` + "\n"
 	guide := exec.Command("bash", "-c", before+strings.ReplaceAll(strings.Join(blocksOf(t, "orchestrators.md", "sh"), ""), "/tmp/berth", dir))
-	guide.Dir, guide.Env, guide.SysProcAttr = dir, []string{"PATH=" + rig.RealAgents(), "HOME=" + dir}, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	guide.Dir = dir
+	guide.Env = []string{"PATH=" + rig.RealAgents(), "HOME=" + dir}
+	guide.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	stdout, _ := rig.Finish(t, guide, 0)
 	rig.Expect(t, stdout, `answered: \{"id":"1042","status":"shipped"\}`, `(?m)^\{"type":"RUN_FINISHED".*"run-1"`)
 }

@@ -86,7 +86,12 @@ func checkWorker(interrupted context.Context, f *findings) {
 		f.add(levelFailed, "token", err.Error(), "set "+tokenVariable+" to the Worker's secret of that name")
 		return
 	case access.ThreadID != "":
-		f.add(levelWarning, "token", "opens only the thread "+access.ThreadID+", and starts no container", "use the Worker's own "+tokenVariable)
+		f.add(
+			levelWarning,
+			"token",
+			"opens only the thread "+access.ThreadID+", and starts no container",
+			"use the Worker's own "+tokenVariable,
+		)
 	default:
 		f.add(levelOK, "token", "is accepted", "")
 	}
@@ -96,7 +101,12 @@ func checkWorker(interrupted context.Context, f *findings) {
 	if access.Settings {
 		f.add(levelOK, "choices", "a run may choose its harness, model and settings", "")
 	} else {
-		f.add(levelWarning, "choices", "the Worker's app decides a run's model and settings, so --model, --system, --timeout and most of berth.yaml are refused", "give the app an offer with settings: true")
+		f.add(
+			levelWarning,
+			"choices",
+			"the Worker's app decides a run's model and settings, so --model, --system, --timeout and most of berth.yaml are refused",
+			"give the app an offer with settings: true",
+		)
 	}
 }
 
@@ -141,7 +151,8 @@ func checkKeys(f *findings) {
 				set = append(set, name)
 			}
 		}
-		if found = found || len(set) > 0; len(set) > 0 {
+		found = found || len(set) > 0
+		if len(set) > 0 {
 			f.add(levelOK, vendor.Name, strings.Join(set, " and ")+" is set", "")
 		} else {
 			f.add(levelWarning, vendor.Name, "no key", "to use its models, set "+strings.Join(vendor.KeyVariables, " or "))

@@ -81,9 +81,12 @@ func (c *execCommand) Run() error {
 	case c.Timeout < 0:
 		return errors.New("--timeout must be positive")
 	}
-	began, times := time.Now(), &timing{}
+	began := time.Now()
+	times := &timing{}
 	code := explain(connected(func(ctx context.Context, where place.Place) error { return c.at(ctx, where, times) }))
-	if times.TotalMs, times.ExitCode = time.Since(began).Milliseconds(), int(code); c.TimingJSON {
+	times.TotalMs = time.Since(began).Milliseconds()
+	times.ExitCode = int(code)
+	if c.TimingJSON {
 		writeJSON(os.Stderr, times)
 	}
 	return commandOutcome(int(code), nil)
@@ -105,7 +108,8 @@ func (c *execCommand) at(ctx context.Context, where place.Place, times *timing) 
 	if err != nil {
 		return err
 	}
-	if times.ThreadID = s.thread.ID; isNew {
+	times.ThreadID = s.thread.ID
+	if isNew {
 		leave, err := s.thread.Occupy() // berth cleanup must not take it for a leftover
 		if err != nil {
 			return err
@@ -119,33 +123,46 @@ func (c *execCommand) at(ctx context.Context, where place.Place, times *timing) 
 	}
 	began := time.Now()
 	result := c.prepare(ctx, p, c.Thread == "" || c.Keep, keep)
-	times.LeaseMs, times.SyncMs = p.leaseTime.Milliseconds(), p.syncTime.Milliseconds()
-	times.SyncedFiles, times.SyncedBytes, times.RemovedFiles = p.synced.Files, p.synced.Bytes, p.synced.Removed
+	times.LeaseMs = p.leaseTime.Milliseconds()
+	times.SyncMs = p.syncTime.Milliseconds()
+	times.SyncedFiles = p.synced.Files
+	times.SyncedBytes = p.synced.Bytes
+	times.RemovedFiles = p.synced.Removed
 	if s.fresh {
 		times.SetupMs = (time.Since(began) - p.leaseTime - p.syncTime).Milliseconds()
 	}
-	if began = time.Now(); result == nil {
+	began = time.Now()
+	if result == nil {
 		result = c.execute(ctx, p)
 		times.CommandMs = time.Since(began).Milliseconds()
 	} else {
 		keep = false
 	}
-	if began = time.Now(); s.fresh {
+	began = time.Now()
+	if s.fresh {
 		result = c.conclude(ctx, p, keep, result)
 	}
-	times.CleanupMs, times.Kept = time.Since(began).Milliseconds(), s.thread.Container != nil || s.box != nil && !s.fresh
+	times.CleanupMs = time.Since(began).Milliseconds()
+	times.Kept = s.thread.Container != nil || s.box != nil && !s.fresh
 	return result
 }
 
 func (c *execCommand) execute(ctx context.Context, p *provision) error {
-	command := wire.Exec{Command: c.Command[0], Cwd: p.inside(c.Cwd), Env: map[string]string{}, TimeoutMs: c.Timeout.Milliseconds(), User: c.User}
+	command := wire.Exec{
+		Command:   c.Command[0],
+		Cwd:       p.inside(c.Cwd),
+		Env:       map[string]string{},
+		TimeoutMs: c.Timeout.Milliseconds(),
+		User:      c.User,
+	}
 	if len(c.Command) > 1 {
 		command.Command = render.ShellWords(c.Command)
 	}
 	if p.thread.Container != nil {
 		maps.Copy(command.Env, p.settings.Env)
 	}
-	if maps.Copy(command.Env, c.Env); c.Stdin {
+	maps.Copy(command.Env, c.Env)
+	if c.Stdin {
 		return commandOutcome(p.box.Client.ExecWithInput(ctx, command, os.Stdin, os.Stdout, os.Stderr))
 	}
 	return commandOutcome(p.box.Client.Exec(ctx, command, os.Stdout, os.Stderr))

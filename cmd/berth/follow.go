@@ -79,7 +79,8 @@ func (v *viewer) follow(interrupted context.Context) error {
 		if v.view.Show(e) != nil {
 			abandon()
 		}
-		if open = trackQuestions(open, &e.Event); e.Seq >= v.past && (v.user != nil || !v.onlooker) {
+		open = trackQuestions(open, &e.Event)
+		if e.Seq >= v.past && (v.user != nil || !v.onlooker) {
 			for _, question := range open {
 				v.view.Aside(func() { questions.answer(unwanted, &question) })
 			}

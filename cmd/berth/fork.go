@@ -55,15 +55,21 @@ func (s *site) become(ctx context.Context, origin *site, forker place.Forker) er
 	} else if s.box != nil {
 		return fmt.Errorf("%s exists already; choose another name", s.thread.ID)
 	}
-	from, record := origin.thread, origin.record()
+	from := origin.thread
+	record := origin.record()
 	if err := cmp.Or(os.RemoveAll(s.thread.SyncDir()), filesync.CopyState(from.SyncDir(), s.thread.SyncDir())); err != nil {
 		return err
 	}
-	record.Claim, record.Guest, record.SnapshotOf, record.SavedRunID = origin.box.Claim, false, "", ""
+	record.Claim = origin.box.Claim
+	record.Guest = false
+	record.SnapshotOf = ""
+	record.SavedRunID = ""
 	if err := s.acquire(ctx, record, func() (*place.Box, error) { return forker.Start(ctx, s.thread.ID) }); err != nil {
 		return err
 	}
-	s.thread.Harness, s.thread.Model, s.thread.Messages = from.Harness, from.Model, slices.Clone(from.Messages)
+	s.thread.Harness = from.Harness
+	s.thread.Model = from.Model
+	s.thread.Messages = slices.Clone(from.Messages)
 	return s.ready(false)
 }
 

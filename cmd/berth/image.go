@@ -27,7 +27,12 @@ func (c *imageBuildCommand) Run() error {
 		if err != nil {
 			return err
 		}
-		if err := image.Build(ctx, engine, c.Variant, image.Options{Tag: c.Tag, Args: c.BuildArg, NoCache: c.NoCache, Log: os.Stderr}); err != nil {
+		if err := image.Build(
+			ctx,
+			engine,
+			c.Variant,
+			image.Options{Tag: c.Tag, Args: c.BuildArg, NoCache: c.NoCache, Log: os.Stderr},
+		); err != nil {
 			return err
 		}
 		say("Prove it with: berth image check " + cmp.Or(c.Tag, image.Tag(c.Variant)))

@@ -61,8 +61,12 @@ func (c *imageCheckCommand) Run() error {
 			return err
 		}
 		defer model.Close()
-		check, routes := &imageCheck{findings: findings{json: c.JSON}, modelEnv: model.Env()}, routeModels(model.Env())
-		container, err := engine.Start(ctx, docker.Spec{Name: "berth-check-" + strings.ToLower(rand.Text()[:8]), Image: name, Env: routes.env})
+		check := &imageCheck{findings: findings{json: c.JSON}, modelEnv: model.Env()}
+		routes := routeModels(model.Env())
+		container, err := engine.Start(
+			ctx,
+			docker.Spec{Name: "berth-check-" + strings.ToLower(rand.Text()[:8]), Image: name, Env: routes.env},
+		)
 		if err != nil {
 			check.reportStart(err)
 			return cmp.Or(ctx.Err(), check.outcome())
@@ -89,14 +93,24 @@ func (c *imageCheck) reportStart(err error) {
 		c.add(levelFailed, "berthd", err.Error(), place.AddBerthd)
 		return
 	}
-	c.add(levelFailed, "berthd", err.Error(), "give the image a berthd for its architecture, and either run as root or set BERTH_STATE_DIR and BERTH_WORKDIR to directories that its user can write")
+	c.add(
+		levelFailed,
+		"berthd",
+		err.Error(),
+		"give the image a berthd for its architecture, and either run as root or set BERTH_STATE_DIR and BERTH_WORKDIR to directories that its user can write",
+	)
 }
 
 func (c *imageCheck) run(ctx context.Context, found *docker.Image) error {
 	if slices.ContainsFunc(found.Command, func(word string) bool { return path.Base(word) == "berthd" }) {
 		c.add(levelOK, "berthd", "starts and answers", "")
 	} else {
-		c.add(levelWarning, "berthd", fmt.Sprintf("starts and answers, but the image's own command is %q", found.Command), `unless something else starts berthd, add CMD ["berthd"]`)
+		c.add(
+			levelWarning,
+			"berthd",
+			fmt.Sprintf("starts and answers, but the image's own command is %q", found.Command),
+			`unless something else starts berthd, add CMD ["berthd"]`,
+		)
 	}
 	var gitVersion strings.Builder
 	if code, err := c.berthd.Exec(ctx, wire.Exec{Command: "git --version", Cwd: "/"}, &gitVersion, io.Discard); err != nil {
@@ -119,11 +133,21 @@ func (c *imageCheck) run(ctx context.Context, found *docker.Image) error {
 	}
 	for _, broken := range inventory.Missing {
 		if broken.Path != "" {
-			c.add(levelFailed, broken.Name, broken.Problem, "install it where the agent's user can run it, with its optional dependencies: "+broken.Install)
+			c.add(
+				levelFailed,
+				broken.Name,
+				broken.Problem,
+				"install it where the agent's user can run it, with its optional dependencies: "+broken.Install,
+			)
 		}
 	}
 	if len(inventory.Harnesses) == 0 {
-		c.add(levelFailed, "agents", "none is on the agent's PATH", "install one outside root's home, such as with: "+inventory.Missing[0].Install)
+		c.add(
+			levelFailed,
+			"agents",
+			"none is on the agent's PATH",
+			"install one outside root's home, such as with: "+inventory.Missing[0].Install,
+		)
 	}
 	for _, installed := range inventory.Harnesses {
 		if err := c.checkAgent(ctx, installed); err != nil {
@@ -159,7 +183,12 @@ func (c *imageCheck) checkAgent(ctx context.Context, agent harness.Installation)
 	var final event.Event
 	for e, err := range c.berthd.Run(ctx, request) {
 		if err != nil {
-			c.add(levelFailed, agent.Name, err.Error(), "if the image declares this agent, correct its file; otherwise see docker logs for why berthd stopped")
+			c.add(
+				levelFailed,
+				agent.Name,
+				err.Error(),
+				"if the image declares this agent, correct its file; otherwise see docker logs for why berthd stopped",
+			)
 			return ctx.Err()
 		}
 		final = e.Event
@@ -171,9 +200,19 @@ func (c *imageCheck) checkAgent(ctx context.Context, agent harness.Installation)
 	case len(called) == 0:
 		c.add(levelFailed, agent.Name, "did not reach the host tool", fixFor(event.BridgeUnreachable, agent))
 	case !strings.Contains(answer.String(), "shell-42"):
-		c.add(levelFailed, agent.Name, "its shell command failed: "+strings.TrimSpace(answer.String()), "install bash and coreutils, and let the agent's user write its home and /tmp")
+		c.add(
+			levelFailed,
+			agent.Name,
+			"its shell command failed: "+strings.TrimSpace(answer.String()),
+			"install bash and coreutils, and let the agent's user write its home and /tmp",
+		)
 	default:
-		c.add(levelOK, agent.Name, fmt.Sprintf("%s: a turn, a host tool and a command in %s", agent.Version, time.Since(began).Round(10*time.Millisecond)), "")
+		c.add(
+			levelOK,
+			agent.Name,
+			fmt.Sprintf("%s: a turn, a host tool and a command in %s", agent.Version, time.Since(began).Round(10*time.Millisecond)),
+			"",
+		)
 	}
 	return nil
 }

@@ -139,7 +139,8 @@ func (c *containerRun) begin(interrupted, uninterrupted context.Context) error {
 		return err
 	}
 	before := *record
-	record.LastRunID, record.Disposable = c.request.RunID, false
+	record.LastRunID = c.request.RunID
+	record.Disposable = false
 	if err := c.thread.Save(); err != nil {
 		return err
 	}
@@ -148,8 +149,10 @@ func (c *containerRun) begin(interrupted, uninterrupted context.Context) error {
 		*record = before
 		return cmp.Or(err, c.thread.Save())
 	}
-	if c.keep = c.keep || c.Detach || err != nil; err != nil {
-		if say("berth: it is not known whether the run started: " + err.Error()); c.Fork == 0 {
+	c.keep = c.keep || c.Detach || err != nil
+	if err != nil {
+		say("berth: it is not known whether the run started: " + err.Error())
+		if c.Fork == 0 {
 			say(fmt.Sprintf("The container is kept: berth attach %s follows the run, and berth stop %[1]s ends it.", c.at.word()))
 		}
 		return exitFailed
@@ -210,15 +213,22 @@ func (c *containerRun) viewer(view render.View) *viewer {
 // follow shows the run, and takes the agent's work out. If it cannot, the container is kept, since
 // the work is only there, and there are no changes.
 func (c *containerRun) follow(interrupted context.Context, v *viewer) (taken *changes, result error) {
-	if result = v.follow(interrupted); result == nil {
+	result = v.follow(interrupted)
+	if result == nil {
 		var err error
 		taken, err = c.at.takeChanges(context.WithoutCancel(interrupted), c.at.project, v.runID, v.usedTools)
-		if result = v.outcome(); err == nil {
+		result = v.outcome()
+		if err == nil {
 			return taken, result
 		}
 		say(v.label + "berth: the agent's changes could not be fetched: " + err.Error())
 	}
 	c.keep = true
-	say(fmt.Sprintf("The container is kept, so that nothing is lost: berth attach, berth cp and berth shell reach it, and berth stop %s ends it.", c.at.word()))
+	say(
+		fmt.Sprintf(
+			"The container is kept, so that nothing is lost: berth attach, berth cp and berth shell reach it, and berth stop %s ends it.",
+			c.at.word(),
+		),
+	)
 	return nil, cmp.Or[error](result, exitFailed)
 }

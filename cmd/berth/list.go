@@ -30,7 +30,8 @@ func (c *listCommand) list(snapshots bool) error {
 		}
 		rows := [][]string{{"THREAD", "STATE", "AGE", "IMAGE", "PROJECT"}}
 		if snapshots {
-			rows[0][0], rows[0][1] = "SNAPSHOT", "OF"
+			rows[0][0] = "SNAPSHOT"
+			rows[0][1] = "OF"
 		}
 		for _, s := range sites {
 			if s.box == nil && (s.onDocker() || s.thread.Container == nil) {
@@ -39,7 +40,10 @@ func (c *listCommand) list(snapshots bool) error {
 			if sum := s.summary(); c.JSON {
 				printJSON(sum)
 			} else if snapshots {
-				rows = append(rows, []string{strings.TrimPrefix(sum.ThreadID, snapshotPrefix), sum.SnapshotOf, age(sum.CreatedAt), sum.Image, sum.Project})
+				rows = append(
+					rows,
+					[]string{strings.TrimPrefix(sum.ThreadID, snapshotPrefix), sum.SnapshotOf, age(sum.CreatedAt), sum.Image, sum.Project},
+				)
 			} else {
 				rows = append(rows, []string{sum.ThreadID, sum.State, age(sum.CreatedAt), sum.Image, sum.Project})
 			}

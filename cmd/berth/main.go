@@ -65,7 +65,14 @@ func (berthdCommand) Run() error { return exitCode(container.Main()) }
 func newParser(more ...kong.Option) *kong.Kong {
 	description := "Run a coding agent, with your tools and secrets kept outside it.\n\n" +
 		"Containers are on local Docker, or on the Worker that " + urlVariable + " and " + tokenVariable + " name."
-	return kong.Must(&cli{}, append(more, kong.Name("berth"), kong.Description(description), kong.Vars{"version": "berth " + version.Release, "variants": image.Names()})...)
+	return kong.Must(
+		&cli{},
+		append(
+			more,
+			kong.Name("berth"),
+			kong.Description(description),
+			kong.Vars{"version": "berth " + version.Release, "variants": image.Names()},
+		)...)
 }
 
 func main() {

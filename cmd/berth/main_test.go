@@ -48,7 +48,8 @@ func TestAThreadContinuesFromAnywhere(t *testing.T) {
 	u.Env = append(u.Env, "ANTHROPIC_BASE_URL="+model.URL, "ANTHROPIC_API_KEY="+rig.ModelKey)
 	_, notes := u.Berth(0, "run", "--host", "-y", "--model", "claude-opus-4-5", "--system", "BE, BRIEF", "remember plum")
 	rig.Expect(t, model.Last().System, "BE, BRIEF")
-	thread, first := regexp.MustCompile(`--thread (\S+)`).FindStringSubmatch(notes)[1], u.Project
+	thread := regexp.MustCompile(`--thread (\S+)`).FindStringSubmatch(notes)[1]
+	first := u.Project
 
 	u.Project = rig.Dir(t)
 	second := u.Command("run", "--host", "-y", "--json", "--thread", thread, "-")
@@ -157,7 +158,8 @@ func TestDoctor(t *testing.T) {
 	rig.Expect(t, report, `✓ claude-code +\d+\.\d+`, `! docker +no Docker engine answers`, `! gemini +there is no "gemini".*\n +Fix: npm install`, `✗ keys`)
 	u.Env = append(u.Env, "OPENAI_API_KEY="+rig.ModelKey)
 	report, _ = u.Berth(0, "doctor", "--json")
-	if rig.Expect(t, report, `"OPENAI_API_KEY is set"`); strings.Contains(report, rig.ModelKey) {
+	rig.Expect(t, report, `"OPENAI_API_KEY is set"`)
+	if strings.Contains(report, rig.ModelKey) {
 		t.Error("the key is shown")
 	}
 	_, notes := u.Berth(2, "run", "--harness=codex", "go")

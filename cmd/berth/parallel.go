@@ -10,7 +10,8 @@ const atOnce = maxForks
 
 // forEach does work for all items side by side, and joins the errors.
 func forEach[T any](items []T, work func(int, T) error) error {
-	errs, slots := make([]error, len(items)), make(chan struct{}, atOnce)
+	errs := make([]error, len(items))
+	slots := make(chan struct{}, atOnce)
 	var working sync.WaitGroup
 	for i, item := range items {
 		slots <- struct{}{}

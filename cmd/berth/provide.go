@@ -51,7 +51,8 @@ func (p *provision) provide(ctx context.Context, mayCreate bool) error {
 	if err := p.obtain(ctx, mayCreate); err != nil {
 		return err
 	}
-	p.leaseTime, began = time.Since(began), time.Now()
+	p.leaseTime = time.Since(began)
+	began = time.Now()
 	defer func() { p.syncTime = time.Since(began) }()
 	if p.fresh {
 		return p.fill(ctx)
@@ -86,22 +87,33 @@ func (p *provision) obtain(ctx context.Context, mayCreate bool) error {
 }
 
 func (p *provision) reuse(ctx context.Context) error {
-	stop, wanted, record := "end it with berth stop "+p.word(), p.Image, p.thread.Container
+	stop := "end it with berth stop " + p.word()
+	wanted := p.Image
+	record := p.thread.Container
 	if p.onDocker() {
 		wanted = image.Tag(wanted)
 	}
 	switch {
 	case record == nil && p.forAgent && !p.NoSync:
-		return fmt.Errorf("thread %s has a container that this user did not start with berth; choose another id, or add --no-sync to continue it as it is", p.thread.ID)
+		return fmt.Errorf(
+			"thread %s has a container that this user did not start with berth; choose another id, or add --no-sync to continue it as it is",
+			p.thread.ID,
+		)
 	case wanted != "" && wanted != p.box.Image:
 		return fmt.Errorf("the thread's container has the image %s; leave out --image, or %s", p.box.Image, stop)
 	case p.Limits != place.Limits{} && (record == nil || record.Ready):
-		return fmt.Errorf("--instance-type, --idle-timeout and --ttl are for a new container, and the thread has one; leave them out, or %s", stop)
+		return fmt.Errorf(
+			"--instance-type, --idle-timeout and --ttl are for a new container, and the thread has one; leave them out, or %s",
+			stop,
+		)
 	case p.forAgent && p.onDocker() && p.box.Models != p.models.identity():
 		return fmt.Errorf("the thread's container was started with another model address, or another use of --script; %s", stop)
 	case record == nil && p.forAgent:
 		guest := p.record()
-		guest.Place, guest.Claim, guest.Project, guest.Guest = p.place.Address(), p.box.Claim, p.project.Top, true
+		guest.Place = p.place.Address()
+		guest.Claim = p.box.Claim
+		guest.Project = p.project.Top
+		guest.Guest = true
 		p.thread.Container = &guest
 	case record != nil && !record.Ready: // the command that asked for it did not see it through
 		p.fresh = true
@@ -112,12 +124,21 @@ func (p *provision) reuse(ctx context.Context) error {
 // ready marks the container as complete.
 func (s *site) ready(keep bool) error {
 	record := s.thread.Container
-	record.Ready, record.Disposable, record.State = true, !keep, s.box.State
+	record.Ready = true
+	record.Disposable = !keep
+	record.State = s.box.State
 	return s.thread.Save()
 }
 
 func (s *site) syncer(project checkout.Checkout) *filesync.Syncer {
-	return &filesync.Syncer{Project: project, Berthd: s.box.Client, Workdir: s.box.Workdir, Dir: s.thread.SyncDir(), Marked: !s.onDocker(), Quiet: s.quiet}
+	return &filesync.Syncer{
+		Project: project,
+		Berthd:  s.box.Client,
+		Workdir: s.box.Workdir,
+		Dir:     s.thread.SyncDir(),
+		Marked:  !s.onDocker(),
+		Quiet:   s.quiet,
+	}
 }
 
 func (p *provision) fill(ctx context.Context) (err error) {
@@ -128,7 +149,15 @@ func (p *provision) fill(ctx context.Context) (err error) {
 		return fmt.Errorf("%s could not be copied: %w", p.project.Top, err)
 	}
 	p.thread.Container.Synced = p.lasting
-	p.hint(fmt.Sprintf("Copied %s (%s) to %s in %s.", render.Count(p.synced.Files, "file"), render.Size(p.synced.Bytes), p.box.Workdir, p.box.Image))
+	p.hint(
+		fmt.Sprintf(
+			"Copied %s (%s) to %s in %s.",
+			render.Count(p.synced.Files, "file"),
+			render.Size(p.synced.Bytes),
+			p.box.Workdir,
+			p.box.Image,
+		),
+	)
 	return nil
 }
 
@@ -146,7 +175,11 @@ func (p *provision) update(ctx context.Context) error {
 		say("The checkout is not synced, since this container was not set up for that.")
 		return nil
 	case p.record().Project != p.project.Top:
-		return fmt.Errorf("the container has a copy of %s, and the checkout's top is now %s; add --no-sync, or start another", p.record().Project, p.project.Top)
+		return fmt.Errorf(
+			"the container has a copy of %s, and the checkout's top is now %s; add --no-sync, or start another",
+			p.record().Project,
+			p.project.Top,
+		)
 	case running:
 		behind, err := p.syncer(p.project).Behind(ctx)
 		if behind > 0 {
@@ -157,18 +190,32 @@ func (p *provision) update(ctx context.Context) error {
 	if err := p.noteAppliedByHand(ctx, p.project); err != nil {
 		return err
 	}
-	p.synced, err = p.syncer(p.project).Update(ctx, filesync.Options{AgentWorked: run != nil || p.record().LastRunID != "", Overwrite: p.Resync})
+	p.synced, err = p.syncer(p.project).
+		Update(ctx, filesync.Options{AgentWorked: run != nil || p.record().LastRunID != "", Overwrite: p.Resync})
 	if _, conflict := errors.AsType[filesync.Conflict](err); conflict {
-		return fmt.Errorf("%w\nNothing was changed. Take them with berth apply %s, leave them with --no-sync, or overwrite them with --resync", err, p.word())
+		return fmt.Errorf(
+			"%w\nNothing was changed. Take them with berth apply %s, leave them with --no-sync, or overwrite them with --resync",
+			err,
+			p.word(),
+		)
 	} else if err != nil {
 		return fmt.Errorf("%s could not be synced: %w", p.project.Top, err)
 	}
 	if p.synced.Whole {
 		say("The container's workspace was empty, so the project has been copied again.")
-		p.thread.Container.AppliedRunID, p.thread.Container.SavedRunID = "", ""
+		p.thread.Container.AppliedRunID = ""
+		p.thread.Container.SavedRunID = ""
 		return p.thread.Save()
 	} else if p.synced.Files+p.synced.Removed > 0 {
-		p.hint(fmt.Sprintf("Synced %s (%s) to thread %s, and removed %d.", render.Count(p.synced.Files, "file"), render.Size(p.synced.Bytes), p.word(), p.synced.Removed))
+		p.hint(
+			fmt.Sprintf(
+				"Synced %s (%s) to thread %s, and removed %d.",
+				render.Count(p.synced.Files, "file"),
+				render.Size(p.synced.Bytes),
+				p.word(),
+				p.synced.Removed,
+			),
+		)
 	}
 	return nil
 }

@@ -124,10 +124,12 @@ func (r *agentRun) addSecrets() error {
 		} else if os.Getenv(name) == "" {
 			return fmt.Errorf("%s: secrets: %s is not set in the environment", r.settings.Path, name)
 		}
-		values[name], references[name] = os.Getenv(name), harness.SecretRef{Name: name}
+		values[name] = os.Getenv(name)
+		references[name] = harness.SecretRef{Name: name}
 	}
 	maps.Copy(values, modelKeys(r.modelEnv, r.keyVariables()))
-	r.request.SecretValues, r.request.Workspace.Secrets = values, references
+	r.request.SecretValues = values
+	r.request.Workspace.Secrets = references
 	return nil
 }
 
@@ -176,7 +178,10 @@ func readImage(path string) (harness.Part, error) {
 	if !slices.Contains(harness.ImageTypes, kind) {
 		return harness.Part{}, fmt.Errorf("%s is not a PNG, JPEG, GIF or WebP image", path)
 	}
-	return harness.Part{Type: "image", Source: harness.ImageSource{Type: "data", MimeType: kind, Value: base64.StdEncoding.EncodeToString(content)}}, nil
+	return harness.Part{
+		Type:   "image",
+		Source: harness.ImageSource{Type: "data", MimeType: kind, Value: base64.StdEncoding.EncodeToString(content)},
+	}, nil
 }
 
 func readInput(name string, source io.Reader) ([]byte, error) {

@@ -93,7 +93,9 @@ func (c *runCommand) Run() (err error) {
 func (r *agentRun) checkFlags() error {
 	switch {
 	case r.Host && (r.Apply || r.Keep || r.Detach || r.Fork != 0 || r.containerWishes != containerWishes{}):
-		return errors.New("--apply, --keep, --image, --detach, --fork and the like are for a container; with --host the agent works on your files themselves")
+		return errors.New(
+			"--apply, --keep, --image, --detach, --fork and the like are for a container; with --host the agent works on your files themselves",
+		)
 	case r.Fork != 0 && (r.Fork < 2 || r.Fork > maxForks):
 		return fmt.Errorf("--fork takes 2 to %d", maxForks)
 	case r.Detach && r.Apply:
@@ -114,7 +116,10 @@ func (r *agentRun) checkFit() error {
 		return fmt.Errorf("thread %s began %s --host, and its files and session are there; do the same, or start another thread",
 			r.thread.ID, map[bool]string{true: "with", false: "without"}[r.thread.OnHost])
 	case r.onWorker && (hasTools || len(r.settings.Secrets) > 0):
-		return fmt.Errorf("%s has tools, mcpServers or secrets, and a run on a Worker has only the Worker's own: declare them there, and name a file without them with --config", r.settings.Path)
+		return fmt.Errorf(
+			"%s has tools, mcpServers or secrets, and a run on a Worker has only the Worker's own: declare them there, and name a file without them with --config",
+			r.settings.Path,
+		)
 	case r.Detach && hasTools:
 		return fmt.Errorf("the tools of %s run in this command, so it cannot detach", r.settings.Path)
 	case r.Detach && !r.onWorker && (r.Script != "" || len(routeModels(nil).tunnels) > 0):

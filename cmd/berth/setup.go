@@ -56,7 +56,12 @@ func (p *provision) setUp(ctx context.Context) error {
 	for _, command := range p.settings.Setup {
 		fmt.Fprintf(&script, "printf '• %%s\\n' %s\neval %s || exit\n", proc.ShellQuote(render.Inert(command)), proc.ShellQuote(command))
 	}
-	code, err := p.box.Client.Exec(ctx, wire.Exec{Command: script.String(), Cwd: p.box.Workdir, Env: p.settings.Env, User: "agent"}, os.Stderr, os.Stderr)
+	code, err := p.box.Client.Exec(
+		ctx,
+		wire.Exec{Command: script.String(), Cwd: p.box.Workdir, Env: p.settings.Env, User: "agent"},
+		os.Stderr,
+		os.Stderr,
+	)
 	if err == nil && code != 0 {
 		err = fmt.Errorf("the setup of %s exited with status %d; --no-setup leaves it out", p.settings.Path, code)
 	}

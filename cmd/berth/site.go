@@ -68,7 +68,8 @@ func survey(ctx context.Context, where place.Place) ([]*site, error) {
 		}
 	}
 	for _, thread := range threads {
-		if thread.Container.Place == where.Address() && !slices.ContainsFunc(sites, func(s *site) bool { return s.thread.ID == thread.ID }) {
+		if thread.Container.Place == where.Address() &&
+			!slices.ContainsFunc(sites, func(s *site) bool { return s.thread.ID == thread.ID }) {
 			sites = append(sites, &site{place: where, thread: thread})
 		}
 	}
@@ -120,8 +121,14 @@ func chooseSite(ctx context.Context, where place.Place, threadID string) (*site,
 func (s *site) look(ctx context.Context) (stale bool, err error) {
 	recorded := s.thread.Container
 	if recorded != nil && recorded.Place != s.place.Address() {
-		return false, fmt.Errorf("thread %s has its container at %s, not at %s: set or unset %s to match, or drop the record with berth stop --forget %s",
-			s.thread.ID, recorded.Place, s.place.Address(), urlVariable, s.word())
+		return false, fmt.Errorf(
+			"thread %s has its container at %s, not at %s: set or unset %s to match, or drop the record with berth stop --forget %s",
+			s.thread.ID,
+			recorded.Place,
+			s.place.Address(),
+			urlVariable,
+			s.word(),
+		)
 	}
 	if s.box, err = s.place.Find(ctx, s.thread.ID); err != nil {
 		return false, err
@@ -131,7 +138,8 @@ func (s *site) look(ctx context.Context) (stale bool, err error) {
 
 // locate is look for a thread that is held. It drops a stale record.
 func (s *site) locate(ctx context.Context) (stale bool, err error) {
-	if stale, err = s.look(ctx); stale {
+	stale, err = s.look(ctx)
+	if stale {
 		err = s.thread.DropContainer()
 	}
 	return stale, err
@@ -221,16 +229,21 @@ func (s *site) busy() error {
 // acquire records a container of a thread that is held, and only then asks for it. If the answer
 // is lost, the record stays, so that the container can still be found.
 func (s *site) acquire(ctx context.Context, record records.Container, start func() (*place.Box, error)) error {
-	record.Place, record.CreatedAt, record.State = s.place.Address(), time.Now(), place.Starting
-	record.Ready, record.Disposable = false, true
+	record.Place = s.place.Address()
+	record.CreatedAt = time.Now()
+	record.State = place.Starting
+	record.Ready = false
+	record.Disposable = true
 	s.thread.Container = &record
 	if err := s.thread.Save(); err != nil {
 		return err
 	}
 	box, err := start()
 	if err == nil {
-		s.box, s.fresh = box, true
-		record.State, record.Image = box.State, box.Image
+		s.box = box
+		s.fresh = true
+		record.State = box.State
+		record.Image = box.Image
 		return s.thread.Save()
 	} else if place.LeftNothing(err) {
 		return errors.Join(err, s.thread.DropContainer())
@@ -239,7 +252,15 @@ func (s *site) acquire(ctx context.Context, record records.Container, start func
 		return err
 	}
 	// Said here, since an interrupted command says no error.
-	say(fmt.Sprintf("berth: %v\nThe lease %s may exist at %s. Its record is kept: end it with berth stop %s, or berth cleanup.", err, s.thread.ID, s.place.Address(), s.word()))
+	say(
+		fmt.Sprintf(
+			"berth: %v\nThe lease %s may exist at %s. Its record is kept: end it with berth stop %s, or berth cleanup.",
+			err,
+			s.thread.ID,
+			s.place.Address(),
+			s.word(),
+		),
+	)
 	if ctx.Err() != nil {
 		return exitCancelled
 	}
@@ -257,7 +278,12 @@ func (s *site) abandon(interrupted context.Context) bool {
 // remove destroys the container of a thread that is held, and then drops its record.
 func (s *site) remove(ctx context.Context) error {
 	if err := s.place.Remove(ctx, s.box); err != nil {
-		return fmt.Errorf("the container of thread %s could not be removed, and its record is kept; try berth stop %s: %w", s.thread.ID, s.word(), err)
+		return fmt.Errorf(
+			"the container of thread %s could not be removed, and its record is kept; try berth stop %s: %w",
+			s.thread.ID,
+			s.word(),
+			err,
+		)
 	}
 	s.box = nil
 	return s.thread.DropContainer()

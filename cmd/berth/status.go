@@ -35,7 +35,9 @@ func (s *site) summary() summary {
 		CreatedAt: r.CreatedAt.UTC(), SnapshotOf: r.SnapshotOf,
 	}
 	if s.box != nil {
-		sum.State, sum.Container, sum.ExpiresAt = s.box.State, s.box.Name, s.box.ExpiresAt
+		sum.State = s.box.State
+		sum.Container = s.box.Name
+		sum.ExpiresAt = s.box.ExpiresAt
 	}
 	return sum
 }
@@ -74,7 +76,15 @@ func (c *statusCommand) Run() error {
 			printJSON(sum)
 			return nil
 		}
-		rows := [][]string{{"Thread", sum.ThreadID}, {"State", sum.State}, {"Place", sum.Place}, {"Image", sum.Image}, {"Project", sum.Project}, {"Workdir", sum.Workdir}, {"Age", age(sum.CreatedAt)}}
+		rows := [][]string{
+			{"Thread", sum.ThreadID},
+			{"State", sum.State},
+			{"Place", sum.Place},
+			{"Image", sum.Image},
+			{"Project", sum.Project},
+			{"Workdir", sum.Workdir},
+			{"Age", age(sum.CreatedAt)},
+		}
 		if !sum.ExpiresAt.IsZero() {
 			rows = append(rows, []string{"Deadline", "in " + time.Until(sum.ExpiresAt).Round(time.Second).String()})
 		}

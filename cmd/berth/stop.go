@@ -83,7 +83,12 @@ func (s *site) stop(ctx context.Context, how stopping) error {
 			return s.sleep(ctx)
 		case !how.discard:
 			if err := s.rescue(ctx); err != nil {
-				return fmt.Errorf("thread %s is kept, since its agent's changes could not be fetched: %w\nberth cp reaches them, and berth stop --discard %s removes it anyway", s.thread.ID, err, s.word())
+				return fmt.Errorf(
+					"thread %s is kept, since its agent's changes could not be fetched: %w\nberth cp reaches them, and berth stop --discard %s removes it anyway",
+					s.thread.ID,
+					err,
+					s.word(),
+				)
 			}
 		}
 		if err := s.remove(ctx); err != nil {

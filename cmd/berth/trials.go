@@ -65,9 +65,13 @@ func (c *containerRun) inForks(interrupted, uninterrupted context.Context) error
 
 func (c *containerRun) copyFor(s *site) *containerRun {
 	run, request, at := *c.agentRun, *c.request, *c.at
-	request.RunID, request.ThreadID = uuid.NewString(), s.thread.ID
-	request.SystemPrompts, request.SecretValues = slices.Clone(request.SystemPrompts), maps.Clone(request.SecretValues)
-	run.thread, run.request, at.site = s.thread, &request, s
+	request.RunID = uuid.NewString()
+	request.ThreadID = s.thread.ID
+	request.SystemPrompts = slices.Clone(request.SystemPrompts)
+	request.SecretValues = maps.Clone(request.SecretValues)
+	run.thread = s.thread
+	run.request = &request
+	at.site = s
 	return &containerRun{agentRun: &run, at: &at}
 }
 
@@ -135,7 +139,8 @@ func (c *containerRun) judge(interrupted context.Context, trials []*trial) error
 		if t.taken != nil {
 			attempt.Patch = t.taken.patch
 		}
-		if attempts = append(attempts, attempt); t.result == nil {
+		attempts = append(attempts, attempt)
+		if t.result == nil {
 			result = nil
 		}
 	}
@@ -148,7 +153,12 @@ func (c *containerRun) judge(interrupted context.Context, trials []*trial) error
 		for _, t := range trials {
 			words = append(words, t.at.word())
 		}
-		c.at.hint("All are kept. Take one with: berth apply THREAD. Continue one with: berth run --thread THREAD PROMPT.\nEnd them with: berth stop " + strings.Join(words, " "))
+		c.at.hint(
+			"All are kept. Take one with: berth apply THREAD. Continue one with: berth run --thread THREAD PROMPT.\nEnd them with: berth stop " + strings.Join(
+				words,
+				" ",
+			),
+		)
 		if interrupted.Err() != nil {
 			return exitCancelled
 		}
@@ -176,7 +186,8 @@ func (c *containerRun) choose(ctx context.Context, trials []*trial) *trial {
 
 // adopt keeps one fork, offers its changes, and removes the others. Their patches stay.
 func (c *containerRun) adopt(interrupted context.Context, chosen *trial, trials []*trial) (result error) {
-	if result = chosen.result; chosen.taken != nil && chosen.taken.patch.Files > 0 {
+	result = chosen.result
+	if chosen.taken != nil && chosen.taken.patch.Files > 0 {
 		apply := c.Apply && result == nil || c.user.ask(interrupted, "Apply its changes to the checkout? [y/N]") == "y"
 		result = cmp.Or(result, chosen.taken.settle(context.WithoutCancel(interrupted), apply))
 	}

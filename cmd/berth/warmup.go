@@ -30,7 +30,12 @@ func (c *warmupCommand) Run() error {
 			return err
 		}
 		s.print(c.JSON)
-		s.hint(fmt.Sprintf("Use it with: berth exec -t %s COMMAND, or berth run --thread %[1]s PROMPT. End it with: berth stop %[1]s", s.word()))
+		s.hint(
+			fmt.Sprintf(
+				"Use it with: berth exec -t %s COMMAND, or berth run --thread %[1]s PROMPT. End it with: berth stop %[1]s",
+				s.word(),
+			),
+		)
 		return nil
 	})
 }

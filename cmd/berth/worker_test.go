@@ -40,7 +40,8 @@ func refuse(w http.ResponseWriter, status int, code, message string) {
 }
 
 func newFaultyWorker(t *testing.T) *faultyWorker {
-	f, routes := &faultyWorker{}, http.NewServeMux()
+	f := &faultyWorker{}
+	routes := http.NewServeMux()
 	routes.HandleFunc("POST /v1/sandboxes", func(w http.ResponseWriter, r *http.Request) {
 		lease := client.Lease{State: "running"}
 		_ = json.UnmarshalRead(r.Body, &lease.LeaseSettings)
@@ -67,7 +68,8 @@ func newFaultyWorker(t *testing.T) *faultyWorker {
 		fmt.Fprint(w, `{"ok":true}`)
 	})
 	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if f.requests.Add(1); f.fault.Load() != nil {
+		f.requests.Add(1)
+		if f.fault.Load() != nil {
 			(*f.fault.Load())(w, r, routes)
 		} else {
 			routes.ServeHTTP(w, r)
@@ -106,7 +108,8 @@ func (f *faultyWorker) count() (leases int) {
 }
 
 func newWorkerUser(t *testing.T) (*rig.User, *faultyWorker) {
-	u, worker := newUser(t), newFaultyWorker(t)
+	u := newUser(t)
+	worker := newFaultyWorker(t)
 	u.Env = append(u.Env, "BERTH_URL="+worker.URL, "BERTH_API_TOKEN="+markerToken)
 	return u, worker
 }
@@ -252,7 +255,8 @@ func TestConcurrentCommandsShareOneRecordAndLeaveAnotherUsersLeaseAlone(t *testi
 			})
 		}
 	}
-	if commands.Wait(); creates.Load() != 5 {
+	commands.Wait()
+	if creates.Load() != 5 {
 		t.Errorf("%d leases were asked for, want 5", creates.Load())
 	}
 	expectLeases(t, u, worker, 1, 1)

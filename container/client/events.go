@@ -91,7 +91,8 @@ func (f *follower) follow(ctx context.Context) {
 			return
 		}
 		if f.heard || giveUp.IsZero() {
-			giveUp, delay = time.Now().Add(cmp.Or(f.client.Patience, time.Minute)), 0
+			giveUp = time.Now().Add(cmp.Or(f.client.Patience, time.Minute))
+			delay = 0
 		}
 		if ctx.Err() != nil || !passing(err) || time.Now().After(giveUp) {
 			f.yield(nil, cmp.Or(ctx.Err(), err))
@@ -138,14 +139,16 @@ func (f *follower) connect(parent context.Context) error {
 				return err
 			}
 		}
-		if f.heard = true; len(line) == 0 {
+		f.heard = true
+		if len(line) == 0 {
 			continue
 		}
 		decoded, err := event.Parse(line)
 		if err != nil {
 			return fmt.Errorf("%w: %w", errUnreadable, err)
 		}
-		f.lastSeq, f.start = f.lastSeq+1, nil
+		f.lastSeq = f.lastSeq + 1
+		f.start = nil
 		if !f.yield(&Event{Event: decoded, Seq: f.lastSeq, Line: line}, nil) || decoded.Final() {
 			return nil
 		}
@@ -161,7 +164,8 @@ func (f *follower) connect(parent context.Context) error {
 
 // open returns the events after the cursor, and first starts the run if that is still to do.
 func (f *follower) open(ctx context.Context) (io.ReadCloser, error) {
-	c, cursor := f.client, "?lastSeq="+strconv.FormatInt(f.lastSeq, 10)
+	c := f.client
+	cursor := "?lastSeq=" + strconv.FormatInt(f.lastSeq, 10)
 	switch {
 	case c.thread == nil && f.start != nil:
 		return c.open(ctx, http.MethodPost, "/run", f.start)

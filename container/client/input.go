@@ -55,7 +55,8 @@ func (c *Client) ExecWithInput(ctx context.Context, command wire.Exec, input io.
 // feed returns only errors of input. The other end deals with a broken connection. Each chunk
 // costs a process there, so what has gathered meanwhile goes as one.
 func feed(ctx context.Context, conn net.Conn, input io.Reader) error {
-	reads, failure := make(chan []byte, inputReads), make(chan error, 1)
+	reads := make(chan []byte, inputReads)
+	failure := make(chan error, 1)
 	go func() {
 		defer close(reads)
 		for buffer := make([]byte, inputReadBytes); ; {
@@ -78,7 +79,8 @@ func feed(ctx context.Context, conn net.Conn, input io.Reader) error {
 		for range len(reads) {
 			chunk = append(chunk, <-reads...)
 		}
-		if sent++; !send(conn, chunk) || sent >= inputWindow && !acknowledged(conn) {
+		sent++
+		if !send(conn, chunk) || sent >= inputWindow && !acknowledged(conn) {
 			return nil
 		}
 	}

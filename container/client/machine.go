@@ -109,7 +109,11 @@ type UnpackOptions struct {
 
 // Unpack replaces a directory with the content of a gzipped tar archive. A bad one changes nothing.
 func (c *Client) Unpack(ctx context.Context, dir File, archive io.Reader, options UnpackOptions) error {
-	return c.put(ctx, dir.route("/v1/archive", url.Values{"merge": {strconv.FormatBool(options.Merge)}, "bytes": {strconv.FormatInt(options.Bytes, 10)}}), archive)
+	return c.put(
+		ctx,
+		dir.route("/v1/archive", url.Values{"merge": {strconv.FormatBool(options.Merge)}, "bytes": {strconv.FormatInt(options.Bytes, 10)}}),
+		archive,
+	)
 }
 
 // Pack returns a gzipped tar archive of a directory's entries, or of one file. The caller closes it.

@@ -32,7 +32,8 @@ func (c *Client) PreviewHandler(port int) (http.Handler, error) {
 		if r.In.TLS != nil {
 			scheme = "https://"
 		}
-		r.Out.URL, r.Out.Host = route, ""
+		r.Out.URL = route
+		r.Out.Host = ""
 		r.Out.Header.Set(wire.PreviewURLHeader, scheme+r.In.Host+r.In.RequestURI)
 		r.Out.Header.Set(wire.PreviewAuthorizationHeader, r.In.Header.Get("Authorization"))
 		r.Out.Header.Set("Authorization", "Bearer "+c.Token)

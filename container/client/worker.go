@@ -39,7 +39,9 @@ func NewWorker(address, token string) (*Worker, error) {
 	if u.Scheme == "http" {
 		transport.Proxy = nil
 	}
-	return &Worker{Client{URL: httpx.Origin(u) + strings.TrimRight(u.EscapedPath(), "/"), Token: token, HTTP: &http.Client{Transport: transport}}}, nil
+	return &Worker{
+		Client{URL: httpx.Origin(u) + strings.TrimRight(u.EscapedPath(), "/"), Token: token, HTTP: &http.Client{Transport: transport}},
+	}, nil
 }
 
 // URL returns the Worker's address, spelt the same way however it was given.
@@ -200,8 +202,16 @@ func (c *Client) runBody(r *harness.Request) ([]byte, error) {
 	}
 	chosen := choices{r.Harness, r.Model, r.SystemPrompts, r.Policy, r.Env, r.Workspace.Setup, r.Workspace.Instructions, r.TimeoutMs}
 	rest := *r
-	rest.Harness, rest.Model, rest.SystemPrompts, rest.Policy, rest.Env, rest.TimeoutMs = "", "", nil, nil, nil, 0
-	rest.RunID, rest.Messages, rest.Workspace.Setup, rest.Workspace.Instructions = "", nil, nil, ""
+	rest.Harness = ""
+	rest.Model = ""
+	rest.SystemPrompts = nil
+	rest.Policy = nil
+	rest.Env = nil
+	rest.TimeoutMs = 0
+	rest.RunID = ""
+	rest.Messages = nil
+	rest.Workspace.Setup = nil
+	rest.Workspace.Instructions = ""
 	if rest.ThreadID == c.thread.ID {
 		rest.ThreadID = ""
 	}

@@ -99,7 +99,12 @@ func (e *Engine) List(ctx context.Context) ([]*Container, error) {
 func (c *Container) start(ctx context.Context) (err error) {
 	const portAttempts = 10
 	for range portAttempts {
-		if _, err = c.engine.api.ContainerStart(ctx, c.ID, moby.ContainerStartOptions{}); err == nil || !strings.Contains(err.Error(), "address already in use") {
+		if _, err = c.engine.api.ContainerStart(
+			ctx,
+			c.ID,
+			moby.ContainerStartOptions{},
+		); err == nil ||
+			!strings.Contains(err.Error(), "address already in use") {
 			break
 		}
 	}
@@ -125,7 +130,8 @@ func (c *Container) Wake(ctx context.Context) error {
 		}
 		probe, cancel := context.WithTimeout(ctx, time.Second)
 		healthy := c.Client != nil && c.Client.Health(probe) == nil
-		if cancel(); healthy {
+		cancel()
+		if healthy {
 			return nil
 		}
 		time.Sleep(pause)

@@ -33,12 +33,18 @@ func (c *Container) Copy(ctx context.Context, needed ...string) (*Copy, error) {
 	details := inspected.Container
 	for _, mount := range details.Mounts {
 		if slices.ContainsFunc(needed, func(dir string) bool { return overlap(dir, mount.Destination) }) {
-			return nil, fmt.Errorf("%s is a volume, which Docker leaves out of a snapshot; use an image that does not declare it", mount.Destination)
+			return nil, fmt.Errorf(
+				"%s is a volume, which Docker leaves out of a snapshot; use an image that does not declare it",
+				mount.Destination,
+			)
 		}
 	}
 	base, err := c.engine.api.ImageInspect(ctx, details.Image)
 	if errdefs.IsNotFound(err) { // the containerd image store drops it when docker build moves its tag
-		return nil, fmt.Errorf("the image %s has been rebuilt or removed since this container began, and Docker cannot copy a container without its image; start a new thread", details.Config.Image)
+		return nil, fmt.Errorf(
+			"the image %s has been rebuilt or removed since this container began, and Docker cannot copy a container without its image; start a new thread",
+			details.Config.Image,
+		)
 	} else if err != nil {
 		return nil, err
 	}
@@ -47,11 +53,13 @@ func (c *Container) Copy(ctx context.Context, needed ...string) (*Copy, error) {
 	spec := Spec{Env: map[string]string{}, Labels: map[string]string{}}
 	for _, variable := range details.Config.Env {
 		if name, value, _ := strings.Cut(variable, "="); base.Config == nil || !slices.Contains(base.Config.Env, variable) {
-			blank.Env, spec.Env[name] = append(blank.Env, name+"="), value
+			blank.Env = append(blank.Env, name+"=")
+			spec.Env[name] = value
 		}
 	}
 	for name, value := range details.Config.Labels {
-		blank.Labels[name], spec.Labels[name] = "", value
+		blank.Labels[name] = ""
+		spec.Labels[name] = value
 	}
 	delete(spec.Env, "BERTH_TOKEN")
 	// Not interruptible: the engine would make the image, and we would not know its id.
@@ -59,7 +67,8 @@ func (c *Container) Copy(ctx context.Context, needed ...string) (*Copy, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec.Image, spec.Labels[copyLabel] = committed.ID, committed.ID
+	spec.Image = committed.ID
+	spec.Labels[copyLabel] = committed.ID
 	return &Copy{engine: c.engine, spec: spec}, nil
 }
 
@@ -70,7 +79,8 @@ func overlap(a, b string) bool {
 // Start starts a container like the original, with a token of its own and these labels on top.
 func (c *Copy) Start(ctx context.Context, name string, labels map[string]string) (*Container, error) {
 	spec := c.spec
-	spec.Name, spec.Labels = name, maps.Clone(spec.Labels)
+	spec.Name = name
+	spec.Labels = maps.Clone(spec.Labels)
 	maps.Copy(spec.Labels, labels)
 	return c.engine.Start(ctx, spec)
 }

@@ -36,11 +36,17 @@ func Connect(ctx context.Context) (*Engine, error) {
 		return nil, err
 	}
 	if !isLocal(host) {
-		return nil, fmt.Errorf("the Docker engine at %s is on another machine, and berthd is published only on its engine's loopback; use a local engine", host)
+		return nil, fmt.Errorf(
+			"the Docker engine at %s is on another machine, and berthd is published only on its engine's loopback; use a local engine",
+			host,
+		)
 	}
 	options := []moby.Opt{moby.WithHost(host), moby.WithAPIVersionFromEnv()}
 	if certificates != "" && strings.HasPrefix(host, "tcp://") {
-		options = append(options, moby.WithTLSClientConfig(ifThere(certificates, "ca.pem"), ifThere(certificates, "cert.pem"), ifThere(certificates, "key.pem")))
+		options = append(
+			options,
+			moby.WithTLSClientConfig(ifThere(certificates, "ca.pem"), ifThere(certificates, "cert.pem"), ifThere(certificates, "key.pem")),
+		)
 	}
 	api, err := moby.New(options...)
 	if err != nil {
@@ -50,7 +56,10 @@ func Connect(ctx context.Context) (*Engine, error) {
 	defer cancel()
 	version, err := api.ServerVersion(ctx, moby.ServerVersionOptions{})
 	if err != nil && strings.Contains(err.Error(), "permission denied") { // the client hides the error's type
-		return nil, fmt.Errorf("your user may not use the Docker engine at %s: join the group docker and log in again, or use rootless Docker", host)
+		return nil, fmt.Errorf(
+			"your user may not use the Docker engine at %s: join the group docker and log in again, or use rootless Docker",
+			host,
+		)
 	} else if err != nil {
 		return nil, fmt.Errorf("no Docker engine answers at %s: start Docker, or set DOCKER_HOST (%w)", host, err)
 	}
@@ -59,7 +68,8 @@ func Connect(ctx context.Context) (*Engine, error) {
 
 func isLocal(host string) bool {
 	u, err := url.Parse(host)
-	return err == nil && (u.Scheme == "unix" || u.Scheme == "tcp" && (httpx.OnLoopback(u) || u.Hostname() == "" || u.Hostname() == "0.0.0.0"))
+	return err == nil &&
+		(u.Scheme == "unix" || u.Scheme == "tcp" && (httpx.OnLoopback(u) || u.Hostname() == "" || u.Hostname() == "0.0.0.0"))
 }
 
 func ifThere(dir, name string) string {

@@ -40,7 +40,8 @@ func listenOnSocket(t *testing.T) string {
 
 func TestTheEngineIsFoundAsTheDockerCommandFindsIt(t *testing.T) {
 	t.Parallel()
-	plain, secure := httptest.NewServer(standInEngine), httptest.NewTLSServer(standInEngine)
+	plain := httptest.NewServer(standInEngine)
+	secure := httptest.NewTLSServer(standInEngine)
 	defer plain.Close()
 	defer secure.Close()
 	_, port, _ := net.SplitHostPort(plain.Listener.Addr().String())
@@ -62,7 +63,8 @@ func TestTheEngineIsFoundAsTheDockerCommandFindsIt(t *testing.T) {
 
 func TestASocketThatIsNotTheUsersIsExplained(t *testing.T) {
 	t.Parallel()
-	u, socket := rig.NewUser(t), listenOnSocket(t)
+	u := rig.NewUser(t)
+	socket := listenOnSocket(t)
 	rig.Check(t, os.Chmod(socket, 0))
 	u.Env = append(u.Env, "DOCKER_HOST=unix://"+socket)
 	command := u.Command("image", "build")

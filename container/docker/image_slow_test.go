@@ -59,7 +59,8 @@ func TestAMissingSlimImageIsBuiltByTheRun(t *testing.T) {
 	defer docker(t, "rmi", "berth:claude-code")
 	answer, notes := u.Berth(0, running(u, "ls /opt/agents; ls /usr/local/go; command -v gh pnpm || true", "--image=claude-code")...)
 	rig.Expect(t, answer+notes, "^claude\nThe image berth:claude-code is missing. Building it")
-	if _, notes = u.Berth(0, running(u, "true", "--image=claude-code")...); strings.Contains(notes, "Building") {
+	_, notes = u.Berth(0, running(u, "true", "--image=claude-code")...)
+	if strings.Contains(notes, "Building") {
 		t.Error("it was built again")
 	}
 }

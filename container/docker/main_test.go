@@ -94,7 +94,8 @@ func derive(t *testing.T, dockerfile string) string {
 	t.Helper()
 	tag := fmt.Sprint("berth-rig:", time.Now().UnixNano())
 	command := exec.Command("docker", "build", "--force-rm", "--tag", tag, "-")
-	command.Stdin, command.Env = strings.NewReader(dockerfile), append(os.Environ(), "DOCKER_BUILDKIT=0")
+	command.Stdin = strings.NewReader(dockerfile)
+	command.Env = append(os.Environ(), "DOCKER_BUILDKIT=0")
 	rig.Finish(t, command, 0)
 	t.Cleanup(func() { _, _ = rig.Docker("rmi", tag) })
 	return tag

@@ -29,8 +29,10 @@ func readSettings() settings {
 // certificates. The docker command's rules for these are not those of its client library.
 func (s settings) endpoint() (host, certificates string, err error) {
 	name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), s.config.Get("currentContext").Str, "default")
-	if host = os.Getenv(moby.EnvOverrideHost); host != "" || name == "default" {
-		if host = cmp.Or(host, moby.DefaultDockerHost); !strings.Contains(host, "://") {
+	host = os.Getenv(moby.EnvOverrideHost)
+	if host != "" || name == "default" {
+		host = cmp.Or(host, moby.DefaultDockerHost)
+		if !strings.Contains(host, "://") {
 			host = "tcp://" + host
 		}
 		if os.Getenv(moby.EnvTLSVerify) != "" {
@@ -56,7 +58,8 @@ func (s settings) proxies(host string) map[string]string {
 	args := map[string]string{}
 	for _, kind := range []string{"http", "https", "ftp", "all", "no"} {
 		if value := chosen.Get(kind + "Proxy").Str; value != "" {
-			args[kind+"_proxy"], args[strings.ToUpper(kind)+"_PROXY"] = value, value
+			args[kind+"_proxy"] = value
+			args[strings.ToUpper(kind)+"_PROXY"] = value
 		}
 	}
 	return args

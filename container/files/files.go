@@ -92,7 +92,13 @@ func List(dir, after string) (*wire.Listing, error) {
 }
 
 func describe(dir string, info fs.FileInfo) wire.Entry {
-	entry := wire.Entry{Name: info.Name(), Type: "other", Size: info.Size(), Mode: fmt.Sprintf("%04o", info.Mode().Perm()), ModifiedAt: info.ModTime().UTC()}
+	entry := wire.Entry{
+		Name:       info.Name(),
+		Type:       "other",
+		Size:       info.Size(),
+		Mode:       fmt.Sprintf("%04o", info.Mode().Perm()),
+		ModifiedAt: info.ModTime().UTC(),
+	}
 	switch info.Mode().Type() {
 	case 0:
 		entry.Type = "file"

@@ -29,7 +29,10 @@ var (
 func runCloudflared(life context.Context, family proc.Family, user proc.User, origin string, connected func(url string)) error {
 	program, err := proc.LookPath("cloudflared", cmp.Or(os.Getenv("PATH"), harness.DefaultPath))
 	if err != nil {
-		return harness.Refuse(NoCloudflared, "the image has no cloudflared: use the default image, or add cloudflared to the build argument TOOLS")
+		return harness.Refuse(
+			NoCloudflared,
+			"the image has no cloudflared: use the default image, or add cloudflared to the build argument TOOLS",
+		)
 	}
 	life, stop := context.WithCancelCause(life)
 	defer stop(nil)

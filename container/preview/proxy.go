@@ -120,7 +120,8 @@ func relay(work context.Context, ctx *fasthttp.RequestCtx, response *http.Respon
 		_, err := io.Copy(ctx.Response.BodyWriter(), response.Body)
 		return err
 	}
-	conn, stream := ctx.Conn(), httpx.NewSizedStream(ctx, length)
+	conn := ctx.Conn()
+	stream := httpx.NewSizedStream(ctx, length)
 	defer context.AfterFunc(work, func() { _ = conn.Close() })()
 	_, err := stream.Write(nil)
 	if err == nil {
@@ -153,6 +154,11 @@ func explainFailure(ctx *fasthttp.RequestCtx, port int, err error) {
 		explain(ctx, fasthttp.StatusBadGateway, "not_listening",
 			fmt.Sprintf("nothing listens on port %d in the container; start the dev server, or ask the agent to", port))
 	default:
-		explain(ctx, fasthttp.StatusBadGateway, "bad_answer", fmt.Sprintf("the server on port %d gave no complete HTTP answer: %v", port, err))
+		explain(
+			ctx,
+			fasthttp.StatusBadGateway,
+			"bad_answer",
+			fmt.Sprintf("the server on port %d gave no complete HTTP answer: %v", port, err),
+		)
 	}
 }

@@ -27,7 +27,8 @@ type visitor struct {
 
 // listenTo gives request its body, and calls gone if the visitor leaves.
 func listenTo(ctx *fasthttp.RequestCtx, request *http.Request, gone func()) *visitor {
-	v, conn := &visitor{sent: make(chan struct{})}, ctx.Conn()
+	v := &visitor{sent: make(chan struct{})}
+	conn := ctx.Conn()
 	if !hasBody(ctx) {
 		close(v.sent)
 		v.release = sync.OnceFunc(httpx.WatchHangup(conn, gone))
@@ -35,12 +36,14 @@ func listenTo(ctx *fasthttp.RequestCtx, request *http.Request, gone func()) *vis
 	}
 	body := httpx.Body(ctx)
 	reading, writing := io.Pipe()
-	request.Body, request.ContentLength = reading, int64(ctx.Request.Header.ContentLength())
+	request.Body = reading
+	request.ContentLength = int64(ctx.Request.Header.ContentLength())
 	watching := make(chan func(), 1)
 	go func() {
 		_, err := io.Copy(untilRefused{writing}, body)
 		if err != nil {
-			_, _ = writing.CloseWithError(err), conn.Close()
+			_ = writing.CloseWithError(err)
+			_ = conn.Close()
 			gone()
 			watching <- func() {}
 			return

@@ -95,7 +95,10 @@ func (e *execution) start(command Command) (err error) {
 		e.process, err = command.start(spec)
 	}
 	if err != nil {
-		_, _, _, _ = e.outputs[0].Close(), e.outputs[1].Close(), spec.Stdout.Close(), spec.Stderr.Close()
+		_ = e.outputs[0].Close()
+		_ = e.outputs[1].Close()
+		_ = spec.Stdout.Close()
+		_ = spec.Stderr.Close()
 		return err
 	}
 	var reading sync.WaitGroup
@@ -136,11 +139,13 @@ func (e *execution) read(name string, output *proc.Output) error {
 			e.lines <- b.encoded[turn]
 			turn ^= 1
 		}
-		if held = copy(b.raw[:], b.raw[len(text):held+n]); err == nil {
+		held = copy(b.raw[:], b.raw[len(text):held+n])
+		if err == nil {
 			continue
 		}
 		e.lines <- nil // once this is taken, the client is done with our buffers
-		if buffers.Put(b); !errors.Is(err, io.EOF) {
+		buffers.Put(b)
+		if !errors.Is(err, io.EOF) {
 			return fmt.Errorf("reading the command's %s: %w", name, err)
 		}
 		return nil
@@ -166,7 +171,9 @@ func (e *execution) relay(ctx context.Context) error {
 	}()
 	heartbeat := time.NewTicker(heartbeatInterval)
 	defer heartbeat.Stop()
-	lines, exited, linger := e.lines, e.process.Exited(), lingerLimit
+	lines := e.lines
+	exited := e.process.Exited()
+	linger := lingerLimit
 	err := e.send(wire.ExecLine{Type: "start"})
 	for err == nil && (lines != nil || exited != nil) {
 		var quiet <-chan time.Time
@@ -182,7 +189,8 @@ func (e *execution) relay(ctx context.Context) error {
 				lines = nil
 			}
 		case <-exited:
-			exited, waiting = nil, time.Now()
+			exited = nil
+			waiting = time.Now()
 		case <-quiet:
 			linger = 0
 		case <-heartbeat.C:
@@ -192,7 +200,8 @@ func (e *execution) relay(ctx context.Context) error {
 		}
 		// Only the wait for output counts, and not the write below.
 		if exited == nil && quiet != nil {
-			if linger -= time.Since(waiting); linger <= 0 {
+			linger -= time.Since(waiting)
+			if linger <= 0 {
 				e.finishPipes()
 			}
 		}

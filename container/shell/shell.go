@@ -35,14 +35,20 @@ type Command struct {
 func (c Command) start(spec proc.Spec) (*proc.Process, error) {
 	script, err := proc.MemoryFile("exec 3<&-;" + c.exports() + " " + c.Script + "\n")
 	if err != nil {
-		_, _, _ = spec.Stdin.Close(), spec.Stdout.Close(), spec.Stderr.Close()
+		_ = spec.Stdin.Close()
+		_ = spec.Stdout.Close()
+		_ = spec.Stderr.Close()
 		return nil, err
 	}
 	defer script.Close()
 	env := map[string]string{"PATH": harness.DefaultPath, "HOME": c.User.Home, "USER": c.User.Name, "LOGNAME": c.User.Name, "SHELL": Bash}
 	maps.Copy(env, c.Env)
-	spec.Path, spec.Args, spec.Extra = Bash, []string{"-l", "/proc/self/fd/3"}, []*os.File{script}
-	spec.Env, spec.Dir, spec.User = harness.Environ(env), c.Dir, c.User
+	spec.Path = Bash
+	spec.Args = []string{"-l", "/proc/self/fd/3"}
+	spec.Extra = []*os.File{script}
+	spec.Env = harness.Environ(env)
+	spec.Dir = c.Dir
+	spec.User = c.User
 	return c.Family.Start(spec)
 }
 

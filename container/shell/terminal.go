@@ -116,7 +116,10 @@ func (t *Terminal) receive(ctx context.Context, client *websocket.Conn) {
 		case kind == websocket.MessageBinary:
 			_, _ = t.master.Write(message) // input to a command that has ended goes nowhere
 		case json.Unmarshal(message, &control) != nil || control.Type != "resize":
-			_ = client.Close(websocket.StatusUnsupportedData, `input goes in binary frames; a text frame is {"type":"resize","cols","rows"}`)
+			_ = client.Close(
+				websocket.StatusUnsupportedData,
+				`input goes in binary frames; a text frame is {"type":"resize","cols","rows"}`,
+			)
 		default:
 			_ = t.resize(control.Cols, control.Rows) // likewise
 		}
@@ -130,9 +133,11 @@ func (t *Terminal) transmit(ctx context.Context, client *websocket.Conn) error {
 		<-t.process.Exited()
 		_ = t.master.SetReadDeadline(time.Now().Add(quietPeriod))
 	}()
-	buffer, linger := make([]byte, 32<<10), lingerLimit
+	buffer := make([]byte, 32<<10)
+	linger := lingerLimit
 	for linger > 0 {
-		exited, waiting := t.process.HasExited(), time.Now()
+		exited := t.process.HasExited()
+		waiting := time.Now()
 		if exited {
 			_ = t.master.SetReadDeadline(waiting.Add(quietPeriod))
 		}

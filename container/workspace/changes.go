@@ -65,7 +65,8 @@ func track(ctx context.Context, job *harness.Job, own []string) (*tracker, error
 	go func() {
 		defer close(t.watched)
 		t.seen, t.broken = t.begin(ctx)
-		if close(t.ready); t.broken == nil {
+		close(t.ready)
+		if t.broken == nil {
 			t.watch(watching)
 		}
 	}()
@@ -136,7 +137,8 @@ func (t *tracker) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if t.seen = tree; t.stored >= pruneBytes {
+	t.seen = tree
+	if t.stored >= pruneBytes {
 		t.stored = 0
 		_ = t.shadow.prune(ctx, slices.AppendSeq([]string{tree}, maps.Values(t.history.trees))) // it only saves room
 	}
@@ -148,7 +150,8 @@ func (t *tracker) report(status, path string) {
 	if info, err := os.Lstat(path); err == nil {
 		t.stored += info.Size()
 	}
-	if t.files++; t.files > maxFileEvents {
+	t.files++
+	if t.files > maxFileEvents {
 		return
 	}
 	kind := map[string]string{"A": "create", "D": "delete", "M": "change", "T": "change"}[status]

@@ -29,7 +29,8 @@ func (p *preparation) cloneSource(ctx context.Context) error {
 // cloneOnce fills dir, unless an earlier run has. A clone that fails leaves dir empty.
 func (p *preparation) cloneOnce(ctx context.Context, source harness.Source, dir string) error {
 	address, inURL := harness.SplitCredentials(source.URL)
-	source.URL, source.Auth = address, cmp.Or(source.Auth, inURL)
+	source.URL = address
+	source.Auth = cmp.Or(source.Auth, inURL)
 	wanted := strings.TrimSpace(source.URL + " " + source.Ref)
 	switch have, begun := p.state.Clones[dir]; {
 	case isEmpty(dir):
@@ -53,7 +54,8 @@ func (p *preparation) cloneOnce(ctx context.Context, source harness.Source, dir 
 		return errors.Join(event.Failf(event.CloneFailed, "%s could not be cloned: %s", wanted, explainClone(err)), p.state.save())
 	}
 	step.Close()
-	if p.state.Clones[dir] = wanted; dir == p.Dir {
+	p.state.Clones[dir] = wanted
+	if dir == p.Dir {
 		p.state.Setup = ""
 	}
 	return p.state.save()
@@ -63,7 +65,8 @@ func (p *preparation) cloneOnce(ctx context.Context, source harness.Source, dir 
 // so that no later clone removes its work with them.
 func (p *preparation) forgetHalfClones() error {
 	before := len(p.state.Clones)
-	if maps.DeleteFunc(p.state.Clones, func(_, have string) bool { return have == "" }); len(p.state.Clones) == before {
+	maps.DeleteFunc(p.state.Clones, func(_, have string) bool { return have == "" })
+	if len(p.state.Clones) == before {
 		return nil
 	}
 	return p.state.save()
@@ -108,11 +111,14 @@ func cloneEnv(source harness.Source, agent map[string]string) map[string]string 
 		return env
 	}
 	const helper = `!answer() { test "$1" = get && printf 'username=%s\npassword=%s\n' "$CLONE_USERNAME" "$CLONE_TOKEN"; }; answer`
-	env["CLONE_USERNAME"], env["CLONE_TOKEN"] = cmp.Or(source.Auth.Username, "x-access-token"), strings.TrimSpace(source.Auth.Token)
+	env["CLONE_USERNAME"] = cmp.Or(source.Auth.Username, "x-access-token")
+	env["CLONE_TOKEN"] = strings.TrimSpace(source.Auth.Token)
 	env["GIT_CONFIG_GLOBAL"] = os.DevNull // the agent can write that file, and name a hook or a helper in it
 	env["GIT_CONFIG_COUNT"] = "2"
-	env["GIT_CONFIG_KEY_0"], env["GIT_CONFIG_VALUE_0"] = "credential.helper", ""
-	env["GIT_CONFIG_KEY_1"], env["GIT_CONFIG_VALUE_1"] = "credential."+u.Scheme+"://"+u.Host+".helper", helper
+	env["GIT_CONFIG_KEY_0"] = "credential.helper"
+	env["GIT_CONFIG_VALUE_0"] = ""
+	env["GIT_CONFIG_KEY_1"] = "credential." + u.Scheme + "://" + u.Host + ".helper"
+	env["GIT_CONFIG_VALUE_1"] = helper
 	return env
 }
 

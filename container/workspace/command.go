@@ -48,7 +48,8 @@ func (c command) run(ctx context.Context, stdin io.Reader, stdout io.Writer, pro
 	}
 	stderr := harness.NewTail(c.job.Redactor)
 	spec := proc.Spec{Path: path, Args: args, Env: harness.Environ(env), Dir: c.job.Dir, User: c.job.User}
-	code, err := c.job.Family.Sibling().Run(ctx, spec, proc.Streams{Stdin: stdin, Stdout: stdout, Stderr: &watchedWriter{stderr, c.progress}})
+	code, err := c.job.Family.Sibling().
+		Run(ctx, spec, proc.Streams{Stdin: stdin, Stdout: stdout, Stderr: &watchedWriter{stderr, c.progress}})
 	if err == nil && code != 0 {
 		return &exitError{withoutProgress(stderr.String())}
 	}

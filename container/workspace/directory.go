@@ -45,7 +45,13 @@ func (m *Manager) locate(request *harness.Request, current string) (string, erro
 		return "", err
 	}
 	if current != "" && dir != current {
-		return "", harness.Refuse(harness.WorkdirChanged, "%s: the thread works in %s, and its session is tied to that; use another thread for %s", field, current, dir)
+		return "", harness.Refuse(
+			harness.WorkdirChanged,
+			"%s: the thread works in %s, and its session is tied to that; use another thread for %s",
+			field,
+			current,
+			dir,
+		)
 	}
 	return dir, m.CheckExpendable(field, dir)
 }
@@ -101,7 +107,10 @@ func (m *Manager) makeDir(ctx context.Context, job *preparation) (made bool, err
 	if err := os.MkdirAll(filepath.Dir(job.Dir), 0o755); err != nil {
 		return false, err
 	}
-	if parent, err := filepath.EvalSymlinks(filepath.Dir(job.Dir)); err != nil || isSystemDir(filepath.Join(parent, filepath.Base(job.Dir))) {
+	if parent, err := filepath.EvalSymlinks(
+		filepath.Dir(job.Dir),
+	); err != nil ||
+		isSystemDir(filepath.Join(parent, filepath.Base(job.Dir))) {
 		return false, fmt.Errorf("the workspace %s leads through a symbolic link into the system", job.Dir)
 	}
 	return true, job.User.MakeDir(job.Dir, 0o755)

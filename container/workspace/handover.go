@@ -20,7 +20,8 @@ const rootFilesMark = "root-files"
 
 // NoteRootFiles makes each thread's next run look for files of root's in its workspace.
 func (m *Manager) NoteRootFiles() {
-	path, now := filepath.Join(m.StateDir, rootFilesMark), time.Now()
+	path := filepath.Join(m.StateDir, rootFilesMark)
+	now := time.Now()
 	if os.Chtimes(path, now, now) != nil {
 		_ = os.WriteFile(path, nil, 0o600) // on a full disk, root makes no files either
 	}

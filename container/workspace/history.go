@@ -41,7 +41,8 @@ func loadHistory(dir string) (*history, error) {
 	}
 	for line := range strings.Lines(string(content)) {
 		if words := strings.Fields(line); len(words) == 3 && words[2] == "." {
-			h.trees[words[1]], h.latest = words[0], words[0]
+			h.trees[words[1]] = words[0]
+			h.latest = words[0]
 		}
 	}
 	return h, nil
@@ -57,7 +58,8 @@ func (h *history) add(name, tree string) error {
 		return err
 	}
 	_, err = file.WriteString(line)
-	h.trees[name], h.latest = tree, tree
+	h.trees[name] = tree
+	h.latest = tree
 	return errors.Join(err, file.Close())
 }
 
@@ -67,13 +69,17 @@ func (m *Manager) Patch(ctx context.Context, job *harness.Job, runID, sinceRunID
 	if err != nil {
 		return err
 	}
-	from, to := h.trees[baselineName], h.trees[idname.Of(runID)]
+	from := h.trees[baselineName]
+	to := h.trees[idname.Of(runID)]
 	if sinceRunID != "" {
 		from = h.trees[idname.Of(sinceRunID)]
 	}
 	switch {
 	case to == "":
-		return harness.Refuse(harness.PatchUnavailable, "the run has no snapshot: it has not ended, never reached its workspace, or reported berth.diff-unavailable")
+		return harness.Refuse(
+			harness.PatchUnavailable,
+			"the run has no snapshot: it has not ended, never reached its workspace, or reported berth.diff-unavailable",
+		)
 	case from == "":
 		return harness.Refuse(harness.PatchUnavailable, "since: that is no run of this thread with a snapshot")
 	}

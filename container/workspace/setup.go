@@ -100,7 +100,9 @@ func (s *stepSplitter) next() {
 	if s.step != nil {
 		s.step.Close()
 	}
-	if s.step, s.marks = nil, s.marks+1; s.marks <= len(s.commands) {
+	s.step = nil
+	s.marks = s.marks + 1
+	if s.marks <= len(s.commands) {
 		s.step = s.job.StartStep(fmt.Sprintf("setup %d/%d: %s", s.marks, len(s.commands), s.commands[s.marks-1]))
 	}
 }

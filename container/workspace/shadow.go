@@ -29,7 +29,16 @@ const manyFiles = 1000
 
 // intoPacks makes git add write no file for each object, which halves its time and takes a sixth
 // of the disk. The packs are kept small, since git searches the open one from end to end.
-var intoPacks = []string{"-c", "core.bigFileThreshold=1", "-c", "pack.packSizeLimit=4m", "-c", "pack.compression=1", "-c", "core.fsync=none"}
+var intoPacks = []string{
+	"-c",
+	"core.bigFileThreshold=1",
+	"-c",
+	"pack.packSizeLimit=4m",
+	"-c",
+	"pack.compression=1",
+	"-c",
+	"core.fsync=none",
+}
 
 // A shadow is a git repository of Berth's own, outside the workspace, that takes snapshots of
 // it. They do not depend on the agent's commits, and touch nothing of the user's repository.
@@ -70,7 +79,8 @@ func (s *shadow) open(ctx context.Context, seed bool) error {
 		args = append(args, literal.Replace(path))
 	}
 	id, err := command{job: s.job}.output(ctx, "sh", args...)
-	s.opened, s.idSize = err == nil, len(id)
+	s.opened = err == nil
+	s.idSize = len(id)
 	return err
 }
 
@@ -82,7 +92,8 @@ func (s *shadow) first(ctx context.Context) (string, error) {
 	if err := s.open(ctx, true); err != nil {
 		return "", err
 	}
-	tree, err := "", errors.Join(s.enterSubmodules(ctx), s.reveal(ctx))
+	tree := ""
+	err := errors.Join(s.enterSubmodules(ctx), s.reveal(ctx))
 	if err == nil {
 		tree, err = s.snapshot(ctx)
 	}
@@ -173,7 +184,18 @@ func (s *shadow) adoptIgnored(ctx context.Context) error {
 		return err
 	}
 	s.tree = ""
-	if err := s.git(ctx, strings.NewReader(paths.String()), nil, "update-index", "-z", "--add", "--replace", "--stdin"); !failedByItself(err) {
+	if err := s.git(
+		ctx,
+		strings.NewReader(paths.String()),
+		nil,
+		"update-index",
+		"-z",
+		"--add",
+		"--replace",
+		"--stdin",
+	); !failedByItself(
+		err,
+	) {
 		return err
 	}
 	return nil // one that cannot be read must not cost the whole diff
@@ -224,7 +246,8 @@ func (s *shadow) scan(ctx context.Context) (changed int, err error) {
 	for range deepestNesting {
 		var entries strings.Builder
 		err = s.git(ctx, nil, &fields{each: func(path string) {
-			if changed++; strings.HasSuffix(path, "/") {
+			changed++
+			if strings.HasSuffix(path, "/") {
 				entries.WriteString("100644 " + strings.Repeat("1", s.idSize) + "\t" + path + ".berth-entry\x00")
 			}
 		}}, append(list, "--", ".")...)
@@ -261,10 +284,12 @@ type fields struct {
 func (f *fields) Write(p []byte) (int, error) {
 	for rest := p; ; {
 		field, after, ended := bytes.Cut(rest, []byte{0})
-		if f.partial = append(f.partial, field...); !ended {
+		f.partial = append(f.partial, field...)
+		if !ended {
 			return len(p), nil
 		}
 		f.each(string(f.partial))
-		f.partial, rest = f.partial[:0], after
+		f.partial = f.partial[:0]
+		rest = after
 	}
 }

@@ -129,7 +129,8 @@ func findSkills(top, topName string, skills skillSet) error {
 		if err != nil || !entry.IsDir() {
 			return err
 		}
-		dir, skill := filepath.Join(top, name), entry.Name()
+		dir := filepath.Join(top, name)
+		skill := entry.Name()
 		if name == "." {
 			skill = topName
 		}

@@ -34,7 +34,8 @@ func isArgument(text string) bool {
 }
 
 func isName(text string) bool {
-	return isArgument(text) && len(text) <= toolexec.MaxNameBytes && strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789_-") == ""
+	return isArgument(text) && len(text) <= toolexec.MaxNameBytes &&
+		strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789_-") == ""
 }
 
 func validateSource(source harness.Source) error {
@@ -122,7 +123,8 @@ func relative(path, dir string) string {
 
 func validatePlace(field, path, dir string) error {
 	inside := relative(path, dir)
-	if !filepath.IsLocal(inside) || inside == "." || strings.ContainsFunc(path, unicode.IsControl) || slices.Contains(strings.Split(strings.ToLower(inside), "/"), ".git") {
+	if !filepath.IsLocal(inside) || inside == "." || strings.ContainsFunc(path, unicode.IsControl) ||
+		slices.Contains(strings.Split(strings.ToLower(inside), "/"), ".git") {
 		return fmt.Errorf("%s: must be a path inside the workspace, %s, and outside .git", field, dir)
 	}
 	return nil

@@ -59,7 +59,8 @@ func (c *conversation) addCall(turn *harness.Turn, speaker *voice, id, name stri
 // advance applies a tool_call or a tool_call_update.
 func (c *conversation) advance(turn *harness.Turn, line *jsonl.Line, call *call, update gjson.Result) {
 	status := update.Get("status").Str
-	if call.note(line, update); !call.started {
+	call.note(line, update)
+	if !call.started {
 		if call.waits(line, status, update.Get("rawInput")) {
 			return
 		}
@@ -121,7 +122,8 @@ func (call *call) start(turn *harness.Turn, args iter.Seq[string]) {
 	span.Deltas(args)
 	span.Close()
 	call.input = kept(args, "")
-	if call.started = true; call.onStart != nil {
+	call.started = true
+	if call.onStart != nil {
 		call.onStart(turn)
 	}
 }

@@ -78,7 +78,8 @@ func (c *conversation) hostTool(name string, prefixes ...string) (string, bool) 
 
 // name goes by the kind where the title is prose, or a command that could pose as a host tool.
 func (s standard) name(_ *jsonl.Line, toolCall gjson.Result) (string, bool) {
-	title, kind := toolCall.Get("title").Str, cmp.Or(toolCall.Get("kind").Str, "other")
+	title := toolCall.Get("title").Str
+	kind := cmp.Or(toolCall.Get("kind").Str, "other")
 	if kind != "other" {
 		return kind, false
 	}

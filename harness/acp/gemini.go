@@ -54,8 +54,12 @@ func geminiCLI() *Profile {
 			Files: map[string]string{"policy/ask.toml": geminiAskRules},
 		},
 		hooks: hooks{
-			configure: configureGemini, ownLogin: geminiVertex, planTool: "write_todos", failsUnannounced: true, needsObjectProperties: true,
-			dialect: func(c *conversation) dialect { return &geminiDialect{standard: standard{c}} },
+			configure:             configureGemini,
+			ownLogin:              geminiVertex,
+			planTool:              "write_todos",
+			failsUnannounced:      true,
+			needsObjectProperties: true,
+			dialect:               func(c *conversation) dialect { return &geminiDialect{standard: standard{c}} },
 		},
 	}
 }
@@ -99,7 +103,12 @@ func checkGemini(config *harness.SessionConfig) error {
 	for _, server := range config.MCPServers {
 		for name, value := range server.Headers {
 			if regexp.MustCompile(`\$[\w{]`).MatchString(value) {
-				return event.Failf(event.MCPUnreachable, "gemini would take the $ in the header %s of the MCP server %s for a variable", name, server.Name)
+				return event.Failf(
+					event.MCPUnreachable,
+					"gemini would take the $ in the header %s of the MCP server %s for a variable",
+					name,
+					server.Name,
+				)
 			}
 		}
 	}

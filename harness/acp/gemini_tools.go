@@ -38,7 +38,10 @@ var geminiHarmless = []string{
 // geminiDir finds a command's directory in the note that the CLI shows with it.
 var geminiDir = regexp.MustCompile(`(?s)^\[in (.*?)\](?: \(.*\))?(?: \[background\])?$`)
 
-func (d *geminiDialect) extendPrompt(object) { d.latest, d.current = nil, nil }
+func (d *geminiDialect) extendPrompt(object) {
+	d.latest = nil
+	d.current = nil
+}
 
 func (d *geminiDialect) observe(seen broker.Observation) {
 	candidate := seen.Event.Get("candidates.0")
@@ -46,7 +49,8 @@ func (d *geminiDialect) observe(seen broker.Observation) {
 	for part := range candidate.Get("content.parts").Values() {
 		if call := part.Get("functionCall"); call.Exists() {
 			if d.newAnswer {
-				d.latest, d.newAnswer = nil, false
+				d.latest = nil
+				d.newAnswer = false
 			}
 			if len(d.latest) < maxOpenCalls {
 				d.latest = append(d.latest, functionCall{call.Get("name").Str, call.Get("args|@ugly").Raw})
@@ -66,7 +70,8 @@ func (d *geminiDialect) name(_ *jsonl.Line, toolCall gjson.Result) (name string,
 	id := toolCall.Get("toolCallId").Str
 	for _, tool := range d.config.Tools {
 		if len(tool.Name) > len(name) && strings.HasPrefix(id, geminiHostName(tool.Name)+"__") {
-			name, host = tool.Name, true
+			name = tool.Name
+			host = true
 		}
 	}
 	if !host {
@@ -88,7 +93,8 @@ func geminiHostName(tool string) string {
 func (d *geminiDialect) arguments(line *jsonl.Line, call *call, toolCall gjson.Result) iter.Seq[string] {
 	made := func(f functionCall) bool { return strings.HasPrefix(call.id, f.name+"__") }
 	if !slices.ContainsFunc(d.current, made) {
-		d.current, d.latest = d.latest, nil
+		d.current = d.latest
+		d.latest = nil
 	}
 	if i := slices.IndexFunc(d.current, made); i >= 0 {
 		args := d.current[i].args

@@ -73,7 +73,16 @@ func grokBuild() *Profile {
 }
 
 // grokOutOfTurnTools would work after the turn has ended, or wait for a person at a screen.
-var grokOutOfTurnTools = []string{"scheduler_create", "scheduler_list", "scheduler_delete", "monitor", "workflow", "enter_plan_mode", "exit_plan_mode", "ask_user_question"}
+var grokOutOfTurnTools = []string{
+	"scheduler_create",
+	"scheduler_list",
+	"scheduler_delete",
+	"monitor",
+	"workflow",
+	"enter_plan_mode",
+	"exit_plan_mode",
+	"ask_user_question",
+}
 
 // grokHookSeconds is the longest that Grok waits for a hook.
 const grokHookSeconds = 600
@@ -83,14 +92,16 @@ func (d *grokDialect) extendSession(params object) error {
 	for _, server := range d.config.AllServers() {
 		timeouts[server.Name] = object{"toolTimeoutMs": toolexec.CallTimeout.Milliseconds()}
 	}
-	if d.connecting = len(timeouts) > 0; d.connecting {
+	d.connecting = len(timeouts) > 0
+	if d.connecting {
 		d.unready++
 	}
 	meta := object{
 		"mcpConfig":    timeouts,
 		"agentProfile": object{"name": "berth", "description": "Grok Build", "promptMode": "extend", "disallowedTools": grokOutOfTurnTools},
 	}
-	if params["_meta"] = meta; d.config.Policy != nil {
+	params["_meta"] = meta
+	if d.config.Policy != nil {
 		meta["x.ai/hooks"] = object{"PreToolUse": []object{{"hookCallbackIds": []string{"berth-policy"}, "timeout": grokHookSeconds}}}
 	}
 	if d.config.ResumeID == "" {

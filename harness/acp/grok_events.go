@@ -41,8 +41,10 @@ func (d *grokDialect) extension(turn *harness.Turn, message rpc.Message) bool {
 func (d *grokDialect) checkServers() {
 	d.peer.Call("_x.ai/mcp/list", object{"sessionId": d.sessionID}, func(turn *harness.Turn, reply rpc.Reply) {
 		for server := range reply.Result.Get("result.servers").Values() {
-			name, status := server.Get("name").Str, server.Get("session.status").Str
-			if status == "unavailable" && slices.ContainsFunc(d.config.AllServers(), func(s harness.MCPServer) bool { return s.Name == name }) {
+			name := server.Get("name").Str
+			status := server.Get("session.status").Str
+			if status == "unavailable" &&
+				slices.ContainsFunc(d.config.AllServers(), func(s harness.MCPServer) bool { return s.Name == name }) {
 				turn.ServerUnreachable(name, "Grok Build found it "+status)
 			}
 		}
@@ -66,7 +68,13 @@ func (d *grokDialect) notification(turn *harness.Turn, speaker *voice, update gj
 	case "retry_state": // the broker reports those with an HTTP status, but not an answer that broke off
 		if d.turn.modelFailures == 0 && update.Get("type").Str == "retrying" {
 			speaker.pause()
-			turn.ModelRetry(harness.Retry{Attempt: update.Get("attempt").Int(), MaxAttempts: update.Get("max_retries").Int(), Reason: update.Get("reason").Str})
+			turn.ModelRetry(
+				harness.Retry{
+					Attempt:     update.Get("attempt").Int(),
+					MaxAttempts: update.Get("max_retries").Int(),
+					Reason:      update.Get("reason").Str,
+				},
+			)
 		}
 	case "auto_compact_completed":
 		if speaker.subagent == nil {

@@ -30,7 +30,8 @@ func (d *grokDialect) hook(turn *harness.Turn, request rpc.Message) {
 		decision := map[bool]string{true: "continue", false: "deny"}[answer.Approved]
 		d.peer.Respond(id, object{"decision": decision, "reason": answer.Reason})
 	}
-	speaker, input := d.voiceOf(params), params.Get("toolInput")
+	speaker := d.voiceOf(params)
+	input := params.Get("toolInput")
 	switch {
 	case speaker == nil:
 		reply(harness.Answer{Reason: "the run is over"})

@@ -58,8 +58,10 @@ func (p *Profile) key(config *harness.SessionConfig) (variable, placeholder stri
 
 // Launch implements harness.Adapter.
 func (p *Profile) Launch(config *harness.SessionConfig, send func(any)) ([]string, harness.Conversation, error) {
-	setup, fill := Setup{Env: map[string]string{}, Files: map[string]string{}}, p.placeholders(config)
-	if setup.add(p.Setup, fill); config.Policy != nil {
+	setup := Setup{Env: map[string]string{}, Files: map[string]string{}}
+	fill := p.placeholders(config)
+	setup.add(p.Setup, fill)
+	if config.Policy != nil {
 		setup.add(*p.WithPolicy, fill)
 	} else {
 		setup.add(p.WithoutPolicy, fill)

@@ -101,7 +101,8 @@ func configureOpenCode(p *Profile, config *harness.SessionConfig) Setup {
 		env["GIT_ALLOW_PROTOCOL"] = "none"
 	}
 	for name := range env {
-		if shellEnv[name] = nil; config.Env[name] != "" {
+		shellEnv[name] = nil
+		if config.Env[name] != "" {
 			shellEnv[name] = config.Env[name]
 		}
 	}
@@ -113,10 +114,12 @@ func openCodeSettings(p *Profile, config *harness.SessionConfig) object {
 	provider, model, _ := strings.Cut(config.Model, "/")
 	options := object{}
 	if variable, key := p.key(config); key != "" {
-		options["baseURL"], options["apiKey"] = config.Broker.BaseURL, key
+		options["baseURL"] = config.Broker.BaseURL
+		options["apiKey"] = key
 		switch p.Vendor(config.Model) {
 		case broker.Anthropic:
-			if options["baseURL"] = config.Broker.BaseURL + "/v1"; variable != broker.Anthropic.KeyVariables[0] {
+			options["baseURL"] = config.Broker.BaseURL + "/v1"
+			if variable != broker.Anthropic.KeyVariables[0] {
 				options["authToken"] = key
 				delete(options, "apiKey")
 			}

@@ -27,7 +27,8 @@ func (c *conversation) Observe(turn *harness.Turn, seen broker.Observation) {
 	case status == 0:
 		state.modelFailures = 0
 		if seen.Usage.InputTokens+seen.Usage.OutputTokens > 0 {
-			seen.Usage.Model, state.metered = cmp.Or(seen.Usage.Model, c.config.Model), true
+			seen.Usage.Model = cmp.Or(seen.Usage.Model, c.config.Model)
+			state.metered = true
 			turn.AddUsage(seen.Usage)
 		}
 		c.dialect.observe(seen)
@@ -36,7 +37,13 @@ func (c *conversation) Observe(turn *harness.Turn, seen broker.Observation) {
 		turn.Abort(event.Failf(event.KeyRejected, "the model API rejected the key (HTTP %d)", status))
 	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
 		state.modelFailures++
-		turn.ModelRetry(harness.Retry{Attempt: state.modelFailures, Status: int64(status), Reason: cmp.Or(http.StatusText(status), "the model is unavailable")})
+		turn.ModelRetry(
+			harness.Retry{
+				Attempt: state.modelFailures,
+				Status:  int64(status),
+				Reason:  cmp.Or(http.StatusText(status), "the model is unavailable"),
+			},
+		)
 	}
 	state.modelFailed = true
 }
@@ -50,9 +57,12 @@ func (c *conversation) addUsage(turn *harness.Turn, result gjson.Result) {
 	// Agents differ on whether the input includes what was cached, but not on the total.
 	output := usage.Get("outputTokens").Int() + usage.Get("thoughtTokens").Int()
 	turn.AddUsage(event.Usage{
-		Model: c.config.Model, InputTokens: max(usage.Get("inputTokens").Int(), usage.Get("totalTokens").Int()-output), OutputTokens: output,
-		CachedInputTokens: usage.Get("cachedReadTokens").Int(), CacheWriteInputTokens: usage.Get("cachedWriteTokens").Int(),
-		ReasoningTokens: usage.Get("thoughtTokens").Int(),
+		Model:                 c.config.Model,
+		InputTokens:           max(usage.Get("inputTokens").Int(), usage.Get("totalTokens").Int()-output),
+		OutputTokens:          output,
+		CachedInputTokens:     usage.Get("cachedReadTokens").Int(),
+		CacheWriteInputTokens: usage.Get("cachedWriteTokens").Int(),
+		ReasoningTokens:       usage.Get("thoughtTokens").Int(),
 	})
 }
 
@@ -74,7 +84,8 @@ const badKey = `(?i)\bunauthorized\b|authentication_error|API_KEY_INVALID|API ke
 
 // failure explains a JSON-RPC error.
 func (c *conversation) failure(problem gjson.Result) *event.Failure {
-	code, text := problem.Get("code").Int(), errorText(problem)
+	code := problem.Get("code").Int()
+	text := errorText(problem)
 	switch {
 	case code == authRequired || code == http.StatusUnauthorized || regexp.MustCompile(badKey).MatchString(text):
 		return event.Failf(event.KeyRejected, "%s", text)

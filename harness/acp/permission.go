@@ -50,7 +50,8 @@ func (c *conversation) requestPermission(turn *harness.Turn, request rpc.Message
 	}
 	toolCall := request.Params.Get("toolCall")
 	call := c.callOf(turn, request.Line, c.turn.voices[c.sessionID], toolCall)
-	if call.note(request.Line, toolCall); call.verdict != nil {
+	call.note(request.Line, toolCall)
+	if call.verdict != nil {
 		call.verdict.await(reply)
 		return
 	}

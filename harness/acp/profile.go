@@ -62,8 +62,17 @@ func BuiltIn() []harness.Adapter { return []harness.Adapter{openCode(), grokBuil
 // Info implements harness.Adapter.
 func (p *Profile) Info() harness.Info {
 	info := harness.Info{
-		Name: p.name, Program: p.Program, Install: p.Install, DefaultModel: p.DefaultModel,
-		Supports: harness.Supports{Images: p.Images, Steering: p.steers, Policy: p.WithPolicy != nil, Skills: p.SkillsDir != "", Subagents: p.showsSubagents},
+		Name:         p.name,
+		Program:      p.Program,
+		Install:      p.Install,
+		DefaultModel: p.DefaultModel,
+		Supports: harness.Supports{
+			Images:    p.Images,
+			Steering:  p.steers,
+			Policy:    p.WithPolicy != nil,
+			Skills:    p.SkillsDir != "",
+			Subagents: p.showsSubagents,
+		},
 	}
 	if p.vendorOf != nil {
 		info.Vendors = broker.Vendors
@@ -92,7 +101,11 @@ func vendorNamed(name string) *broker.Vendor {
 func (p *Profile) Check(request *harness.Request) error {
 	// The model's name is put, unquoted, in arguments and configuration files.
 	if model := request.Model; strings.HasPrefix(model, "-") || strings.ContainsAny(model, "\"'\\{}$ ") {
-		return harness.Refuse(harness.InvalidRequest, "model: %s takes no name that begins with - or holds a space, a quote, \\, $ or a brace", p.name)
+		return harness.Refuse(
+			harness.InvalidRequest,
+			"model: %s takes no name that begins with - or holds a space, a quote, \\, $ or a brace",
+			p.name,
+		)
 	}
 	if field := promptField(request); field != "" && !p.takesSystemPrompt() {
 		return harness.Refuse(harness.Unsupported, "%s: %s cannot be given a system prompt", field, p.name)
@@ -100,14 +113,25 @@ func (p *Profile) Check(request *harness.Request) error {
 	// Agents join a server's name to a tool's with underscores, and a host tool needs no approval.
 	for i, skill := range request.Workspace.Skills {
 		if skill.Kind == "mcp" && strings.HasPrefix(identifier(skill.Name), toolexec.ServerName+"_") {
-			return harness.Refuse(harness.Unsupported, "workspace.skills[%d].name: %s could not tell this server's tools from host tools; rename it", i, p.name)
+			return harness.Refuse(
+				harness.Unsupported,
+				"workspace.skills[%d].name: %s could not tell this server's tools from host tools; rename it",
+				i,
+				p.name,
+			)
 		}
 	}
 	if p.needsObjectProperties {
 		for i, tool := range request.Tools {
 			if found := tool.BooleanProperties(); len(found) > 0 {
-				return harness.Refuse(harness.Unsupported, `toolDescriptors[%d].inputSchema: %s takes only an object as the schema of the property %.80q; `+
-					`write {} for true, and {"not":{}} for false`, i, p.name, found[0])
+				return harness.Refuse(
+					harness.Unsupported,
+					`toolDescriptors[%d].inputSchema: %s takes only an object as the schema of the property %.80q; `+
+						`write {} for true, and {"not":{}} for false`,
+					i,
+					p.name,
+					found[0],
+				)
 			}
 		}
 	}

@@ -38,13 +38,15 @@ func (c *conversation) Prompt(turn *harness.Turn, prompt []harness.Part) {
 }
 
 func (c *conversation) sendPrompt(prompt []harness.Part) {
-	params, state := object{"sessionId": c.sessionID, "prompt": c.contentBlocks(prompt)}, c.turn
+	params := object{"sessionId": c.sessionID, "prompt": c.contentBlocks(prompt)}
+	state := c.turn
 	c.dialect.extendPrompt(params)
 	state.unanswered++
 	c.peer.Call("session/prompt", params, func(turn *harness.Turn, reply rpc.Reply) {
 		c.addUsage(turn, reply.Result)
 		state.failure = cmp.Or(state.failure, c.ending(reply))
-		if state.unanswered--; state.unanswered > 0 {
+		state.unanswered--
+		if state.unanswered > 0 {
 			return
 		}
 		state.voices[c.sessionID].pause()

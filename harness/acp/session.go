@@ -32,7 +32,8 @@ type conversation struct {
 
 func newConversation(p *Profile, config *harness.SessionConfig, send func(any)) *conversation {
 	c := &conversation{profile: p, config: config, peer: rpc.NewPeer(send), unready: 1, asking: map[string]bool{}}
-	if c.dialect = (standard{c}); p.dialect != nil {
+	c.dialect = (standard{c})
+	if p.dialect != nil {
 		c.dialect = p.dialect(c)
 	}
 	return c
@@ -45,7 +46,11 @@ func (c *conversation) Open(turn *harness.Turn) {
 		turn.Abort(event.Failf(event.KeyRejected, "it cannot work without one"))
 		return
 	}
-	params := object{"protocolVersion": protocolVersion, "clientCapabilities": object{}, "clientInfo": object{"name": "berth", "version": version.Release}}
+	params := object{
+		"protocolVersion":    protocolVersion,
+		"clientCapabilities": object{},
+		"clientInfo":         object{"name": "berth", "version": version.Release},
+	}
 	c.peer.Call("initialize", params, func(turn *harness.Turn, reply rpc.Reply) {
 		switch spoken, can := reply.Result.Get("protocolVersion"), reply.Result.Get("agentCapabilities"); {
 		case reply.Error.Exists():
@@ -68,7 +73,8 @@ func (c *conversation) Open(turn *harness.Turn) {
 
 func (c *conversation) openSession(turn *harness.Turn, method string) {
 	params := object{"cwd": c.config.Workdir, "mcpServers": c.mcpServers()}
-	if c.sessionID = c.config.ResumeID; c.sessionID != "" {
+	c.sessionID = c.config.ResumeID
+	if c.sessionID != "" {
 		params["sessionId"] = c.sessionID
 	}
 	if err := c.dialect.extendSession(params); err != nil {
@@ -112,7 +118,9 @@ func (c *conversation) selectModel(turn *harness.Turn, option gjson.Result) {
 	params := object{"sessionId": c.sessionID, "configId": option.Get("id").Str, "value": c.config.Model}
 	c.peer.Call("session/set_config_option", params, func(turn *harness.Turn, reply rpc.Reply) {
 		if reply.Error.Exists() {
-			turn.Abort(event.Failf(event.ModelError, "%s cannot use the model %s: %s", c.profile.name, c.config.Model, errorText(reply.Error)))
+			turn.Abort(
+				event.Failf(event.ModelError, "%s cannot use the model %s: %s", c.profile.name, c.config.Model, errorText(reply.Error)),
+			)
 		} else {
 			c.readier(turn)
 		}
@@ -121,7 +129,8 @@ func (c *conversation) selectModel(turn *harness.Turn, option gjson.Result) {
 
 // readier notes that one thing that the handshake waits for has happened.
 func (c *conversation) readier(turn *harness.Turn) {
-	if c.unready--; c.unready == 0 {
+	c.unready--
+	if c.unready == 0 {
 		turn.Ready()
 	}
 }

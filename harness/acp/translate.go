@@ -36,7 +36,8 @@ func (c *conversation) voiceOf(params gjson.Result) *voice {
 func (c *conversation) update(turn *harness.Turn, line *jsonl.Line, speaker *voice, update gjson.Result) {
 	switch kind := update.Get("sessionUpdate").Str; kind {
 	case "agent_message_chunk", "agent_thought_chunk":
-		thinking, messageID := kind == "agent_thought_chunk", update.Get("messageId").Str
+		thinking := kind == "agent_thought_chunk"
+		messageID := update.Get("messageId").Str
 		for piece := range harness.ContentText(line, update.Get("content")) {
 			if thinking && piece != "" {
 				piece = c.dialect.thought(piece)
@@ -72,7 +73,9 @@ func (v *voice) say(turn *harness.Turn, thinking bool, messageID, text string) {
 	}
 	if v.message == nil || thinking != v.thinking || messageID != v.messageID {
 		v.pause()
-		if v.thinking, v.messageID = thinking, strings.Clone(messageID); thinking {
+		v.thinking = thinking
+		v.messageID = strings.Clone(messageID)
+		if thinking {
 			v.message = turn.StartReasoning(v.subagent)
 		} else {
 			v.message = turn.StartText(v.subagent)

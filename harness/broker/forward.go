@@ -74,7 +74,11 @@ func (r *Route) forward(request *fasthttp.RequestCtx, run *attachment, path stri
 	if observed && response.StatusCode/100 != 2 {
 		run.observe(Observation{Status: response.StatusCode})
 	} else if observed {
-		answer = &meter{vendor: r.vendor, observe: run.observe, streamed: strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")}
+		answer = &meter{
+			vendor:   r.vendor,
+			observe:  run.observe,
+			streamed: strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream"),
+		}
 	}
 	relay(request, response, run.keys, answer)
 }
@@ -94,7 +98,13 @@ func hide(keys map[string]string) *redact.Redactor {
 }
 
 // call makes the request with the real keys. A transport follows no redirect.
-func (r *Route) call(ctx context.Context, request *fasthttp.RequestCtx, keys map[string]string, path string, body []byte) (*http.Response, error) {
+func (r *Route) call(
+	ctx context.Context,
+	request *fasthttp.RequestCtx,
+	keys map[string]string,
+	path string,
+	body []byte,
+) (*http.Response, error) {
 	transport, err := r.broker.transport()
 	if err != nil {
 		return nil, err

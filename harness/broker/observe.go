@@ -48,7 +48,8 @@ type meter struct {
 
 func (m *meter) Write(data []byte) (int, error) {
 	for line := range bytes.Lines(data) {
-		if m.overlong = m.overlong || len(m.pending)+len(line) > maxObservedBytes; !m.overlong {
+		m.overlong = m.overlong || len(m.pending)+len(line) > maxObservedBytes
+		if !m.overlong {
 			m.pending = append(m.pending, line...)
 		}
 		if m.streamed && line[len(line)-1] == '\n' {
@@ -66,7 +67,8 @@ func (m *meter) flush() {
 		m.observe(Observation{First: !m.observed, Usage: m.count(part), CutShort: cutShort(part), Event: part})
 		m.observed = true
 	}
-	m.pending, m.overlong = m.pending[:0], false
+	m.pending = m.pending[:0]
+	m.overlong = false
 }
 
 // cutShort reads the Messages, Responses and generateContent APIs.
@@ -87,7 +89,9 @@ func (m *meter) count(part gjson.Result) event.Usage {
 			part = inner
 		}
 	}
-	before, now, usage := m.spent, &m.spent, part.Get("usage")
+	before := m.spent
+	now := &m.spent
+	usage := part.Get("usage")
 	raise := func(total *int64, paths ...string) {
 		for _, path := range paths {
 			*total = max(*total, usage.Get(path).Int())

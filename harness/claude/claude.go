@@ -16,9 +16,21 @@ type Adapter struct{}
 // Info implements harness.Adapter.
 func (Adapter) Info() harness.Info {
 	return harness.Info{
-		Name: "claude-code", Program: "claude", Install: "npm install -g @anthropic-ai/claude-code",
-		DefaultModel: "sonnet", Vendors: []*broker.Vendor{broker.Anthropic},
-		Supports: harness.Supports{Images: true, ImageURLs: true, Steering: true, Policy: true, Skills: true, Plugins: true, Subagents: true, Cost: true},
+		Name:         "claude-code",
+		Program:      "claude",
+		Install:      "npm install -g @anthropic-ai/claude-code",
+		DefaultModel: "sonnet",
+		Vendors:      []*broker.Vendor{broker.Anthropic},
+		Supports: harness.Supports{
+			Images:    true,
+			ImageURLs: true,
+			Steering:  true,
+			Policy:    true,
+			Skills:    true,
+			Plugins:   true,
+			Subagents: true,
+			Cost:      true,
+		},
 	}
 }
 

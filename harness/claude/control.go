@@ -62,13 +62,15 @@ func (c *conversation) controlRequest(turn *harness.Turn, line *jsonl.Line) {
 		})
 		return
 	}
-	response["subtype"], response["error"] = "error", "there is nobody to answer this"
+	response["subtype"] = "error"
+	response["error"] = "there is nobody to answer this"
 	c.send(object{"type": "control_response", "response": response})
 }
 
 // Open implements harness.Conversation.
 func (c *conversation) Open(*harness.Turn) {
-	initialize, servers := object{"subtype": "initialize"}, c.mcpServers()
+	initialize := object{"subtype": "initialize"}
+	servers := c.mcpServers()
 	if c.config.SystemPrompt != "" {
 		initialize["appendSystemPrompt"] = c.config.SystemPrompt
 	}
@@ -112,8 +114,10 @@ func (c *conversation) Prompt(_ *harness.Turn, prompt []harness.Part) {
 // work, or else answers it in a turn of its own, which then counts as part of this one.
 func (c *conversation) Steer(_ *harness.Turn, prompt []harness.Part, taken func(bool)) {
 	if c.turn != nil {
-		message, id := userMessage(prompt), uuid.NewString()
-		message["uuid"], c.turn.unread = id, append(c.turn.unread, id)
+		message := userMessage(prompt)
+		id := uuid.NewString()
+		message["uuid"] = id
+		c.turn.unread = append(c.turn.unread, id)
 		c.send(message)
 	}
 	taken(c.turn != nil)

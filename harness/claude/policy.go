@@ -27,10 +27,19 @@ var harmless = []string{
 }
 
 func authorize(turn *harness.Turn, line *jsonl.Line, hook gjson.Result, respond func(object)) {
-	tool, input := hook.Get("tool_name").Str, hook.Get("tool_input")
+	tool := hook.Get("tool_name").Str
+	input := hook.Get("tool_input")
 	reply := func(answer harness.Answer) {
 		decision := map[bool]string{true: "allow", false: "deny"}[answer.Approved]
-		respond(object{"hookSpecificOutput": object{"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": answer.Reason}})
+		respond(
+			object{
+				"hookSpecificOutput": object{
+					"hookEventName":            "PreToolUse",
+					"permissionDecision":       decision,
+					"permissionDecisionReason": answer.Reason,
+				},
+			},
+		)
 	}
 	question := harness.Question{Tool: tool, CallID: hook.Get("tool_use_id").Str}
 	switch {
@@ -42,11 +51,16 @@ func authorize(turn *harness.Turn, line *jsonl.Line, hook gjson.Result, respond 
 		question.Action = harness.CommandAction(line, input.Get("command"))
 		question.Action.Dir = hook.Get("cwd").Str // a cd lasts from one call to the next
 	case slices.Contains([]string{"Write", "Edit", "MultiEdit", "NotebookEdit"}, tool):
-		question.Action = policy.Action{Kind: policy.FileWrite, Paths: []string{cmp.Or(input.Get("file_path").Str, input.Get("notebook_path").Str, "/")}}
+		question.Action = policy.Action{
+			Kind:  policy.FileWrite,
+			Paths: []string{cmp.Or(input.Get("file_path").Str, input.Get("notebook_path").Str, "/")},
+		}
 	case tool == "WebFetch" || tool == "WebSearch":
-		question.Action.Kind, question.Detail = policy.Network, cmp.Or(input.Get("url").Str, input.Get("query").Str)
+		question.Action.Kind = policy.Network
+		question.Detail = cmp.Or(input.Get("url").Str, input.Get("query").Str)
 	default:
-		question.Action.Kind, question.Detail = policy.Other, input.Raw
+		question.Action.Kind = policy.Other
+		question.Detail = input.Raw
 	}
 	turn.Authorize(question, reply)
 }

@@ -22,7 +22,8 @@ func (c *conversation) result(turn *harness.Turn, line *jsonl.Line) {
 	}
 	// Unlike usage and total_cost_usd, this is for the turn alone and includes its subagents.
 	for model, usage := range root.Get("model_usage_since_last_result").All() {
-		cached, written := usage.Get("cacheReadInputTokens").Int(), usage.Get("cacheCreationInputTokens").Int()
+		cached := usage.Get("cacheReadInputTokens").Int()
+		written := usage.Get("cacheCreationInputTokens").Int()
 		turn.AddUsage(event.Usage{
 			Provider: broker.Anthropic.Name, Model: model.Str,
 			InputTokens: usage.Get("inputTokens").Int() + cached + written, OutputTokens: usage.Get("outputTokens").Int(),
@@ -43,7 +44,8 @@ func (c *conversation) result(turn *harness.Turn, line *jsonl.Line) {
 // failureOf returns nil only if all of a result says success. The subtype alone says so
 // after an error from the model too.
 func failureOf(result gjson.Result, apiError string) *event.Failure {
-	subtype, reason := result.Get("subtype").Str, result.Get("terminal_reason").Str
+	subtype := result.Get("subtype").Str
+	reason := result.Get("terminal_reason").Str
 	if subtype == "success" && !result.Get("is_error").Bool() && (reason == "" || reason == "completed") {
 		return nil
 	}

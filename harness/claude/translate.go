@@ -69,7 +69,8 @@ func startCall(turn *harness.Turn, block gjson.Result, subagent *event.Span) *ev
 // and those of a retry without streaming, come only this way.
 func (t *turnState) assistant(turn *harness.Turn, line *jsonl.Line) {
 	root := line.Root
-	message, own := root.Get("message"), root.Get("parent_tool_use_id").Str == ""
+	message := root.Get("message")
+	own := root.Get("parent_tool_use_id").Str == ""
 	if problem := root.Get("error").Str; problem != "" {
 		if own {
 			t.apiError = strings.Clone(problem) // its text is the CLI's, and the result repeats it
@@ -85,11 +86,14 @@ func (t *turnState) assistant(turn *harness.Turn, line *jsonl.Line) {
 		var content iter.Seq[string]
 		switch kind := block.Get("type").Str; {
 		case kind == "text" && block.Get("text").Str != "":
-			span, content = turn.StartText(subagent), line.Text(block.Get("text"))
+			span = turn.StartText(subagent)
+			content = line.Text(block.Get("text"))
 		case kind == "thinking" && block.Get("thinking").Str != "":
-			span, content = turn.StartReasoning(subagent), line.Text(block.Get("thinking"))
+			span = turn.StartReasoning(subagent)
+			content = line.Text(block.Get("thinking"))
 		case kind == "tool_use":
-			span, content = startCall(turn, block, subagent), line.Raw(block.Get("input"))
+			span = startCall(turn, block, subagent)
+			content = line.Raw(block.Get("input"))
 		default:
 			continue
 		}
@@ -103,7 +107,8 @@ func toolResults(turn *harness.Turn, line *jsonl.Line) {
 		if block.Get("type").Str != "tool_result" {
 			continue
 		}
-		id, failed := block.Get("tool_use_id").Str, block.Get("is_error").Bool()
+		id := block.Get("tool_use_id").Str
+		failed := block.Get("is_error").Bool()
 		if subagent := turn.Subagent(id); failed {
 			subagent.Fail("the subagent failed")
 		} else {
@@ -118,7 +123,8 @@ func (c *conversation) system(turn *harness.Turn, root gjson.Result) {
 	case "init":
 		c.init(turn, root)
 	case "api_retry":
-		status, reason := root.Get("error_status").Int(), root.Get("error").Str
+		status := root.Get("error_status").Int()
+		reason := root.Get("error").Str
 		if status == unauthorized {
 			// Left alone, the CLI would go on retrying for three minutes.
 			turn.Abort(event.Failf(event.KeyRejected, "the model API rejected the key (HTTP %d)", status))
@@ -147,7 +153,8 @@ func (c *conversation) init(turn *harness.Turn, root gjson.Result) {
 	var tools []string
 	offered := map[string]bool{}
 	for tool := range root.Get("tools").Values() {
-		tools, offered[tool.Str] = append(tools, tool.Str), true
+		tools = append(tools, tool.Str)
+		offered[tool.Str] = true
 	}
 	turn.Session(root.Get("session_id").Str, object{"model": root.Get("model").Str, "tools": tools})
 	// The CLI goes on without a server that it has lost, or a tool that it has set aside.

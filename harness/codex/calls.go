@@ -22,10 +22,19 @@ const (
 )
 
 var agentTools = map[string]string{
-	"spawnAgent": "spawn_agent", "sendInput": "send_input", "resumeAgent": "resume_agent", "wait": "wait_agent", "closeAgent": "close_agent",
-	"sendMessage": "send_message", "followupTask": "followup_task", "interruptAgent": "interrupt_agent", "listAgents": "list_agents",
+	"spawnAgent":     "spawn_agent",
+	"sendInput":      "send_input",
+	"resumeAgent":    "resume_agent",
+	"wait":           "wait_agent",
+	"closeAgent":     "close_agent",
+	"sendMessage":    "send_message",
+	"followupTask":   "followup_task",
+	"interruptAgent": "interrupt_agent",
+	"listAgents":     "list_agents",
 	// The kinds of subAgentActivity that stand for a call.
-	"started": "spawn_agent", "interacted": "send_message", "interrupted": "interrupt_agent",
+	"started":     "spawn_agent",
+	"interacted":  "send_message",
+	"interrupted": "interrupt_agent",
 }
 
 // A toolCall is an item that is shown as a call.
@@ -52,34 +61,47 @@ func mcpToolName(server, tool string) string { return "mcp__" + server + "__" + 
 
 // startCall opens a call if the item is one. Codex gives arguments whole.
 func (c *conversation) startCall(turn *harness.Turn, a *agent, line *jsonl.Line, item gjson.Result) {
-	call, args := event.Call{ID: item.Get("id").Str}, event.Whole("{}")
+	call := event.Call{ID: item.Get("id").Str}
+	args := event.Whole("{}")
 	switch item.Get("type").Str {
 	case "commandExecution":
-		call.Name, args = shellTool, commandArgs(line, item, c.config.Workdir)
+		call.Name = shellTool
+		args = commandArgs(line, item, c.config.Workdir)
 	case "fileChange":
-		call.Name, args = patchTool, members(line, item, "changes")
+		call.Name = patchTool
+		args = members(line, item, "changes")
 	case "mcpToolCall":
-		server, tool := item.Get("server").Str, item.Get("tool").Str
-		call.Host = server == toolexec.ServerName && slices.ContainsFunc(c.config.Tools, func(t toolexec.Descriptor) bool { return t.Name == tool })
-		if call.Name = tool; !call.Host {
+		server := item.Get("server").Str
+		tool := item.Get("tool").Str
+		call.Host = server == toolexec.ServerName &&
+			slices.ContainsFunc(c.config.Tools, func(t toolexec.Descriptor) bool { return t.Name == tool })
+		call.Name = tool
+		if !call.Host {
 			call.Name = mcpToolName(server, tool)
 		}
 		if given := item.Get("arguments"); given.IsObject() {
 			args = line.Raw(given)
 		}
 	case "webSearch":
-		call.Name, args = "web_search", nil // the query is known only at the end
+		call.Name = "web_search"
+		args = nil // the query is known only at the end
 	case "imageView":
-		call.Name, args = "view_image", members(line, item, "path")
+		call.Name = "view_image"
+		args = members(line, item, "path")
 	case "collabAgentToolCall":
-		call.Name, args = cmp.Or(agentTools[item.Get("tool").Str], item.Get("tool").Str), members(line, item, "prompt", "receiverThreadIds")
+		call.Name = cmp.Or(agentTools[item.Get("tool").Str], item.Get("tool").Str)
+		args = members(line, item, "prompt", "receiverThreadIds")
 	case "subAgentActivity":
-		call.Name, args = agentTools[item.Get("kind").Str], members(line, item, "agentPath")
+		call.Name = agentTools[item.Get("kind").Str]
+		args = members(line, item, "agentPath")
 	}
 	if call.Name == "" || c.turn.call(call.ID) != nil {
 		return
 	}
-	c.turn.calls = append(c.turn.calls, &toolCall{id: strings.Clone(call.ID), name: strings.Clone(call.Name), agent: a, paths: changedPaths(item)})
+	c.turn.calls = append(
+		c.turn.calls,
+		&toolCall{id: strings.Clone(call.ID), name: strings.Clone(call.Name), agent: a, paths: changedPaths(item)},
+	)
 	if span := turn.StartCall(call, c.subagent(turn, a)); args != nil {
 		span.Deltas(args)
 		span.Close()
@@ -88,10 +110,12 @@ func (c *conversation) startCall(turn *harness.Turn, a *agent, line *jsonl.Line,
 
 // members yields a JSON object with those of the named members that the item has.
 func members(line *jsonl.Line, item gjson.Result, names ...string) iter.Seq[string] {
-	pieces, separator := []iter.Seq[string]{event.Whole("{")}, ""
+	pieces := []iter.Seq[string]{event.Whole("{")}
+	separator := ""
 	for _, name := range names {
 		if value := item.Get(name); value.Type != gjson.Null {
-			pieces, separator = append(pieces, event.Whole(separator+`"`+name+`":`), line.Raw(value)), ","
+			pieces = append(pieces, event.Whole(separator+`"`+name+`":`), line.Raw(value))
+			separator = ","
 		}
 	}
 	return concat(append(pieces, event.Whole("}"))...)
@@ -126,13 +150,15 @@ func (c *conversation) finishCall(turn *harness.Turn, line *jsonl.Line, item gjs
 		return
 	}
 	c.turn.calls = slices.DeleteFunc(c.turn.calls, func(other *toolCall) bool { return other == call })
-	span, status := turn.Call(call.id), cmp.Or(item.Get("status").Str, "completed")
+	span := turn.Call(call.id)
+	status := cmp.Or(item.Get("status").Str, "completed")
 	content := event.Whole(status)
 	switch kind := item.Get("type").Str; {
 	case call.denial != "":
 		content = event.Whole(call.denial)
 	case kind == "commandExecution":
-		if content = line.Text(item.Get("aggregatedOutput")); item.Get("exitCode").Int() != 0 {
+		content = line.Text(item.Get("aggregatedOutput"))
+		if item.Get("exitCode").Int() != 0 {
 			content = concat(event.Whole(fmt.Sprintf("Exit code %d\n", item.Get("exitCode").Int())), content)
 		}
 	case kind == "mcpToolCall":
@@ -141,7 +167,8 @@ func (c *conversation) finishCall(turn *harness.Turn, line *jsonl.Line, item gjs
 		span.Deltas(members(line, item, "query", "action"))
 		content = members(line, item, "results")
 	case kind == "collabAgentToolCall":
-		if content = members(line, item, "agentsStates"); call.name == "spawn_agent" && status == "completed" {
+		content = members(line, item, "agentsStates")
+		if call.name == "spawn_agent" && status == "completed" {
 			c.spawned(turn, item.Get("receiverThreadIds.0").Str, item)
 		}
 	case kind == "subAgentActivity" && call.name == "spawn_agent":

@@ -31,10 +31,17 @@ func (Adapter) Vendor(string) *broker.Vendor { return broker.OpenAI }
 func (Adapter) Check(request *harness.Request) error {
 	for i, plugin := range request.Workspace.Plugins {
 		if request.Policy != nil {
-			return harness.Refuse(harness.Unsupported, "policy: codex runs a plugin's hooks and MCP servers unasked; leave out the policy or workspace.plugins")
+			return harness.Refuse(
+				harness.Unsupported,
+				"policy: codex runs a plugin's hooks and MCP servers unasked; leave out the policy or workspace.plugins",
+			)
 		}
 		if name, source, _ := strings.Cut(plugin, "@"); name == "" || source == "" {
-			return harness.Refuse(harness.Unsupported, "workspace.plugins[%d]: codex needs NAME@SOURCE, where SOURCE is a marketplace's repository, URL or directory", i)
+			return harness.Refuse(
+				harness.Unsupported,
+				"workspace.plugins[%d]: codex needs NAME@SOURCE, where SOURCE is a marketplace's repository, URL or directory",
+				i,
+			)
 		}
 	}
 	return nil

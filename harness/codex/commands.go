@@ -33,7 +33,8 @@ func script(command string) string {
 		return command
 	}
 	words, err := shell.Fields(command, func(string) string { return "" })
-	if err != nil || len(words) != 3 || words[1] != "-c" || !slices.Contains(shells, path.Base(words[0])) || !slices.Contains(shellDirs, path.Dir(words[0])) {
+	if err != nil || len(words) != 3 || words[1] != "-c" || !slices.Contains(shells, path.Base(words[0])) ||
+		!slices.Contains(shellDirs, path.Dir(words[0])) {
 		return command
 	}
 	return words[2]

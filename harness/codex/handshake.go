@@ -59,12 +59,15 @@ var (
 
 // openThread starts or resumes the session. Without instructions, Codex uses its own.
 func (c *conversation) openThread(instructions string) {
-	method, params := "thread/start", threadParams(c.config)
+	method := "thread/start"
+	params := threadParams(c.config)
 	if instructions != "" {
 		params["baseInstructions"] = instructions
 	}
 	if c.config.ResumeID != "" {
-		method, params["threadId"], params["excludeTurns"] = "thread/resume", c.config.ResumeID, true
+		method = "thread/resume"
+		params["threadId"] = c.config.ResumeID
+		params["excludeTurns"] = true
 	}
 	c.peer.Call(method, params, func(turn *harness.Turn, reply rpc.Reply) {
 		problem := reply.Error.Get("message").Str

@@ -38,7 +38,13 @@ func (c *conversation) composeInstructions(then func(instructions string)) {
 			catalogue, _ := reply.Line.String(reply.Result.Get("stdout"), maxCatalogueBytes)
 			own := ownInstructions(catalogue, c.config.Model)
 			if own == "" {
-				turn.Abort(event.Failf(event.AgentError, "`codex debug models` gave no instructions to add the system prompt to: %s", reply.Result.Get("stderr").Str))
+				turn.Abort(
+					event.Failf(
+						event.AgentError,
+						"`codex debug models` gave no instructions to add the system prompt to: %s",
+						reply.Result.Get("stderr").Str,
+					),
+				)
 				return
 			}
 			then(strings.TrimSpace(own + "\n\n" + added))
@@ -54,7 +60,8 @@ func ownInstructions(catalogue, model string) string {
 	model = model[strings.LastIndexByte(model, '/')+1:]
 	for entry := range gjson.Get(catalogue, "models").Values() {
 		if slug := entry.Get("slug").Str; strings.HasPrefix(model, slug) && len(slug) > longest {
-			best, longest = entry, len(slug)
+			best = entry
+			longest = len(slug)
 		} else if longest == 0 && (!best.Exists() || entry.Get("tool_mode").Str == "") {
 			best = entry
 		}
@@ -73,7 +80,8 @@ func (c *conversation) readProjectDoc(then func(doc string)) {
 		limit := base64.StdEncoding.EncodedLen(maxProjectDocBytes)
 		var encoded strings.Builder
 		for piece := range reply.Line.Text(reply.Result.Get("dataBase64")) {
-			if encoded.WriteString(piece[:min(len(piece), limit-encoded.Len())]); encoded.Len() == limit {
+			encoded.WriteString(piece[:min(len(piece), limit-encoded.Len())])
+			if encoded.Len() == limit {
 				break
 			}
 		}

@@ -46,9 +46,11 @@ func (a *agent) retrying(turn *harness.Turn, problem gjson.Result) {
 // spent counts the latest model call. Codex also repeats its figures, on resuming and after an
 // error, and then the session's total has not moved.
 func (a *agent) spent(turn *harness.Turn, params gjson.Result) {
-	last, total := params.Get("tokenUsage.last"), params.Get("tokenUsage.total.totalTokens").Int()
+	last := params.Get("tokenUsage.last")
+	total := params.Get("tokenUsage.total.totalTokens").Int()
 	repeated := total == a.totalTokens || params.Get("turnId").Str != a.turnID
-	if a.totalTokens = total; repeated {
+	a.totalTokens = total
+	if repeated {
 		return
 	}
 	turn.AddUsage(event.Usage{

@@ -22,7 +22,9 @@ func (c *conversation) installPlugins(turn *harness.Turn, plugins []string, then
 	call := func(method string, params object, next func(result gjson.Result)) {
 		c.peer.Call(method, params, func(turn *harness.Turn, reply rpc.Reply) {
 			if reply.Error.Exists() {
-				turn.Abort(event.Failf(event.SetupFailed, "the plugin %s could not be installed: %s", plugins[0], reply.Error.Get("message").Str))
+				turn.Abort(
+					event.Failf(event.SetupFailed, "the plugin %s could not be installed: %s", plugins[0], reply.Error.Get("message").Str),
+				)
 				return
 			}
 			next(reply.Result)

@@ -32,8 +32,10 @@ func restrict(settings object, config *harness.SessionConfig) {
 		settings["web_search"] = "disabled"
 	}
 	// Nor does it ask before it reads a server's resources, and only a hook can stop that.
-	blocksResources := len(config.MCPServers) > 0 && config.Policy.Judge(policy.Action{Kind: policy.Other}, policy.Scope{}).Decision != policy.Allow
-	if settings["features.hooks"] = blocksResources; blocksResources {
+	blocksResources := len(config.MCPServers) > 0 &&
+		config.Policy.Judge(policy.Action{Kind: policy.Other}, policy.Scope{}).Decision != policy.Allow
+	settings["features.hooks"] = blocksResources
+	if blocksResources {
 		settings["bypass_hook_trust"] = true
 		settings["hooks.PreToolUse"] = []object{{
 			"matcher": "^(read_mcp_resource|list_mcp_resources|list_mcp_resource_templates)$",
@@ -51,14 +53,17 @@ func (c *conversation) answer(turn *harness.Turn, request rpc.Message) {
 		c.peer.Decline(request.ID)
 		return
 	case request.Method == "item/commandExecution/requestApproval":
-		question.Tool, question.Action = shellTool, c.commandAction(request)
+		question.Tool = shellTool
+		question.Action = c.commandAction(request)
 	case request.Method == "item/fileChange/requestApproval":
-		question.Tool, question.Action.Kind = patchTool, policy.FileWrite
+		question.Tool = patchTool
+		question.Action.Kind = policy.FileWrite
 	case request.Method != "mcpServer/elicitation/request":
 		c.peer.Decline(request.ID)
 		return
 	case params.Get("_meta.codex_approval_kind").Str == "mcp_tool_call":
-		field, question = "action", c.turn.mcpQuestion(request)
+		field = "action"
+		question = c.turn.mcpQuestion(request)
 	default: // a server's question for a person
 		c.peer.Respond(request.ID, object{"action": "decline"})
 		return
@@ -67,10 +72,13 @@ func (c *conversation) answer(turn *harness.Turn, request rpc.Message) {
 	if call == nil {
 		call = &toolCall{}
 	}
-	call.asked, question.Action.Paths = true, call.paths
-	id, threadID := request.ID, strings.Clone(params.Get("threadId").Str)
+	call.asked = true
+	question.Action.Paths = call.paths
+	id := request.ID
+	threadID := strings.Clone(params.Get("threadId").Str)
 	turn.Authorize(question, func(answer harness.Answer) {
-		if call.allowed = answer.Approved; call.allowed {
+		call.allowed = answer.Approved
+		if call.allowed {
 			c.peer.Respond(id, object{field: "accept"})
 			return
 		}
@@ -82,7 +90,11 @@ func (c *conversation) answer(turn *harness.Turn, request rpc.Message) {
 
 // explain tells the model why a call is declined, for which the answer itself has no room.
 func (c *conversation) explain(threadID, reason string) {
-	note := object{"type": "message", "role": "developer", "content": []object{{"type": "input_text", "text": "A tool call was rejected. " + reason}}}
+	note := object{
+		"type":    "message",
+		"role":    "developer",
+		"content": []object{{"type": "input_text", "text": "A tool call was rejected. " + reason}},
+	}
 	c.peer.Call("thread/inject_items", object{"threadId": threadID, "items": []object{note}}, nil)
 }
 

@@ -70,7 +70,14 @@ func (c *conversation) progress(turn *harness.Turn, a *agent, message rpc.Messag
 }
 
 // write adds text to an item's message, which begins with its first text.
-func (c *conversation) write(turn *harness.Turn, a *agent, itemID string, start func(*event.Span) *event.Span, line *jsonl.Line, text gjson.Result) {
+func (c *conversation) write(
+	turn *harness.Turn,
+	a *agent,
+	itemID string,
+	start func(*event.Span) *event.Span,
+	line *jsonl.Line,
+	text gjson.Result,
+) {
 	if text.Str == "" {
 		return
 	}

@@ -71,9 +71,15 @@ func (c *conversation) Steer(_ *harness.Turn, prompt []harness.Part, taken func(
 	message := steering{id: uuid.NewString(), input: userInput(prompt)}
 	state.undecided++
 	state.unrecorded = append(state.unrecorded, message)
-	params := object{"threadId": c.root.threadID, "expectedTurnId": c.root.turnID, "clientUserMessageId": message.id, "input": message.input}
+	params := object{
+		"threadId":            c.root.threadID,
+		"expectedTurnId":      c.root.turnID,
+		"clientUserMessageId": message.id,
+		"input":               message.input,
+	}
 	c.peer.Call("turn/steer", params, func(turn *harness.Turn, reply rpc.Reply) {
-		if state.undecided--; reply.Error.Exists() {
+		state.undecided--
+		if reply.Error.Exists() {
 			state.forget(message.id)
 		}
 		taken(reply.Result.Exists())
@@ -109,7 +115,9 @@ func (c *conversation) interrupt(a *agent) {
 }
 
 func (c *conversation) turnStarted(turn *harness.Turn, a *agent, id string) {
-	a.turnID, a.started, a.expected = id, true, false
+	a.turnID = id
+	a.started = true
+	a.expected = false
 	switch state := c.turn; {
 	case state == nil && a == c.root:
 		turn.Abort(event.Failf(event.AgentError, "Codex began a turn that nobody asked for"))
@@ -129,7 +137,8 @@ func (c *conversation) turnCompleted(turn *harness.Turn, a *agent, outcome gjson
 	if a != c.root {
 		a.leave(failure)
 	} else if !c.turn.ended {
-		c.turn.ended, c.turn.failure = true, failure
+		c.turn.ended = true
+		c.turn.failure = failure
 		// Subagents would go on where no run records what they do.
 		c.interruptAll()
 	}
@@ -163,7 +172,8 @@ func (c *conversation) settle(turn *harness.Turn) {
 
 // failureOf returns nil only if a turn says that it was completed.
 func failureOf(outcome gjson.Result) *event.Failure {
-	status, problem := outcome.Get("status").Str, outcome.Get("error")
+	status := outcome.Get("status").Str
+	problem := outcome.Get("error")
 	switch {
 	case problem.IsObject():
 		return modelFailure(problem)

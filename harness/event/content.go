@@ -30,7 +30,8 @@ func (s *Span) Result(content iter.Seq[string], failed bool) {
 	s.Close()
 	w := s.w
 	if w.closed {
-		content, failed = Whole(interrupted), true
+		content = Whole(interrupted)
+		failed = true
 	}
 	s.begin(ToolCallResult)
 	w.text("messageId", uuid.NewString())
@@ -96,8 +97,10 @@ func (f *longField) add(text string) {
 	const stepBytes = 8 << 10
 	f.bytes += int64(len(text))
 	for f.cut == nil && text != "" {
-		step, before := prefix(text, stepBytes), len(f.w.batch)
-		if f.w.batch, _ = jsonl.AppendEscaped(f.w.batch, step); len(f.w.batch)-f.quote > maxContentBytes {
+		step := prefix(text, stepBytes)
+		before := len(f.w.batch)
+		f.w.batch, _ = jsonl.AppendEscaped(f.w.batch, step)
+		if len(f.w.batch)-f.quote > maxContentBytes {
 			f.w.batch = f.w.batch[:before]
 			f.overflow()
 			break

@@ -63,7 +63,8 @@ func (w *Writer) newSpan(kind *spanKind, id string, subagent *Span) *Span {
 		w.OnSpan()
 	}
 	s := &Span{w: w, kind: kind, id: id, owner: subagent, ends: kind.ends, stream: w.redactor.Stream()}
-	if s.fields = appendField(nil, kind.idKey, id); subagent != nil {
+	s.fields = appendField(nil, kind.idKey, id)
+	if subagent != nil {
 		s.fields = appendField(s.fields, "subagentRunId", subagent.id)
 	}
 	w.open = append(w.open, s)
@@ -147,7 +148,8 @@ func (w *Writer) StartSubagent(callID, name, description string) *Span {
 	w.text("name", w.clean(name, maxNameBytes))
 	w.text("description", w.clean(description, MaxNoteBytes))
 	if call := w.Call(callID); call != nil {
-		if w.text("parentToolCallId", call.id); call.owner != nil {
+		w.text("parentToolCallId", call.id)
+		if call.owner != nil {
 			w.text("parentSubagentRunId", call.owner.id)
 		}
 	}
@@ -235,7 +237,8 @@ func (s *Span) Close() {
 	if s == nil || len(s.ends) == 0 {
 		return
 	}
-	if s.emit(s.stream.Flush()); s.kind == callKind && !s.streamed {
+	s.emit(s.stream.Flush())
+	if s.kind == callKind && !s.streamed {
 		s.emit("{}")
 	}
 	s.writeEnds()
@@ -246,7 +249,8 @@ func (s *Span) writeEnds() {
 		s.begin(end)
 		s.w.finish()
 	}
-	if s.ends = nil; s.kind != callKind {
+	s.ends = nil
+	if s.kind != callKind {
 		s.forget()
 	} else {
 		s.w.toolMoved()
@@ -260,7 +264,8 @@ func (w *Writer) toolMoved() {
 }
 
 func (s *Span) forget() {
-	s.over, s.ends = true, nil
+	s.over = true
+	s.ends = nil
 	s.w.open = slices.DeleteFunc(s.w.open, func(other *Span) bool { return other == s })
 }
 
@@ -275,7 +280,8 @@ func (s *Span) Interrupt() {
 		return
 	}
 	s.emit(s.stream.Abort())
-	if s.writeEnds(); s.kind == callKind {
+	s.writeEnds()
+	if s.kind == callKind {
 		s.Result(Whole(interrupted), true)
 	}
 }

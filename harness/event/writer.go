@@ -99,12 +99,14 @@ func (w *Writer) Custom(name string, value any) {
 func (w *Writer) Flush() {
 	if len(w.batch) > 0 && !w.ended {
 		if err := w.sink.Append(w.batch); err != nil && !w.closed {
-			if w.closed = true; w.OnFull != nil {
+			w.closed = true
+			if w.OnFull != nil {
 				w.OnFull(err)
 			}
 		}
 	}
-	w.batch, w.stamp = w.batch[:0], w.stamp[:0]
+	w.batch = w.batch[:0]
+	w.stamp = w.stamp[:0]
 }
 
 // End closes all that is open and writes the final event. Later calls of any method
@@ -130,7 +132,10 @@ func (w *Writer) End(ending Ending) {
 	w.usage(ending.Usage)
 	w.terminate()
 	w.sink.End(w.batch)
-	w.batch, w.closed, w.ended, w.callIDs = nil, true, true, nil
+	w.batch = nil
+	w.closed = true
+	w.ended = true
+	w.callIDs = nil
 }
 
 func (w *Writer) usage(reported []Usage) {
@@ -151,7 +156,8 @@ func (w *Writer) usage(reported []Usage) {
 // clean redacts text, then cuts and marks it if it is longer than limit.
 func (w *Writer) clean(text string, limit int) string {
 	const mark = " [cut]"
-	if text = w.redactor.String(text); len(text) > limit {
+	text = w.redactor.String(text)
+	if len(text) > limit {
 		return prefix(text, limit-len(mark)) + mark
 	}
 	return text
@@ -201,7 +207,8 @@ func (w *Writer) terminate() {
 }
 
 func (w *Writer) finish() {
-	if w.terminate(); len(w.batch) >= batchBytes {
+	w.terminate()
+	if len(w.batch) >= batchBytes {
 		w.Flush()
 	}
 }

@@ -17,7 +17,8 @@ func act(w *event.Writer, calls []byte) {
 	spans := []*event.Span{nil}
 	var subagent *event.Span
 	for _, call := range calls[:min(len(calls), 64)] {
-		span, id := spans[int(call>>4)%len(spans)], string('a'+rune(call>>6))
+		span := spans[int(call>>4)%len(spans)]
+		id := string('a' + rune(call>>6))
 		[]func(){
 			func() { spans = append(spans, w.StartText(subagent)) },
 			func() { spans = append(spans, w.StartReasoning(subagent)) },

@@ -106,7 +106,8 @@ func (j *Journal) publish(lines []byte, final *event.Event) {
 		j.unwritten = append(j.unwritten, lines...)
 		j.record.LastSeq += int64(bytes.Count(lines, newline))
 	}
-	if j.record.UpdatedAt = time.Now().UnixMilli(); final != nil {
+	j.record.UpdatedAt = time.Now().UnixMilli()
+	if final != nil {
 		j.conclude(final)
 	}
 	for reader := range j.readers {
@@ -144,7 +145,8 @@ func (j *Journal) advance(lines []byte) {
 
 func (j *Journal) conclude(final *event.Event) {
 	j.record.Status = final.Status()
-	j.record.UpdatedAt, j.record.FinishedAt = final.Timestamp, final.Timestamp
+	j.record.UpdatedAt = final.Timestamp
+	j.record.FinishedAt = final.Timestamp
 	if len(final.Usage) > 0 {
 		j.record.Usage = final.Usage
 	}

@@ -48,7 +48,12 @@ func readHeader(file *os.File) (h header, length int, _ error) {
 		return h, 0, fmt.Errorf("journal: %s has no header", file.Name())
 	}
 	if h.Version != formatVersion {
-		return h, 0, fmt.Errorf("journal: %s has format %d, and this berthd reads format %d: upgrade berthd", file.Name(), h.Version, formatVersion)
+		return h, 0, fmt.Errorf(
+			"journal: %s has format %d, and this berthd reads format %d: upgrade berthd",
+			file.Name(),
+			h.Version,
+			formatVersion,
+		)
 	}
 	return h, len(line), nil
 }

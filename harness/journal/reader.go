@@ -49,7 +49,8 @@ func (r *Reader) Next(buffer []byte) ([]byte, error) {
 		r.offset += int64(len(chunk))
 		for r.skip > 0 && len(chunk) > 0 {
 			var found bool
-			if _, chunk, found = bytes.Cut(chunk, newline); found {
+			_, chunk, found = bytes.Cut(chunk, newline)
+			if found {
 				r.skip--
 			}
 		}

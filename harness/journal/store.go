@@ -88,7 +88,8 @@ func Open(dir string, limits Limits) (*Store, error) {
 		e := &entry{name: name, bytes: info.Size() + contentBytes[name], modified: info.ModTime(), kept: true}
 		e.load = sync.OnceValues(func() (*Journal, error) { return s.load(name) })
 		e.threadID = sync.OnceValue(func() string { return s.threadOf(name) })
-		s.entries[name], s.finished = e, append(s.finished, e)
+		s.entries[name] = e
+		s.finished = append(s.finished, e)
 		s.keptBytes += e.bytes
 	}
 	slices.SortFunc(s.finished, func(a, b *entry) int { return a.modified.Compare(b.modified) })
@@ -152,7 +153,8 @@ func (s *Store) retire(j *Journal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if e := s.entries[j.name]; e != nil && !e.kept {
-		e.kept, e.bytes = true, j.size+j.contentBytes
+		e.kept = true
+		e.bytes = j.size + j.contentBytes
 		s.finished = append(s.finished, e)
 		s.keptBytes += e.bytes
 		s.trim()

@@ -166,7 +166,8 @@ func matches(pattern, text string) bool {
 		return ok && text == ""
 	}
 	for ok {
-		if piece, rest, wild = strings.Cut(rest, "*"); !wild {
+		piece, rest, wild = strings.Cut(rest, "*")
+		if !wild {
 			return strings.HasSuffix(text, piece)
 		}
 		_, text, ok = strings.Cut(text, piece)

@@ -67,7 +67,8 @@ type call struct {
 }
 
 func (s *script) read(source string, depth int) error {
-	if s.bytesRead += len(source); s.bytesRead > maxReadBytes || depth > maxShellDepth || nesting(source) > maxNesting {
+	s.bytesRead += len(source)
+	if s.bytesRead > maxReadBytes || depth > maxShellDepth || nesting(source) > maxNesting {
 		return errors.New("it is nested too deeply")
 	}
 	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(source), "")
@@ -75,7 +76,10 @@ func (s *script) read(source string, depth int) error {
 		return err
 	}
 	textOf := func(node syntax.Node) string { return source[node.Pos().Offset():node.End().Offset()] }
-	count := func(node syntax.Node) { s.parts, s.partBytes = s.parts+1, s.partBytes+len(textOf(node)) }
+	count := func(node syntax.Node) {
+		s.parts = s.parts + 1
+		s.partBytes = s.partBytes + len(textOf(node))
+	}
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if s.overflows() {
 			return false
@@ -161,7 +165,8 @@ const maxLauncherWords = 64
 
 // launched returns each end of a launcher's arguments that could be the command that it runs.
 func launched(arguments []word) (commands [][]word) {
-	program, first := path.Base(arguments[0].text), 1
+	program := path.Base(arguments[0].text)
+	first := 1
 	switch {
 	case !slices.Contains(launchers, program):
 		return nil
@@ -214,7 +219,8 @@ func innerText(arguments []word) (text word, runsText bool) {
 		case !strings.HasPrefix(argument, "-") && !strings.HasPrefix(argument, "+"):
 			return arguments[i], takesText || !arguments[i].fixed()
 		case !strings.HasPrefix(argument, "--"):
-			if takesText = takesText || strings.Contains(argument, "c"); strings.ContainsAny(argument, "oO") {
+			takesText = takesText || strings.Contains(argument, "c")
+			if strings.ContainsAny(argument, "oO") {
 				i++ // the option's name
 			}
 		}
@@ -235,7 +241,8 @@ func join(words []word) word {
 	for i, w := range words {
 		texts[i] = w.text
 	}
-	joined, offset := word{text: strings.Join(texts, " ")}, 0
+	joined := word{text: strings.Join(texts, " ")}
+	offset := 0
 	for _, w := range words {
 		if !w.fixed() {
 			return word{joined.text, offset + w.known}

@@ -50,7 +50,8 @@ type envelope struct {
 
 // Call sends a request. Then, which may be nil, gets the reply.
 func (p *Peer) Call(method string, params any, then func(*harness.Turn, Reply)) {
-	if p.calls++; then != nil {
+	p.calls++
+	if then != nil {
 		p.pending[p.calls] = then
 	}
 	p.send(envelope{Version: "2.0", ID: p.calls, Method: method, Params: params})
@@ -91,7 +92,8 @@ func (p *Peer) Dispatch(turn *harness.Turn, line *jsonl.Line) (message Message, 
 		}
 	}
 	if message.Method != "" {
-		if message.Line = line; id.Type != gjson.Null {
+		message.Line = line
+		if id.Type != gjson.Null {
 			message.ID = jsontext.Value(strings.Clone(id.Raw))
 		}
 		return message, true

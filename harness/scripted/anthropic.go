@@ -33,7 +33,10 @@ func (anthropic) parse(_ *http.Request, body []byte) Request {
 	fields := gjson.ParseBytes(body).Map()
 	r := Request{Model: fields["model"].Str, System: strings.Join(textsOf(fields["system"]), "\n"), streamed: fields["stream"].Bool()}
 	for tool := range fields["tools"].Values() {
-		r.Tools = append(r.Tools, Tool{Name: tool.Get("name").Str, Description: tool.Get("description").Str, Schema: tool.Get("input_schema").Raw})
+		r.Tools = append(
+			r.Tools,
+			Tool{Name: tool.Get("name").Str, Description: tool.Get("description").Str, Schema: tool.Get("input_schema").Raw},
+		)
 	}
 	for message := range fields["messages"].Values() {
 		switch content := message.Get("content"); message.Get("role").Str {
@@ -77,7 +80,8 @@ type anthropicReply struct {
 }
 
 func (r *anthropicReply) event(kind string, fields object) {
-	if fields["type"] = kind; r.streamed {
+	fields["type"] = kind
+	if r.streamed {
 		sendEvent(r.w, kind, encode(fields))
 	}
 }
@@ -102,7 +106,13 @@ func (r *anthropicReply) say(text string) {
 }
 
 func (r *anthropicReply) think(text string) {
-	r.block(object{"type": "thinking", "thinking": ""}, object{"thinking": text, "signature": "c2NyaXB0ZWQ="}, "thinking_delta", "thinking", text)
+	r.block(
+		object{"type": "thinking", "thinking": ""},
+		object{"thinking": text, "signature": "c2NyaXB0ZWQ="},
+		"thinking_delta",
+		"thinking",
+		text,
+	)
 }
 
 func (r *anthropicReply) call(tool string, args []byte) {
@@ -115,7 +125,8 @@ func (r *anthropicReply) end(u usage) {
 	r.event("message_delta", object{"delta": object{"stop_reason": r.stopReason}, "usage": object{"output_tokens": u.output}})
 	r.event("message_stop", object{})
 	if !r.streamed {
-		r.message["content"], r.message["stop_reason"] = r.blocks, r.stopReason
+		r.message["content"] = r.blocks
+		r.message["stop_reason"] = r.stopReason
 		r.message["usage"] = object{"input_tokens": u.input, "output_tokens": u.output}
 		writeJSON(r.w, http.StatusOK, r.message)
 	}

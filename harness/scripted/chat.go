@@ -35,7 +35,10 @@ func (chat) parse(_ *http.Request, body []byte) Request {
 	if !fields["tool_choice"].IsObject() { // a forced call is how the agent asks for a title
 		for tool := range fields["tools"].Values() {
 			function := tool.Get("function")
-			r.Tools = append(r.Tools, Tool{Name: function.Get("name").Str, Description: function.Get("description").Str, Schema: function.Get("parameters").Raw})
+			r.Tools = append(
+				r.Tools,
+				Tool{Name: function.Get("name").Str, Description: function.Get("description").Str, Schema: function.Get("parameters").Raw},
+			)
 		}
 	}
 	for message := range fields["messages"].Values() {
@@ -99,7 +102,8 @@ func (r *chatReply) think(text string) { r.text("reasoning_content", text) }
 
 func (r *chatReply) call(tool string, args []byte) {
 	calls := []object{{"index": 0, "id": newID("call_"), "type": "function", "function": object{"name": tool, "arguments": string(args)}}}
-	r.message["tool_calls"], r.finishReason = calls, "tool_calls"
+	r.message["tool_calls"] = calls
+	r.finishReason = "tool_calls"
 	r.delta("tool_calls", calls)
 }
 

@@ -33,7 +33,11 @@ func (gemini) spellings(step *Step, _ *Request) []spelling {
 func (gemini) parse(request *http.Request, body []byte) Request {
 	fields := gjson.ParseBytes(body).Map()
 	model, method, _ := strings.Cut(path.Base(request.URL.Path), ":")
-	r := Request{Model: model, System: strings.Join(textsOf(fields["systemInstruction"].Get("parts")), "\n"), streamed: method == "streamGenerateContent"}
+	r := Request{
+		Model:    model,
+		System:   strings.Join(textsOf(fields["systemInstruction"].Get("parts")), "\n"),
+		streamed: method == "streamGenerateContent",
+	}
 	for group := range fields["tools"].Values() {
 		for tool := range group.Get("functionDeclarations").Values() {
 			schema := cmp.Or(tool.Get("parametersJsonSchema").Raw, tool.Get("parameters").Raw)
@@ -74,12 +78,14 @@ type geminiReply struct {
 }
 
 func (r *geminiReply) response(candidate object) object {
-	candidate["content"], r.parts = object{"role": "model", "parts": r.parts}, nil
+	candidate["content"] = object{"role": "model", "parts": r.parts}
+	r.parts = nil
 	return object{"responseId": r.id, "modelVersion": r.request.Model, "candidates": []object{candidate}}
 }
 
 func (r *geminiReply) part(part object) {
-	if r.parts = append(r.parts, part); r.request.streamed {
+	r.parts = append(r.parts, part)
+	if r.request.streamed {
 		sendEvent(r.w, "", encode(r.response(object{})))
 	}
 }
@@ -101,7 +107,11 @@ func (r *geminiReply) call(tool string, args []byte) {
 
 func (r *geminiReply) end(u usage) {
 	// Gemini CLI's subagents must hand in their answer with a call.
-	if tool, args, err := toolCall([]spelling{{"complete_task", object{"result": object{"response": r.said}}}}, r.request); err == nil && !r.called {
+	if tool, args, err := toolCall(
+		[]spelling{{"complete_task", object{"result": object{"response": r.said}}}},
+		r.request,
+	); err == nil &&
+		!r.called {
 		r.call(tool, args)
 	}
 	r.parts = append(r.parts, object{"text": ""})

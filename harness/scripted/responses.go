@@ -15,7 +15,9 @@ type responses struct{}
 func (responses) serves(path string) bool { return path == "/v1/responses" }
 
 // codexContext matches what Codex itself writes in the user's name.
-var codexContext = regexp.MustCompile(`^(# AGENTS\.md instructions|</?(environment_context|turn_aborted|subagent_notification|recommended_plugins|skill|image)\b)`)
+var codexContext = regexp.MustCompile(
+	`^(# AGENTS\.md instructions|</?(environment_context|turn_aborted|subagent_notification|recommended_plugins|skill|image)\b)`,
+)
 
 func (responses) parse(_ *http.Request, body []byte) Request {
 	fields := gjson.ParseBytes(body).Map()
@@ -53,7 +55,10 @@ func (r *Request) offer(namespace string, tools gjson.Result) {
 		if tool.Get("type").Str == "namespace" {
 			r.offer(strings.TrimPrefix(name+".", "functions."), tool.Get("tools"))
 		} else {
-			r.Tools = append(r.Tools, Tool{Name: namespace + name, Description: tool.Get("description").Str, Schema: tool.Get("parameters").Raw})
+			r.Tools = append(
+				r.Tools,
+				Tool{Name: namespace + name, Description: tool.Get("description").Str, Schema: tool.Get("parameters").Raw},
+			)
 		}
 	}
 }
@@ -64,7 +69,8 @@ func (responses) refuse(w http.ResponseWriter, status int, message string) {
 	case status == http.StatusUnauthorized:
 		problem["code"] = "invalid_api_key"
 	case status == http.StatusTooManyRequests:
-		problem["type"], problem["code"] = "requests", "rate_limit_exceeded"
+		problem["type"] = "requests"
+		problem["code"] = "rate_limit_exceeded"
 		w.Header().Set("Retry-After", "1")
 	case status >= http.StatusInternalServerError:
 		problem["type"] = "server_error"

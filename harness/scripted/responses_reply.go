@@ -18,7 +18,9 @@ type responsesReply struct {
 }
 
 func (r *responsesReply) event(kind string, fields object) {
-	if fields["type"], fields["sequence_number"] = kind, r.events; r.streamed {
+	fields["type"] = kind
+	fields["sequence_number"] = r.events
+	if r.streamed {
 		sendEvent(r.w, kind, encode(fields))
 	}
 	r.events++
@@ -32,7 +34,8 @@ func (r *responsesReply) item(empty, whole object, content func(send func(kind s
 	r.event("response.output_item.added", object{"output_index": index, "item": empty})
 	if content != nil {
 		content(func(kind string, fields object) {
-			fields["output_index"], fields["item_id"] = index, empty["id"]
+			fields["output_index"] = index
+			fields["item_id"] = empty["id"]
 			r.event("response."+kind, fields)
 		})
 	}
@@ -72,17 +75,33 @@ func (r *responsesReply) think(text string) {
 
 func (r *responsesReply) call(tool string, args []byte) {
 	empty := object{"type": "function_call", "id": newID("fc_"), "call_id": newID("call_"), "name": tool}
-	field, events, text := "arguments", "function_call_arguments", string(args)
+	field := "arguments"
+	events := "function_call_arguments"
+	text := string(args)
 	if namespace, name, within := strings.Cut(tool, "."); within {
-		empty["namespace"], empty["name"] = namespace, name
+		empty["namespace"] = namespace
+		empty["name"] = name
 	}
 	switch {
 	case tool == "tool_search":
-		r.item(object{"type": "tool_search_call", "id": newID("tsc_"), "call_id": newID("call_"), "execution": "client", "arguments": gjson.Parse(text).Value()}, nil, nil)
+		r.item(
+			object{
+				"type":      "tool_search_call",
+				"id":        newID("tsc_"),
+				"call_id":   newID("call_"),
+				"execution": "client",
+				"arguments": gjson.Parse(text).Value(),
+			},
+			nil,
+			nil,
+		)
 		return
 	case slices.Contains(freeformTools, tool) && gjson.Get(text, "input").Exists():
-		empty["type"], empty["id"] = "custom_tool_call", newID("ctc_")
-		field, events, text = "input", "custom_tool_call_input", gjson.Get(text, "input").Str
+		empty["type"] = "custom_tool_call"
+		empty["id"] = newID("ctc_")
+		field = "input"
+		events = "custom_tool_call_input"
+		text = gjson.Get(text, "input").Str
 	}
 	empty[field] = ""
 	r.item(empty, object{field: text}, func(send func(string, object)) {
@@ -94,7 +113,8 @@ func (r *responsesReply) call(tool string, args []byte) {
 }
 
 func (r *responsesReply) end(u usage) {
-	r.response["status"], r.response["output"] = "completed", r.items
+	r.response["status"] = "completed"
+	r.response["output"] = r.items
 	r.response["usage"] = object{
 		"input_tokens": u.input, "output_tokens": u.output, "total_tokens": u.input + u.output,
 		"input_tokens_details": object{"cached_tokens": 0}, "output_tokens_details": object{"reasoning_tokens": 0},

@@ -35,8 +35,15 @@ func (responses) spellings(step *Step, request *Request) []spelling {
 		return delegation(step.Delegate, request)
 	default:
 		server := step.server()
-		all := []spelling{{"mcp__" + identifier(server) + "." + identifier(step.Call), step.Args}, {server + "_" + step.Call, step.Args}, {step.Call, step.Args}}
-		if slices.ContainsFunc(request.Tools, func(t Tool) bool { return t.Name == "exec" && strings.Contains(t.Description, "### `"+step.Call+"`") }) {
+		all := []spelling{
+			{"mcp__" + identifier(server) + "." + identifier(step.Call), step.Args},
+			{server + "_" + step.Call, step.Args},
+			{step.Call, step.Args},
+		}
+		if slices.ContainsFunc(
+			request.Tools,
+			func(t Tool) bool { return t.Name == "exec" && strings.Contains(t.Description, "### `"+step.Call+"`") },
+		) {
 			all = append(all, inCode("text(await tools."+step.Call+"(%s))", step.Args))
 		}
 		return all
@@ -99,7 +106,8 @@ func (r *Request) toolOutput(item gjson.Result) {
 	if len(texts) > 0 {
 		texts[0] = codexFrame.ReplaceAllString(texts[0], "")
 	}
-	if r.result(texts); !spawnResult.MatchString(r.Result) {
+	r.result(texts)
+	if !spawnResult.MatchString(r.Result) {
 		r.Replies++
 	}
 	if answer := gjson.Get(r.Result, "status.*.completed"); answer.Type == gjson.String {
@@ -115,7 +123,8 @@ func (r *Request) agentMessage(content gjson.Result) {
 	case strings.Contains(header, "NEW_TASK"):
 		r.user([]string{payload})
 	case spawnResult.MatchString(r.Result): // it came so soon that there is nothing to wait for
-		r.Result, r.Replies = payload, r.Replies+1
+		r.Result = payload
+		r.Replies = r.Replies + 1
 	default:
 		r.Result = payload
 	}

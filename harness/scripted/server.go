@@ -100,7 +100,8 @@ func (m *Model) Listen(address string) (*Server, error) {
 func (s *Server) Env() map[string]string {
 	env := map[string]string{}
 	for _, vendor := range broker.Vendors {
-		env[vendor.BaseURLVariable], env[vendor.KeyVariables[0]] = s.URL+vendor.BasePath, s.key
+		env[vendor.BaseURLVariable] = s.URL + vendor.BasePath
+		env[vendor.KeyVariables[0]] = s.key
 	}
 	return env
 }
@@ -161,7 +162,10 @@ func (m *Model) plan(api dialect, request *Request) ([]action, int, error) {
 	}
 	steps, fits := m.Script.reply(request.Prompt, request.Replies)
 	if !fits {
-		return nil, http.StatusBadRequest, fmt.Errorf("the script has no turn for the message %.200q; a turn without `when` fits any", request.Prompt)
+		return nil, http.StatusBadRequest, fmt.Errorf(
+			"the script has no turn for the message %.200q; a turn without `when` fits any",
+			request.Prompt,
+		)
 	}
 	fill := strings.NewReplacer("{{prompt}}", request.Prompt, "{{result}}", request.Result).Replace
 	var actions []action
@@ -177,7 +181,8 @@ func (m *Model) plan(api dialect, request *Request) ([]action, int, error) {
 				return nil, http.StatusBadRequest, err
 			}
 		}
-		actions, answers = append(actions, next), answers || next.say != "" || next.tool != ""
+		actions = append(actions, next)
+		answers = answers || next.say != "" || next.tool != ""
 	}
 	if !answers { // agents ask again after an empty reply
 		actions = append(actions, action{say: "Done."})

@@ -33,7 +33,8 @@ func inOpenCode(step *Step) spelling {
 
 // filled returns a copy of the step with fill applied to the texts of its call.
 func (s Step) filled(fill func(string) string) *Step {
-	s.Run, s.Delegate = fill(s.Run), fill(s.Delegate)
+	s.Run = fill(s.Run)
+	s.Delegate = fill(s.Delegate)
 	if s.Write != nil {
 		s.Write = &File{Path: fill(s.Write.Path), Content: fill(s.Write.Content)}
 	}
@@ -74,5 +75,9 @@ func toolCall(candidates []spelling, request *Request) (tool string, args []byte
 	for i, tool := range request.Tools {
 		offered[i] = tool.Name
 	}
-	return "", nil, fmt.Errorf("the script needs the tool %q, but the agent offers only %s", candidates[len(candidates)-1].tool, strings.Join(offered, ", "))
+	return "", nil, fmt.Errorf(
+		"the script needs the tool %q, but the agent offers only %s",
+		candidates[len(candidates)-1].tool,
+		strings.Join(offered, ", "),
+	)
 }

@@ -71,8 +71,11 @@ func textsOf(content gjson.Result) []string {
 // agent wrote that text itself.
 func (r *Request) user(texts []string) {
 	for _, text := range texts {
-		if text = strings.TrimSpace(text); text != "" && !strings.HasPrefix(text, "<system-reminder>") {
-			r.Prompt, r.Replies, r.Result = text, 0, ""
+		text = strings.TrimSpace(text)
+		if text != "" && !strings.HasPrefix(text, "<system-reminder>") {
+			r.Prompt = text
+			r.Replies = 0
+			r.Result = ""
 		}
 	}
 }

@@ -87,7 +87,10 @@ func (r *Reader) extract(top, dir string) (err error) {
 
 // classify blames the archive for all but the disk's own errors.
 func classify(err error) error {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok && slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS}, errno) {
+	if errno, ok := errors.AsType[syscall.Errno](
+		err,
+	); ok &&
+		slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS}, errno) {
 		return err
 	}
 	return fmt.Errorf("%w: %s", ErrInvalid, err.Error())
@@ -95,7 +98,8 @@ func classify(err error) error {
 
 func (e *extraction) leave() {
 	if e.parent != nil {
-		_, _ = e.parent.Close(), e.parentFile.Close()
+		_ = e.parent.Close()
+		_ = e.parentFile.Close()
 		e.parent = nil
 	}
 }
@@ -104,7 +108,8 @@ func (e *extraction) enter(dir string) (err error) {
 	if e.parent != nil && e.parentName == dir {
 		return nil
 	}
-	if e.leave(); dir != "." {
+	e.leave()
+	if dir != "." {
 		if err := e.root.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
@@ -132,7 +137,8 @@ func (e *extraction) add(header *tar.Header, content io.Reader) error {
 	if err := e.enter(path.Dir(name)); err != nil {
 		return err
 	}
-	base, mode := path.Base(name), fs.FileMode(header.Mode).Perm()
+	base := path.Base(name)
+	mode := fs.FileMode(header.Mode).Perm()
 	if header.Typeflag == tar.TypeDir {
 		e.dirs = append(e.dirs, dirEntry{name, mode, header.ModTime.UnixNano()})
 		return e.parent.MkdirAll(base, 0o700)

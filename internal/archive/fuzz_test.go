@@ -34,7 +34,8 @@ func pack(listing string) []byte {
 			}
 		}
 	}
-	_, _ = entries.Close(), zipped.Close()
+	_ = entries.Close()
+	_ = zipped.Close()
 	return packed.Bytes()
 }
 
@@ -73,7 +74,8 @@ func FuzzInstall(f *testing.F) {
 	top := f.TempDir()
 	// However many times a name climbs, it stays in the test's own directory.
 	dir := filepath.Join(top, strings.Repeat("d/", 8))
-	target, outside := filepath.Join(dir, "target"), filepath.Join(dir, "outside")
+	target := filepath.Join(dir, "target")
+	outside := filepath.Join(dir, "outside")
 	f.Fuzz(func(t *testing.T, listing string, merge bool, cut uint8) {
 		if strings.Count(listing, "..") > 4 || len(listing) > 2000 || namesAbsolutePath(listing) {
 			return
@@ -83,8 +85,10 @@ func FuzzInstall(f *testing.F) {
 			rig.WriteFile(t, dir, name, "old")
 		}
 		rig.Check(t, os.Symlink(outside, filepath.Join(target, "out")))
-		around, inside := describe(t, top, target), describe(t, target, "")
-		packed, mode := pack(strings.ReplaceAll(listing, "OUTSIDE", outside)), archive.Replace
+		around := describe(t, top, target)
+		inside := describe(t, target, "")
+		packed := pack(strings.ReplaceAll(listing, "OUTSIDE", outside))
+		mode := archive.Replace
 		if merge {
 			mode = archive.Merge
 		}

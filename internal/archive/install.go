@@ -122,7 +122,8 @@ func moveInto(from, to string, mode Mode, staging string) error {
 	wanted := map[string]bool{}
 	for _, entry := range incoming {
 		wanted[entry.Name()] = true
-		source, destination := filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())
+		source := filepath.Join(from, entry.Name())
+		destination := filepath.Join(to, entry.Name())
 		existing, absent := os.Lstat(destination)
 		switch {
 		case absent == nil && existing.IsDir() && entry.IsDir():

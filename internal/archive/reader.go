@@ -44,7 +44,8 @@ func (r *Reader) peek() (*tar.Header, error) {
 		r.ended = true
 		return nil, nil
 	}
-	if r.count++; err == nil && r.count > MaxEntries {
+	r.count++
+	if err == nil && r.count > MaxEntries {
 		err = fmt.Errorf("it has more than %d entries", MaxEntries)
 	}
 	if err != nil {
@@ -65,7 +66,8 @@ func (r *Reader) nextBelow(top string) (*tar.Header, error) {
 		if !inside {
 			return nil, nil
 		}
-		if header.Name = "./" + below; header.Typeflag == tar.TypeLink {
+		header.Name = "./" + below
+		if header.Typeflag == tar.TypeLink {
 			header.Linkname = strings.TrimPrefix(header.Linkname, top+"/")
 		}
 	}

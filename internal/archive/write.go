@@ -65,10 +65,12 @@ func (w *Writer) add(from files, source, name string) error {
 	header := &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime().Truncate(1e9)}
 	switch {
 	case info.Mode().IsRegular():
-		header.Typeflag, header.Size = tar.TypeReg, info.Size()
+		header.Typeflag = tar.TypeReg
+		header.Size = info.Size()
 		return w.addFile(from, source, header)
 	case info.IsDir():
-		header.Typeflag, header.Name = tar.TypeDir, name+"/"
+		header.Typeflag = tar.TypeDir
+		header.Name = name + "/"
 	case info.Mode().Type() == fs.ModeSymlink:
 		if header.Linkname, err = from.Readlink(source); err != nil {
 			return err

@@ -36,7 +36,8 @@ func (b *body) Read(p []byte) (int, error) {
 		}
 	}
 	n, err := b.stream.Read(p)
-	if b.missing -= int64(n); errors.Is(err, io.EOF) && b.missing > 0 {
+	b.missing -= int64(n)
+	if errors.Is(err, io.EOF) && b.missing > 0 {
 		return n, io.ErrUnexpectedEOF
 	}
 	return n, err
@@ -57,7 +58,12 @@ func ReadBody(ctx *fasthttp.RequestCtx, limit int) ([]byte, bool) {
 	}
 	switch {
 	case length > limit:
-		Refuse(ctx, fasthttp.StatusRequestEntityTooLarge, "body_too_large", fmt.Sprintf("the body is longer than the limit of %d MiB", limit>>20))
+		Refuse(
+			ctx,
+			fasthttp.StatusRequestEntityTooLarge,
+			"body_too_large",
+			fmt.Sprintf("the body is longer than the limit of %d MiB", limit>>20),
+		)
 	case err != nil:
 		Refuse(ctx, fasthttp.StatusBadRequest, "body_incomplete", "the body could not be read to its end: "+err.Error())
 	default:

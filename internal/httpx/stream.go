@@ -36,7 +36,8 @@ func NewStream(ctx *fasthttp.RequestCtx) *Stream {
 	TakeOver(ctx, nil)
 	header := &ctx.Response.Header
 	chunked := ctx.Request.Header.IsHTTP11()
-	if header.SetContentLength(-1); !chunked {
+	header.SetContentLength(-1)
+	if !chunked {
 		header.Del(fasthttp.HeaderTransferEncoding)
 	}
 	header.SetConnectionClose()
@@ -48,7 +49,8 @@ func NewSizedStream(ctx *fasthttp.RequestCtx, length int64) *Stream {
 	s := NewStream(ctx)
 	if length >= 0 {
 		ctx.Response.Header.SetContentLength(int(length))
-		s.header, s.chunked = ctx.Response.Header.AppendBytes(nil), false
+		s.header = ctx.Response.Header.AppendBytes(nil)
+		s.chunked = false
 	}
 	return s
 }
@@ -134,7 +136,8 @@ func stateOf(conn net.Conn) peerState {
 func Splice(a, b io.ReadWriteCloser) {
 	pass := func(to, from io.ReadWriteCloser) {
 		_, _ = io.Copy(to, from) // the other side sees the end either way
-		_, _ = to.Close(), from.Close()
+		_ = to.Close()
+		_ = from.Close()
 	}
 	var passing sync.WaitGroup
 	passing.Go(func() { pass(a, b) })

@@ -16,20 +16,25 @@ var shortEscapes = [256]byte{'"': '"', '\\': '\\', '\n': 'n', '\r': 'r', '\t': '
 func AppendEscaped[Text string | []byte](dst []byte, text Text) (_ []byte, valid bool) {
 	for valid = true; len(text) > 0; {
 		plain := plainBytes(text)
-		dst, text = append(dst, text[:plain]...), text[plain:]
+		dst = append(dst, text[:plain]...)
+		text = text[plain:]
 		for len(text) > 0 && shortEscapes[text[0]] != 0 {
-			dst, text = append(dst, '\\', shortEscapes[text[0]]), text[1:]
+			dst = append(dst, '\\', shortEscapes[text[0]])
+			text = text[1:]
 		}
 		if len(text) == 0 || isPlain(text[0]) {
 			continue
 		}
 		// Where there is one rarer byte there are usually more, so the library gets a good piece.
-		piece, last := text[:pieceEnd(text)], len(dst)-1
+		piece := text[:pieceEnd(text)]
+		last := len(dst) - 1
 		kept := dst[last]
 		var err error
 		dst, err = jsontext.AppendQuote(dst[:last], piece)
 		dst[last] = kept // in place of the opening quote
-		dst, text, valid = dst[:len(dst)-1], text[len(piece):], valid && err == nil
+		dst = dst[:len(dst)-1]
+		text = text[len(piece):]
+		valid = valid && err == nil
 	}
 	return dst, valid
 }

@@ -63,7 +63,8 @@ func TestLongLinesKeepEveryByte(t *testing.T) {
 		return `"` + text.String() + `"`
 	}
 	for range 40 {
-		first, second := quoted(), quoted()
+		first := quoted()
+		second := quoted()
 		inner := `{"n":1,"list":[` + second + `,"short"]}`
 		var want [2]string
 		if err := json.Unmarshal([]byte("["+first+","+second+"]"), &want); err != nil {

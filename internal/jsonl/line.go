@@ -107,7 +107,8 @@ var buffers = sync.Pool{New: func() any { return new(pieceBuffers) }}
 func (l *longLine) read(value gjson.Result, trim int64, decode bool, yield func(string) bool) {
 	scratch := buffers.Get().(*pieceBuffers)
 	defer buffers.Put(scratch)
-	from, to := l.offset(value.Index)+trim, l.offset(value.Index+len(value.Raw))-trim
+	from := l.offset(value.Index) + trim
+	to := l.offset(value.Index+len(value.Raw)) - trim
 	for from < to {
 		piece := scratch.quoted[1 : 1+min(to-from, pieceBytes)]
 		if _, err := io.ReadFull(io.NewSectionReader(l.file, from, to-from), piece); err != nil {
@@ -130,7 +131,8 @@ func (l *longLine) read(value gjson.Result, trim int64, decode bool, yield func(
 // unquote decodes the n bytes after quoted[0]. Bytes that are not UTF-8 become
 // U+FFFD; a piece with a malformed escape is returned as it is.
 func (b *pieceBuffers) unquote(n int) []byte {
-	b.quoted[0], b.quoted[n+1] = '"', '"'
+	b.quoted[0] = '"'
+	b.quoted[n+1] = '"'
 	decoded, err := jsontext.AppendUnquote(b.decoded[:0], b.quoted[:n+2])
 	if err != nil && !gjson.ValidBytes(b.quoted[:n+2]) {
 		return b.quoted[1 : n+1]

@@ -68,13 +68,16 @@ func (l *longLine) extendOutline(chunk []byte) {
 			l.outline = append(l.outline, before...)
 			if found {
 				l.outline = append(l.outline, '"')
-				l.inString, l.stringStart, l.stringBytes = true, len(l.outline), 0
+				l.inString = true
+				l.stringStart = len(l.outline)
+				l.stringBytes = 0
 			}
 			chunk = after
 			continue
 		}
 		end := l.closingQuote(chunk)
-		if l.stringBytes += int64(end); l.stringBytes <= maxKeptStringBytes {
+		l.stringBytes += int64(end)
+		if l.stringBytes <= maxKeptStringBytes {
 			l.outline = append(l.outline, chunk[:end]...)
 		}
 		if end == len(chunk) {
@@ -102,7 +105,8 @@ func (l *longLine) closeString() {
 func (l *longLine) closingQuote(chunk []byte) int {
 	from := 0
 	if l.escaped {
-		from, l.escaped = 1, false
+		from = 1
+		l.escaped = false
 	}
 	for {
 		i := bytes.IndexByte(chunk[from:], '"')
@@ -132,6 +136,7 @@ func (l *longLine) finish() Line {
 	if l.err == nil {
 		line = parse(l.outline)
 	}
-	line.Bytes, line.long = l.size, l
+	line.Bytes = l.size
+	line.long = l
 	return line
 }

@@ -56,7 +56,8 @@ func (r *Reader) Fill() error {
 	default:
 		r.buffer = append(r.buffer[:0], rest...)
 	}
-	r.start, r.scanned = 0, len(r.buffer)
+	r.start = 0
+	r.scanned = len(r.buffer)
 	n, err := r.source.Read(r.buffer[len(r.buffer):cap(r.buffer)])
 	r.buffer = r.buffer[:len(r.buffer)+n]
 	r.ended = err != nil
@@ -75,7 +76,8 @@ func (r *Reader) Next() *Line {
 		}
 		if r.long != nil {
 			r.long.add(text)
-			r.line, r.long = r.long.finish(), nil
+			r.line = r.long.finish()
+			r.long = nil
 		} else if trimmed := bytes.TrimSpace(text); len(trimmed) > 0 {
 			r.line = parse(trimmed)
 			r.line.Bytes = int64(len(text))
@@ -96,7 +98,8 @@ func (r *Reader) cut() (text []byte, terminated, ok bool) {
 	}
 	r.scanned = len(r.buffer)
 	if r.ended && (r.start < len(r.buffer) || r.long != nil) {
-		text, r.start = r.buffer[r.start:], len(r.buffer)
+		text = r.buffer[r.start:]
+		r.start = len(r.buffer)
 		return text, false, true
 	}
 	return nil, false, false

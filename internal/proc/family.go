@@ -67,7 +67,8 @@ func end(chosen func(Family) bool, grace time.Duration) {
 	known := map[int]uint64{}
 	began := time.Now()
 	for pause := goneCheckInterval; ; pause = min(2*pause, 10*goneCheckInterval) {
-		members, waited := members(chosen, known), time.Since(began)
+		members := members(chosen, known)
+		waited := time.Since(began)
 		if len(members) == 0 || waited > grace+killPatience {
 			return
 		}

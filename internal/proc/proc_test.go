@@ -64,7 +64,8 @@ func TestEndFindsEveryDescendant(t *testing.T) {
 	if !alive(bystander) {
 		t.Fatal("another family was ended")
 	}
-	if owner.End(time.Second); alive(bystander) {
+	owner.End(time.Second)
+	if alive(bystander) {
 		t.Error("the owner's End left a process")
 	}
 }

@@ -36,7 +36,8 @@ func (f Family) Run(ctx context.Context, spec Spec, streams Streams) (int, error
 			return nil
 		}
 		output, file, err := NewOutput()
-		outputs, errs = append(outputs, output), append(errs, err)
+		outputs = append(outputs, output)
+		errs = append(errs, err)
 		copying.Go(func() {
 			defer output.Abandon()
 			if _, err := io.Copy(destination, output); err != nil {
@@ -46,12 +47,14 @@ func (f Family) Run(ctx context.Context, spec Spec, streams Streams) (int, error
 		return file
 	}
 	spec.Stdout = connect(streams.Stdout)
-	if spec.Stderr = spec.Stdout; streams.Stderr != streams.Stdout {
+	spec.Stderr = spec.Stdout
+	if streams.Stderr != streams.Stdout {
 		spec.Stderr = connect(streams.Stderr)
 	}
 	if streams.Stdin != nil {
 		reading, writing, err := os.Pipe()
-		spec.Stdin, errs = reading, append(errs, err)
+		spec.Stdin = reading
+		errs = append(errs, err)
 		defer writing.Close()
 		go func() {
 			_, _ = io.Copy(writing, streams.Stdin) // a command need not read its input
@@ -59,7 +62,9 @@ func (f Family) Run(ctx context.Context, spec Spec, streams Streams) (int, error
 		}()
 	}
 	if err := errors.Join(errs...); err != nil {
-		_, _, _ = spec.Stdin.Close(), spec.Stdout.Close(), spec.Stderr.Close()
+		_ = spec.Stdin.Close()
+		_ = spec.Stdout.Close()
+		_ = spec.Stderr.Close()
 		return 0, err
 	}
 	process, err := f.Start(spec)

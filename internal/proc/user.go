@@ -23,7 +23,8 @@ type User struct {
 func CurrentUser() User {
 	u := User{Name: strconv.Itoa(os.Geteuid()), Home: os.Getenv("HOME"), UID: os.Geteuid(), GID: os.Getegid()}
 	if account, err := user.LookupId(u.Name); err == nil {
-		u.Name, u.Home = account.Username, cmp.Or(u.Home, account.HomeDir)
+		u.Name = account.Username
+		u.Home = cmp.Or(u.Home, account.HomeDir)
 	}
 	return u
 }
@@ -38,7 +39,8 @@ func LookupUser(name string) (User, error) {
 	u := User{Name: name, UID: int(uid), GID: int(uid)}
 	var groups []uint32
 	if account, err := lookup(name); err == nil {
-		u.Name, u.Home = account.Username, account.HomeDir
+		u.Name = account.Username
+		u.Home = account.HomeDir
 		u.UID, _ = strconv.Atoi(account.Uid)
 		u.GID, _ = strconv.Atoi(account.Gid)
 		ids, _ := account.GroupIds() // an image may have no group file

@@ -38,15 +38,18 @@ func FuzzRedaction(f *testing.F) {
 				t.Fatalf("%q gives %q, want %q", text, whole, want)
 			}
 		}
-		stream, joined := r.Stream(), ""
+		stream := r.Stream()
+		joined := ""
 		for i := 0; text != ""; i++ {
 			n := 1
 			if len(cuts) > 0 {
 				n = min(len(text), 1+int(cuts[i%len(cuts)]))
 			}
-			joined, text = joined+stream.Push(text[:n]), text[n:]
+			joined = joined + stream.Push(text[:n])
+			text = text[n:]
 		}
-		if joined += stream.Flush(); joined != whole {
+		joined += stream.Flush()
+		if joined != whole {
 			t.Fatalf("pieces give %q, and the whole %q", joined, whole)
 		}
 	})

@@ -90,7 +90,8 @@ func spellings(secret string) []string {
 	all := []string{secret, string(quoted[1 : len(quoted)-1]), url.QueryEscape(secret)}
 	// Tools number, indent and re-terminate the lines of a key file.
 	for line := range strings.Lines(secret) {
-		if line = strings.TrimSpace(line); len(line) >= minLineBytes {
+		line = strings.TrimSpace(line)
+		if len(line) >= minLineBytes {
 			all = append(all, line)
 		}
 	}

@@ -68,17 +68,20 @@ func TestAnySplitGivesTheSameText(t *testing.T) {
 			pieces = append(pieces, []string{secret, secret[:random.IntN(len(secret))], word(random.IntN(9))}[random.IntN(3)])
 		}
 		text := strings.Join(pieces, "")
-		r, want := redact.New(secrets...), slowly(text, secrets)
+		r := redact.New(secrets...)
+		want := slowly(text, secrets)
 		if got := r.String(text); got != want {
 			t.Fatalf("secrets %q, text %q: whole gives %q, want %q", secrets, text, got, want)
 		}
-		stream, got := r.Stream(), ""
+		stream := r.Stream()
+		got := ""
 		for rest := text; rest != ""; {
 			n := min(len(rest), 1+random.IntN(7))
 			got += stream.Push(rest[:n])
 			rest = rest[n:]
 		}
-		if got += stream.Flush(); got != want {
+		got += stream.Flush()
+		if got != want {
 			t.Fatalf("secrets %q, text %q: pieces give %q, want %q", secrets, text, got, want)
 		}
 	}
@@ -99,7 +102,8 @@ func BenchmarkFiftySecrets(b *testing.B) {
 	for i := range 50 {
 		secrets = append(secrets, fmt.Sprintf("%c-token-%032d", 'A'+i, i))
 	}
-	r, text := redact.New(secrets...), strings.Repeat("The quick brown fox jumps over the lazy dog. ", 20000)
+	r := redact.New(secrets...)
+	text := strings.Repeat("The quick brown fox jumps over the lazy dog. ", 20000)
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
 		r.String(text)

@@ -27,7 +27,8 @@ func (s *Stream) Push(piece string) string {
 	text := s.held + piece
 	until := s.redactor.undecidedFrom(text)
 	safe, covered := s.redactor.hide(text, s.covered, until)
-	s.held, s.covered = strings.Clone(text[until:]), covered
+	s.held = strings.Clone(text[until:])
+	s.covered = covered
 	return safe
 }
 
@@ -37,7 +38,8 @@ func (s *Stream) Flush() string {
 		return ""
 	}
 	rest, _ := s.redactor.hide(s.held, s.covered, len(s.held))
-	s.held, s.covered = "", 0
+	s.held = ""
+	s.covered = 0
 	return rest
 }
 
@@ -47,6 +49,7 @@ func (s *Stream) Abort() string {
 	if len(s.held) < minRevealingBytes {
 		return s.Flush()
 	}
-	s.held, s.covered = "", 0
+	s.held = ""
+	s.covered = 0
 	return Marker
 }

@@ -64,7 +64,8 @@ func keepAsText(node *yaml.Node, seen map[*yaml.Node]bool) {
 	if node == nil || seen[node] {
 		return
 	}
-	if seen[node] = true; node.Tag == "!!timestamp" {
+	seen[node] = true
+	if node.Tag == "!!timestamp" {
 		node.Tag = "!!str"
 	}
 	for i, child := range node.Content {
@@ -83,8 +84,14 @@ func plainly(err error) string {
 		text = strings.Join(mismatch.Errors, "; ")
 	}
 	text = regexp.MustCompile(`field (.+?) not found in type [^;]+`).ReplaceAllString(text, `unknown key "$1"`)
-	text = regexp.MustCompile(`cannot unmarshal !!(.+?) into time.Duration`).ReplaceAllString(text, `$1 is not a duration with a unit, such as 30s`)
+	text = regexp.MustCompile(`cannot unmarshal !!(.+?) into time.Duration`).
+		ReplaceAllString(text, `$1 is not a duration with a unit, such as 30s`)
 	text = regexp.MustCompile(`cannot unmarshal !!(.+?) into [^;]+`).ReplaceAllString(text, `a $1 does not belong here`)
-	text = strings.Replace(text, "cannot start any token", "cannot start any token: a tab where YAML needs spaces, or an unquoted ` @ or %", 1)
+	text = strings.Replace(
+		text,
+		"cannot start any token",
+		"cannot start any token: a tab where YAML needs spaces, or an unquoted ` @ or %",
+		1,
+	)
 	return strings.TrimPrefix(text, "yaml: ")
 }

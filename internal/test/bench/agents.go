@@ -35,7 +35,8 @@ func withRealAgents(kind side) *server {
 
 func (o oneShot) request() *harness.Request {
 	request := withEcho(newRequest("hello"))
-	request.Harness, request.Model = o.harness, o.model
+	request.Harness = o.harness
+	request.Model = o.model
 	return request
 }
 
@@ -47,7 +48,8 @@ func (o oneShot) firstRun() float64 {
 
 // afterWarm returns the times to the first text of a first run, and of a follow-up.
 func (o oneShot) afterWarm() []float64 {
-	s, request := withRealAgents(berthd), o.request()
+	s := withRealAgents(berthd)
+	request := o.request()
 	defer s.stop()
 	var record event.Record
 	check(json.Unmarshal(s.post("/warm", request, nil).body, &record))
@@ -57,7 +59,8 @@ func (o oneShot) afterWarm() []float64 {
 
 func (o oneShot) followUps(kind side) trial {
 	return func() []float64 {
-		s, request := withRealAgents(kind), o.request()
+		s := withRealAgents(kind)
+		request := o.request()
 		defer s.stop()
 		s.run(request, nil).saying("hello")
 		return []float64{s.timeFollowUps(request)}
@@ -76,8 +79,10 @@ func warmClaudeAlone() []float64 {
 	env["PATH"] = rig.RealAgents()
 	command := exec.Command("env", "claude", "--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose",
 		"--include-partial-messages", "--model="+oneShots[0].model)
-	command.Env, command.Dir = harness.Environ(env), home
-	input, output := must(command.StdinPipe()), bufio.NewReader(must(command.StdoutPipe()))
+	command.Env = harness.Environ(env)
+	command.Dir = home
+	input := must(command.StdinPipe())
+	output := bufio.NewReader(must(command.StdoutPipe()))
 	check(command.Start())
 	turn := func() float64 {
 		c := newCapture(streamJSON, nil)

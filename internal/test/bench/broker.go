@@ -39,7 +39,8 @@ var streamingModel = sync.OnceValue(func() string {
 func brokerOverhead(kib int) []float64 {
 	s := start(berthd, map[string]string{"ANTHROPIC_BASE_URL": streamingModel()})
 	defer s.stop()
-	lent, gate := filepath.Join(s.dir, "lent"), filepath.Join(s.dir, "gate")
+	lent := filepath.Join(s.dir, "lent")
+	gate := filepath.Join(s.dir, "gate")
 	var run sync.WaitGroup
 	run.Go(func() {
 		script := fmt.Sprintf(`echo $ANTHROPIC_BASE_URL $ANTHROPIC_API_KEY >%[1]s.new && mv %[1]s.new %[1]s`, lent)
@@ -52,7 +53,8 @@ func brokerOverhead(kib int) []float64 {
 		time.Sleep(time.Millisecond)
 	}
 	url, key, _ := strings.Cut(strings.TrimSpace(string(must(content, err))), " ")
-	direct, brokered := newEndpoint(streamingModel()), newEndpoint(url)
+	direct := newEndpoint(streamingModel())
+	brokered := newEndpoint(url)
 	brokered.token = key
 	body := []byte(filled(logLine, kib<<10))
 	call := func(e endpoint) float64 {

@@ -78,7 +78,8 @@ func (c *capture) read(source io.Reader) (err error) {
 			c.body = append(c.body, make([]byte, 16<<10)...)[:len(c.body)]
 		}
 		var n int
-		if n, err = source.Read(c.body[len(c.body):cap(c.body)]); n > 0 {
+		n, err = source.Read(c.body[len(c.body):cap(c.body)])
+		if n > 0 {
 			c.body = c.body[:len(c.body)+n]
 			c.reads = append(c.reads, arrival{len(c.body), time.Now()})
 		}

@@ -14,11 +14,13 @@ import (
 )
 
 func throughCLI(deltas int) []float64 {
-	home, project := openDir(), openDir()
+	home := openDir()
+	project := openDir()
 	defer os.RemoveAll(home)
 	defer os.RemoveAll(project)
 	command := exec.Command(rig.Program("berth"), "run", "--host", "--yes", "--json", standin.Script(flood(deltas)))
-	command.Env, command.Dir = harness.Environ(agentEnv(home)), project
+	command.Env = harness.Environ(agentEnv(home))
+	command.Dir = project
 	return []float64{captureOutput(command, bareEvents, roomy()).saying(strings.Repeat(word, deltas))}
 }
 
@@ -36,7 +38,9 @@ func dockerMeasures(func(func())) []measure {
 
 // onDocker times real Claude Code from the command to its first text, in a new thread and again.
 func onDocker(files int) []float64 {
-	home, project, thread := openDir(), newCheckout(files), uuid.NewString()
+	home := openDir()
+	project := newCheckout(files)
+	thread := uuid.NewString()
 	defer os.RemoveAll(home)
 	defer os.RemoveAll(project)
 	berth := func(args ...string) *capture {

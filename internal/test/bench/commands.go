@@ -96,7 +96,8 @@ func execAlone(script string, buffer []byte) (string, float64) {
 
 // execTrue alternates call by call, since the differences are a small part of a shell's start.
 func execTrue() [][]float64 {
-	ours, theirs := start(berthd, nil), start(rivet, nil)
+	ours := start(berthd, nil)
+	theirs := start(rivet, nil)
 	defer ours.stop()
 	defer theirs.stop()
 	var columns [3]samples
@@ -111,7 +112,8 @@ func execTrue() [][]float64 {
 }
 
 func upload(s *server) []float64 {
-	content, path := roomy()[:transferMiB<<20], filepath.Join(s.dir, "upload")
+	content := roomy()[:transferMiB<<20]
+	path := filepath.Join(s.dir, "upload")
 	return []float64{medianOf(3, func() float64 {
 		took := s.post("/v1/files?path="+path, content, nil).took()
 		expect("the file's being whole", bytes.Equal(must(os.ReadFile(path)), content), true)

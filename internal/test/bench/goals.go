@@ -100,7 +100,10 @@ func bridges() measure {
 		timeCalls := func(count, atOnce int) standin.Timing {
 			return timingIn(r.run(withEcho(scripting(standin.Step{Do: standin.TimeCalls, Text: "echo", Count: count, Size: atOnce})), nil))
 		}
-		return []float64{milliseconds(time.Duration(timeCalls(calls/4, 1).Median)), calls / time.Duration(timeCalls(calls, 16).Total).Seconds()}
+		return []float64{
+			milliseconds(time.Duration(timeCalls(calls/4, 1).Median)),
+			calls / time.Duration(timeCalls(calls, 16).Total).Seconds(),
+		}
 	}
 	served := func(s *server) []float64 { return take(s) }
 	return byTurns([]row{

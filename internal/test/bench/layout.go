@@ -71,7 +71,8 @@ func byTurns(rows []row, columns ...trial) measure {
 				values = take()
 			}
 			for i := range rows {
-				if round[i] = append(round[i], none); i < len(values) {
+				round[i] = append(round[i], none)
+				if i < len(values) {
 					round[i][len(round[i])-1] = values[i]
 				}
 			}

@@ -81,7 +81,10 @@ func main() {
 	}
 	switch here := place(os.Getenv(placeVariable)); here {
 	case inNamespace:
-		needs := rig.Needs{Agents: []string{"claude", "codex", "opencode", "grok", "gemini"}, Programs: []string{"./cmd/berth", "./internal/test/bench/bare"}}
+		needs := rig.Needs{
+			Agents:   []string{"claude", "codex", "opencode", "grok", "gemini"},
+			Programs: []string{"./cmd/berth", "./internal/test/bench/bare"},
+		}
 		rig.Isolated(needs, func() int {
 			measureAll(chosen, here)
 			return 0
@@ -100,7 +103,8 @@ func main() {
 func choose(names []string) (chosen []group, err error) {
 	var known []string
 	for _, g := range groups {
-		if known = append(known, g.name); len(names) == 0 || slices.Contains(names, g.name) {
+		known = append(known, g.name)
+		if len(names) == 0 || slices.Contains(names, g.name) {
 			chosen = append(chosen, g)
 		}
 	}
@@ -123,7 +127,10 @@ func (p place) enter() *exec.Cmd {
 		env = append(env, rivetVariable+"="+install("rivet"))
 	}
 	command := exec.Command(args[0], args[1:]...)
-	command.Dir, command.Env, command.Stdout, command.Stderr = rig.Checkout(), env, os.Stdout, os.Stderr
+	command.Dir = rig.Checkout()
+	command.Env = env
+	command.Stdout = os.Stdout
+	command.Stderr = os.Stderr
 	return command
 }
 
@@ -150,7 +157,10 @@ func (g group) measure() {
 	}()
 	t := table{group: g.name, header: g.layout.header}
 	for _, m := range g.measures(func(cleanUp func()) { cleanUps = append(cleanUps, cleanUp) }) {
-		wanted := slices.ContainsFunc(m.rows, func(r row) bool { return strings.Contains(strings.ToLower(r.name), strings.ToLower(*match)) })
+		wanted := slices.ContainsFunc(
+			m.rows,
+			func(r row) bool { return strings.Contains(strings.ToLower(r.name), strings.ToLower(*match)) },
+		)
 		if !wanted {
 			for _, r := range m.rows {
 				t.rows = append(t.rows, []string{r.name})
@@ -173,7 +183,8 @@ func (m measure) take(rounds int) [][]samples {
 		rounds *= 3
 	}
 	fmt.Fprint(os.Stderr, m.rows[0].name)
-	began, taken := time.Now(), make([][]samples, len(m.rows))
+	began := time.Now()
+	taken := make([][]samples, len(m.rows))
 	for range rounds {
 		for i, values := range m.round() {
 			if taken[i] == nil {

@@ -78,7 +78,8 @@ func (o oneShot) firstText() float64 {
 	defer os.RemoveAll(home)
 	expand := strings.NewReplacer("$HOME", home, "$MODEL", model().URL).Replace
 	env := model().Env()
-	env["PATH"], env["HOME"] = rig.RealAgents(), home
+	env["PATH"] = rig.RealAgents()
+	env["HOME"] = home
 	for name, value := range o.env {
 		env[name] = expand(value)
 	}
@@ -87,7 +88,9 @@ func (o oneShot) firstText() float64 {
 		check(os.WriteFile(filepath.Join(home, name), []byte(expand(content)), 0o644))
 	}
 	command := exec.Command("env", append(strings.Fields(o.command), o.model)...)
-	command.Env, command.Dir, command.Stdin = harness.Environ(env), filepath.Join(home, "workspace"), strings.NewReader("hello")
+	command.Env = harness.Environ(env)
+	command.Dir = filepath.Join(home, "workspace")
+	command.Stdin = strings.NewReader("hello")
 	check(os.Mkdir(command.Dir, 0o755))
 	lines := bufio.NewScanner(must(command.StdoutPipe()))
 	lines.Buffer(nil, 16<<20)
@@ -97,7 +100,8 @@ func (o oneShot) firstText() float64 {
 	check(command.Start())
 	for lines.Scan() {
 		if piece := gjson.Get("["+lines.Text()+"]", o.text).Str; piece != "" {
-			text, first = text+piece, cmp.Or(first, time.Since(began))
+			text = text + piece
+			first = cmp.Or(first, time.Since(began))
 		}
 	}
 	check(command.Wait())

@@ -44,7 +44,8 @@ func newRequest(prompt string) *harness.Request {
 	request.Messages = []harness.Message{message("user", prompt)}
 	request.Workspace.Source.Type = "none"
 	request.SecretValues = map[string]string{"DATABASE_URL": "postgres://app:" + uuid.NewString() + "@db/app"}
-	request.ToolExecURL, request.ToolExecToken = orchestrator(), uuid.NewString()
+	request.ToolExecURL = orchestrator()
+	request.ToolExecToken = uuid.NewString()
 	return request
 }
 
@@ -57,7 +58,8 @@ func withEcho(request *harness.Request) *harness.Request {
 
 // followUp makes the request into its thread's next.
 func followUp(request *harness.Request, prompt string) *harness.Request {
-	request.RunID, request.ToolExecToken = uuid.NewString(), uuid.NewString()
+	request.RunID = uuid.NewString()
+	request.ToolExecToken = uuid.NewString()
 	request.Messages = append(request.Messages, message("assistant", "hello"), message("user", prompt))
 	return request
 }
@@ -96,7 +98,8 @@ func (p pipe) run(request *harness.Request, buffer []byte) *capture {
 func captureOutput(command *exec.Cmd, d dialect, buffer []byte) *capture {
 	var complaints strings.Builder
 	command.Stderr = &complaints
-	output, c := must(command.StdoutPipe()), newCapture(d, buffer)
+	output := must(command.StdoutPipe())
+	c := newCapture(d, buffer)
 	check(command.Start())
 	check(c.read(output))
 	if err := command.Wait(); err != nil {

@@ -113,7 +113,9 @@ func start(kind side, more map[string]string) *server {
 func (s *server) launch() {
 	log := must(os.Create(filepath.Join(s.dir, "log")))
 	defer log.Close()
-	s.process.Dir, s.process.Stderr, s.process.SysProcAttr = s.dir, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	s.process.Dir = s.dir
+	s.process.Stderr = log
+	s.process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	began := time.Now()
 	check(s.process.Start())
 	for !s.answers() {

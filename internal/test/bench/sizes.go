@@ -104,9 +104,15 @@ func (s *server) timeHi(request *harness.Request) float64 {
 func manyTools(s *server, count int) []float64 {
 	request := scripting(sayHi)
 	for i := range count {
-		schema := fmt.Sprintf(`{"type":"object","required":["id"],"properties":{"id":{"type":"string","description":"The id of record %d."},`+
-			`"fields":{"type":"array","items":{"enum":["name","owner","status"]}},"limit":{"type":"integer","minimum":1}}}`, i)
-		request.Tools = append(request.Tools, toolexec.Descriptor{Name: fmt.Sprint("look_up_", i), Description: logLine, InputSchema: []byte(schema)})
+		schema := fmt.Sprintf(
+			`{"type":"object","required":["id"],"properties":{"id":{"type":"string","description":"The id of record %d."},`+
+				`"fields":{"type":"array","items":{"enum":["name","owner","status"]}},"limit":{"type":"integer","minimum":1}}}`,
+			i,
+		)
+		request.Tools = append(
+			request.Tools,
+			toolexec.Descriptor{Name: fmt.Sprint("look_up_", i), Description: logLine, InputSchema: []byte(schema)},
+		)
 	}
 	// A run fails unless its agent offers every tool.
 	return []float64{s.run(request, nil).saying("hi"), s.timeHi(request)}
@@ -137,7 +143,8 @@ func manySecrets(s *server, count int) []float64 {
 	request.Workspace.Secrets = map[string]harness.SecretRef{}
 	for i := range count {
 		name := fmt.Sprint("KEY_", i)
-		request.Workspace.Secrets[name], request.SecretValues[name] = harness.SecretRef{Name: name}, "sk_live_"+rand.Text()
+		request.Workspace.Secrets[name] = harness.SecretRef{Name: name}
+		request.SecretValues[name] = "sk_live_" + rand.Text()
 	}
 	return []float64{s.run(request, roomy()).saying(strings.Repeat(word, deltas))}
 }
@@ -151,7 +158,8 @@ func replays(s *server, deltas int) []float64 {
 	request := scripting(flood(deltas))
 	c := s.run(request, roomy())
 	c.saying(strings.Repeat(word, deltas))
-	events, route := withoutKeepAlives(c), "/runs/"+request.RunID+"/events"
+	events := withoutKeepAlives(c)
+	route := "/runs/" + request.RunID + "/events"
 	count := bytes.Count(events, []byte("\n"))
 	last := func(n int) float64 {
 		replay := s.get(fmt.Sprint(route, "?lastSeq=", count-n-1), roomy())
@@ -166,7 +174,8 @@ func replays(s *server, deltas int) []float64 {
 		}
 	})
 	expect("the client's text", text.String(), strings.Repeat(word, deltas))
-	whole, end := last(count), medianOf(6, func() float64 { return last(10) })
+	whole := last(count)
+	end := medianOf(6, func() float64 { return last(10) })
 	s.restart()
 	return []float64{whole, byClient, end, last(10)}
 }

@@ -25,7 +25,10 @@ func workerMeasures(cleanUp func(func())) []measure {
 	}
 	madeUp := func(view viewer, route string, count int) trial {
 		return func() []float64 {
-			c := view(newCapture(frames, roomy()), fmt.Sprintf("/bench/%s?count=%d&delta=%s", route, count, strings.ReplaceAll(word, " ", "+")))
+			c := view(
+				newCapture(frames, roomy()),
+				fmt.Sprintf("/bench/%s?count=%d&delta=%s", route, count, strings.ReplaceAll(word, " ", "+")),
+			)
 			return []float64{perSecond(count, c.saying(strings.Repeat(word, count)))}
 		}
 	}
@@ -36,8 +39,15 @@ func workerMeasures(cleanUp func(func())) []measure {
 		}, floodBy(w.bySocket), madeUp(w.bySocket, "baseline", deltas/20), madeUp(w.bySocket, "floor", deltas)),
 		byTurns([]row{{name: "Worker: events a second, by SSE", higherWins: true, goal: times(10)}},
 			floodBy(w.bySSE), madeUp(w.bySSE, "baseline", deltas/20), nil),
-		alone(w.atModelsPace, row{name: "Rows written for 1,000 events, at 50 a second"},
-			row{name: "Delay from the CLI's write to the viewer, p50", unit: " ms"}, row{name: "Delay from the CLI's write to the viewer, p99", unit: " ms"}),
+		alone(
+			w.atModelsPace,
+			row{name: "Rows written for 1,000 events, at 50 a second"},
+			row{
+				name: "Delay from the CLI's write to the viewer, p50",
+				unit: " ms",
+			},
+			row{name: "Delay from the CLI's write to the viewer, p99", unit: " ms"},
+		),
 		alone(func() []float64 {
 			timing := timingIn(w.play(w.bySocket, standin.Step{Do: standin.TimeCalls, Text: "echo", Count: 200, Size: 1}))
 			return []float64{milliseconds(time.Duration(timing.Median))}

@@ -33,9 +33,11 @@ type worker struct {
 func startWorker(cleanUp func(func())) *worker {
 	dir := openDir()
 	command := exec.Command(os.Getenv(nodeVariable), "scripts/bench.ts", helloScript(dir))
-	command.Dir, command.Stderr = filepath.Join(rig.Checkout(), "orchestrator-worker"), os.Stderr
+	command.Dir = filepath.Join(rig.Checkout(), "orchestrator-worker")
+	command.Stderr = os.Stderr
 	command.Env = append(os.Environ(), "BERTH_API_TOKEN="+rig.Token)
-	input, output := must(command.StdinPipe()), bufio.NewReader(must(command.StdoutPipe()))
+	input := must(command.StdinPipe())
+	output := bufio.NewReader(must(command.StdoutPipe()))
 	check(command.Start())
 	cleanUp(func() {
 		check(input.Close())

@@ -21,8 +21,11 @@ const (
 
 // git runs in a repository, with nothing of the user's configuration.
 func git(dir string, args ...string) {
-	command := exec.Command("git", append([]string{"-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "gc.auto=0"}, args...)...)
-	command.Dir, command.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
+	command := exec.Command(
+		"git",
+		append([]string{"-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "gc.auto=0"}, args...)...)
+	command.Dir = dir
+	command.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	captureOutput(command, nil, nil)
 }
 
@@ -58,7 +61,8 @@ func workspaceMeasures(func(func())) []measure {
 }
 
 func largeWorkspace(files int) []float64 {
-	s, source := start(berthd, nil), newCheckout(files)
+	s := start(berthd, nil)
+	source := newCheckout(files)
 	defer s.stop()
 	defer os.RemoveAll(source)
 	var packed bytes.Buffer
@@ -74,13 +78,20 @@ func largeWorkspace(files int) []float64 {
 	unpack := s.post("/v1/archive?path="+dir, packed.Bytes(), nil).took()
 	request, first := firstRun()
 	edit := func(pattern string) float64 {
-		script := standin.Script(standin.Step{Do: standin.OpenTool},
-			standin.Step{Do: standin.Shell, Text: "for f in " + pattern + "; do echo // edited >>$f; done"}, standin.Step{Do: standin.CloseTool})
+		script := standin.Script(
+			standin.Step{Do: standin.OpenTool},
+			standin.Step{
+				Do:   standin.Shell,
+				Text: "for f in " + pattern + "; do echo // edited >>$f; done",
+			},
+			standin.Step{Do: standin.CloseTool},
+		)
 		c := s.run(followUp(request, script), roomy())
 		expect("the diff's having the edit", bytes.Contains(c.body, []byte(`\n+// edited`)), true)
 		return c.saying("")
 	}
-	one, tenth := edit("d0/d0/f0.go"), edit("d*/d*/f*1.go")
+	one := edit("d0/d0/f0.go")
+	tenth := edit("d*/d*/f*1.go")
 	patch := s.get("/runs/"+request.RunID+"/patch", roomy())
 	expect("the number of edits in the patch", strings.Count(string(patch.body), "\n+// edited"), files/10+1)
 	check(os.RemoveAll(filepath.Join(dir, ".git")))

@@ -50,7 +50,8 @@ func StartBerthd(t testing.TB, env map[string]string) *Berthd {
 func (b *Berthd) Start(t testing.TB) *Berthd {
 	t.Helper()
 	port := "0"
-	if b.t = t; b.Client == nil {
+	b.t = t
+	if b.Client == nil {
 		b.Dir = Dir(t)
 		t.Cleanup(b.finish)
 	} else {
@@ -69,7 +70,9 @@ func (b *Berthd) Start(t testing.TB) *Berthd {
 	defer log.Close()
 	earlier := len(b.Log())
 	b.process = exec.Command(cmp.Or(b.Program, Program("berthd")))
-	b.process.Env, b.process.Stderr, b.process.Dir = harness.Environ(env), log, b.Dir
+	b.process.Env = harness.Environ(env)
+	b.process.Stderr = log
+	b.process.Dir = b.Dir
 	b.process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	Check(t, b.process.Start())
 	Eventually(t, "berthd logs", func() bool { return strings.Contains(b.Log()[earlier:], "\n") })
@@ -78,7 +81,11 @@ func (b *Berthd) Start(t testing.TB) *Berthd {
 		t.Fatalf("berthd did not start: %s", b.Log()[earlier:])
 	}
 	if b.Client == nil {
-		b.Client = &client.Client{URL: "http://" + address, Token: Token, HTTP: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+		b.Client = &client.Client{
+			URL:   "http://" + address,
+			Token: Token,
+			HTTP:  &http.Client{Transport: &http.Transport{DisableKeepAlives: true}},
+		}
 	}
 	return b
 }
@@ -101,7 +108,8 @@ func (b *Berthd) Restart(t testing.TB) *Berthd {
 
 func (b *Berthd) finish() {
 	running := b.process.ProcessState == nil
-	code, log := b.Stop(syscall.SIGTERM), b.Log()
+	code := b.Stop(syscall.SIGTERM)
+	log := b.Log()
 	if running && code != 0 || strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
 		b.t.Errorf("berthd exited with %d", code)
 	}

@@ -22,9 +22,12 @@ const (
 
 // prepareDocker returns the variables that tell the tests about Docker.
 func prepareDocker() (env []string, usersEngine bool) {
-	engine, err := "users", error(nil)
+	engine := "users"
+	err := error(nil)
 	if exec.Command("docker", "version").Run() != nil {
-		if engine, err = "own", errors.New("there is no Docker engine, and starting one needs root"); os.Geteuid() == 0 {
+		engine = "own"
+		err = errors.New("there is no Docker engine, and starting one needs root")
+		if os.Geteuid() == 0 {
 			_, err = inCheckout(nil, ".ci/install", "dockerd")
 		}
 	}
@@ -51,10 +54,28 @@ func startEngine() (stop func(), err error) {
 	}
 	defer log.Close()
 	host := "unix://" + dir + "/socket"
-	dockerd := exec.Command("dockerd", "--host", host, "--bip", "172.17.0.1/16", "--config-file", dir+"/daemon.json", "--shutdown-timeout", "2",
-		"--data-root", dir+"/data", "--exec-root", dir+"/exec", "--pidfile", dir+"/pid", "--containerd-namespace", filepath.Base(inRig()))
+	dockerd := exec.Command(
+		"dockerd",
+		"--host",
+		host,
+		"--bip",
+		"172.17.0.1/16",
+		"--config-file",
+		dir+"/daemon.json",
+		"--shutdown-timeout",
+		"2",
+		"--data-root",
+		dir+"/data",
+		"--exec-root",
+		dir+"/exec",
+		"--pidfile",
+		dir+"/pid",
+		"--containerd-namespace",
+		filepath.Base(inRig()),
+	)
 	// In a group of its own, it outlasts a Ctrl-C for as long as its users need to clean up.
-	dockerd.Stderr, dockerd.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM, Setpgid: true}
+	dockerd.Stderr = log
+	dockerd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM, Setpgid: true}
 	if err := errors.Join(os.Setenv("DOCKER_HOST", host), dockerd.Start()); err != nil {
 		return nil, err
 	}

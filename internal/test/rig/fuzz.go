@@ -16,8 +16,30 @@ import (
 const Secret = "marker-fuzzed-secret"
 
 var oddValues = []string{
-	`null`, `true`, `0`, `-1`, `1.5`, `1e999`, `9223372036854775807`, `[]`, `{}`, `[null]`, `[{}]`, `""`, `" "`, `"/"`, `".."`, `"-x"`,
-	`"\u0000"`, `"a\r\nb"`, `"\ud83d"`, "\"\xff\"", `"` + Secret + `"`, `"` + Secret[:9] + `"`, `"` + Secret[9:] + `"`, `"` + strings.Repeat("é", 200) + `"`,
+	`null`,
+	`true`,
+	`0`,
+	`-1`,
+	`1.5`,
+	`1e999`,
+	`9223372036854775807`,
+	`[]`,
+	`{}`,
+	`[null]`,
+	`[{}]`,
+	`""`,
+	`" "`,
+	`"/"`,
+	`".."`,
+	`"-x"`,
+	`"\u0000"`,
+	`"a\r\nb"`,
+	`"\ud83d"`,
+	"\"\xff\"",
+	`"` + Secret + `"`,
+	`"` + Secret[:9] + `"`,
+	`"` + Secret[9:] + `"`,
+	`"` + strings.Repeat("é", 200) + `"`,
 }
 
 // Edit changes lines of JSON and leaves them JSON, which a fuzzer's own changes seldom do. Each
@@ -26,8 +48,10 @@ func Edit(text string, edits []byte) string {
 	const maxEdits = 32
 	lines := strings.Split(text, "\n")
 	for edit := range slices.Chunk(edits[:min(len(edits)/4, maxEdits)*4], 4) {
-		at, choice := int(edit[1])%len(lines), int(edit[3])
-		line, other := lines[at], choice%len(lines)
+		at := int(edit[1]) % len(lines)
+		choice := int(edit[3])
+		line := lines[at]
+		other := choice % len(lines)
 		switch kind, values := edit[0]%8, valuesIn(line); {
 		case kind == 0:
 			lines[at] = ""
@@ -36,7 +60,8 @@ func Edit(text string, edits []byte) string {
 		case kind == 2:
 			lines = slices.Insert(slices.Delete(lines, at, at+1), other, line)
 		case len(values) > 0:
-			old, replacement := values[int(edit[2])%len(values)], oddValues[choice%len(oddValues)]
+			old := values[int(edit[2])%len(values)]
+			replacement := oddValues[choice%len(oddValues)]
 			if donors := valuesIn(lines[other]); kind <= 4 {
 				if i := slices.IndexFunc(donors, func(m member) bool { return m.name == old.name }); i >= 0 {
 					replacement = donors[i].Raw
@@ -82,10 +107,14 @@ func NewJudge(f *testing.F) Judge {
 // Check ends the test unless raw is a whole and valid run.
 func (j Judge) Check(t testing.TB, raw string) *Log {
 	t.Helper()
-	log, latest, known := parseLog(t, raw), map[string]event.Type{}, len(j)
+	log := parseLog(t, raw)
+	latest := map[string]event.Type{}
+	known := len(j)
 	for _, e := range log.Events {
 		own := cmp.Or(e.ToolCallID, e.MessageID, e.StepName, e.SubagentRunID, "none")
-		content := event.Type(strconv.FormatBool(e.Delta+e.Content+e.Name+e.ToolCallName+e.Message == "") + strconv.FormatBool(e.SubagentRunID == ""))
+		content := event.Type(
+			strconv.FormatBool(e.Delta+e.Content+e.Name+e.ToolCallName+e.Message == "") + strconv.FormatBool(e.SubagentRunID == ""),
+		)
 		j[[6]event.Type{e.Type, content, latest[own], latest[e.SubagentRunID], latest[e.ParentToolCallID]}] = true
 		latest[own] = e.Type
 	}

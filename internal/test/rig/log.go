@@ -84,7 +84,8 @@ func validate(lines string) error {
 		if err := node.Start(); err != nil { // it ends when this process closes its input
 			return err
 		}
-		validator.paths, validator.verdicts = paths, bufio.NewReader(verdicts)
+		validator.paths = paths
+		validator.verdicts = bufio.NewReader(verdicts)
 	}
 	path := inRig(fmt.Sprintf("to-validate-%d.ndjson", os.Getpid())) // a fuzzer has several processes
 	if err := os.WriteFile(path, []byte(lines), 0o600); err != nil {

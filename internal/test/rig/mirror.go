@@ -116,7 +116,8 @@ func loadRegistry(dir, origin string) (registry, error) {
 			r[name] = map[string]any{"name": name, "versions": map[string]any{}, "dist-tags": map[string]string{"latest": version}}
 		}
 		r[name].(map[string]any)["versions"].(map[string]any)[version] = manifest
-		r[name+"/"+version], r[file] = manifest, tarball
+		r[name+"/"+version] = manifest
+		r[file] = tarball
 	}
 	return r, nil
 }

@@ -57,7 +57,8 @@ func runInside(needs Needs) (int, error) {
 	}
 	inside := exec.Command("/proc/self/exe", os.Args[1:]...)
 	inside.Env = append(os.Environ(), dirVariable+"="+dir)
-	inside.Stdout, inside.Stderr = os.Stdout, os.Stderr
+	inside.Stdout = os.Stdout
+	inside.Stderr = os.Stderr
 	inside.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
 	if attr := inside.SysProcAttr; os.Geteuid() != 0 {
 		attr.Cloneflags |= syscall.CLONE_NEWUSER
@@ -69,7 +70,8 @@ func runInside(needs Needs) (int, error) {
 	}
 	if needs.Docker {
 		env, usersEngine := prepareDocker()
-		if inside.Env = append(inside.Env, env...); usersEngine {
+		inside.Env = append(inside.Env, env...)
+		if usersEngine {
 			inside.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		}
 	}
@@ -125,7 +127,8 @@ func raceDetector() bool {
 func build(output string, race bool, packages ...string) error {
 	env, flags := []string{"CGO_ENABLED=0"}, []string{"-trimpath", "-ldflags=-s -w"}
 	if race {
-		env, flags = nil, []string{"-race"}
+		env = nil
+		flags = []string{"-race"}
 	}
 	_, err := inCheckout(env, "go", slices.Concat([]string{"build", "-o", output + "/"}, flags, packages)...)
 	return err
@@ -151,7 +154,10 @@ func linkOrCopy(from, to string) error {
 func inCheckout(env []string, program string, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = Checkout(), append(os.Environ(), env...), &stdout, &stderr
+	cmd.Dir = Checkout()
+	cmd.Env = append(os.Environ(), env...)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
 		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
 	}

@@ -111,14 +111,18 @@ func Receive[T any](t testing.TB, what string, channel <-chan T) (value T) {
 
 // GitIdentity lets git commit with no configuration.
 var GitIdentity = map[string]string{
-	"GIT_AUTHOR_NAME": "test", "GIT_AUTHOR_EMAIL": "test@example.com", "GIT_COMMITTER_NAME": "test", "GIT_COMMITTER_EMAIL": "test@example.com",
+	"GIT_AUTHOR_NAME":     "test",
+	"GIT_AUTHOR_EMAIL":    "test@example.com",
+	"GIT_COMMITTER_NAME":  "test",
+	"GIT_COMMITTER_EMAIL": "test@example.com",
 }
 
 // Sh runs a script in dir, with args as $0 and on, and returns what it prints. The test ends if it fails.
 func Sh(t testing.TB, dir, script string, args ...string) string {
 	t.Helper()
 	command := exec.Command("/bin/sh", append([]string{"-ec", script}, args...)...)
-	command.Dir, command.Env = dir, append(harness.Environ(GitIdentity), "PATH="+SystemPath)
+	command.Dir = dir
+	command.Env = append(harness.Environ(GitIdentity), "PATH="+SystemPath)
 	output, err := command.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, output)

@@ -38,7 +38,9 @@ func (u *User) Command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), u.Patience)
 	u.t.Cleanup(cancel)
 	command := exec.CommandContext(ctx, Program("berth"), args...)
-	command.Env, command.Dir, command.SysProcAttr = u.Env, u.Project, &syscall.SysProcAttr{Setsid: true}
+	command.Env = u.Env
+	command.Dir = u.Project
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return command
 }
 
@@ -57,7 +59,8 @@ func (u *User) Berth(code int, args ...string) (string, string) {
 func Finish(t testing.TB, command *exec.Cmd, code int) (string, string) {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	command.Stdout, command.Stderr = &stdout, &stderr
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	if err := command.Run(); command.ProcessState.ExitCode() != code {
 		t.Fatalf("%v: %v, want exit code %d\n%s\n%s", command.Args[1:], err, code, ending(stdout.String()), ending(stderr.String()))
 	}
@@ -123,7 +126,8 @@ func (s *Screen) Answer(prompt, keys string) string {
 func (s *Screen) Finish(code int) string {
 	s.t.Helper()
 	rest, _ := io.ReadAll(s.output) // a terminal ends in an error
-	_, _ = s.command.Wait(), s.Terminal.Close()
+	_ = s.command.Wait()
+	_ = s.Terminal.Close()
 	if got := s.command.ProcessState.ExitCode(); got != code {
 		s.t.Fatalf("the exit code is %d, want %d:\n%s", got, code, ending(string(rest)))
 	}

@@ -25,7 +25,8 @@ const builtVariable = "BERTH_RIG_IMAGE_BUILT"
 
 // ShareEngine lets the tests that this process starts use its engine and WorkerImage, as they would a user's.
 func ShareEngine() {
-	_, _ = os.Unsetenv(dirVariable), os.Setenv(builtVariable, "true") // both names are valid
+	_ = os.Unsetenv(dirVariable)
+	_ = os.Setenv(builtVariable, "true") // both names are valid
 }
 
 // MissingEngine says, inside Isolated, why there is no Docker engine. It is nil if there is one.

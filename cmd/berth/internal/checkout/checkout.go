@@ -64,7 +64,10 @@ type Copy struct {
 // Copy prepares a copy. The caller closes it.
 func (c Checkout) Copy(ctx context.Context) (*Copy, error) {
 	if !c.repository && isHome(c.Top) {
-		return nil, fmt.Errorf("%s is your home directory, and its keys and passwords would go to the agent; choose a project with --dir", c.Top)
+		return nil, fmt.Errorf(
+			"%s is your home directory, and its keys and passwords would go to the agent; choose a project with --dir",
+			c.Top,
+		)
 	}
 	scratch, err := os.MkdirTemp("", "berth-copy-")
 	if err != nil {
@@ -138,9 +141,14 @@ func (c *Copy) makeRepository(ctx context.Context) error {
 		commands = [][]string{{"-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", c.Head.Commit}, {"read-tree", "HEAD"}}
 	}
 	// What git init found out about this machine's disk does not hold in the container.
-	settings := map[string]string{"core.ignoreCase": "false", "user.name": cmp.Or(ask("config", "user.name"), "agent"), "user.email": cmp.Or(ask("config", "user.email"), "agent@localhost")}
+	settings := map[string]string{
+		"core.ignoreCase": "false",
+		"user.name":       cmp.Or(ask("config", "user.name"), "agent"),
+		"user.email":      cmp.Or(ask("config", "user.email"), "agent@localhost"),
+	}
 	if origin, _ := harness.SplitCredentials(ask("config", "remote.origin.url")); origin != "" {
-		settings["remote.origin.url"], settings["remote.origin.fetch"] = origin, "+refs/heads/*:refs/remotes/origin/*"
+		settings["remote.origin.url"] = origin
+		settings["remote.origin.fetch"] = "+refs/heads/*:refs/remotes/origin/*"
 	}
 	for name, value := range settings {
 		commands = append(commands, []string{"config", "--", name, value})
@@ -176,8 +184,20 @@ func (c *Copy) markStaged(ctx context.Context, listed string) error {
 	if staged == nil {
 		return nil
 	}
-	return ScratchGit(ctx, c.checkout.Top, bytes.NewReader(staged), nil, "--git-dir="+filepath.Join(c.scratch, ".git"), "--work-tree=.", "--literal-pathspecs",
-		"add", "--intent-to-add", "--force", "--pathspec-file-nul", "--pathspec-from-file=-")
+	return ScratchGit(
+		ctx,
+		c.checkout.Top,
+		bytes.NewReader(staged),
+		nil,
+		"--git-dir="+filepath.Join(c.scratch, ".git"),
+		"--work-tree=.",
+		"--literal-pathspecs",
+		"add",
+		"--intent-to-add",
+		"--force",
+		"--pathspec-file-nul",
+		"--pathspec-from-file=-",
+	)
 }
 
 func names(listed string) iter.Seq[string] {
@@ -186,7 +206,10 @@ func names(listed string) iter.Seq[string] {
 
 // list adds the files of the repository in a subdirectory, and of those nested in it.
 func (c *Copy) list(ctx context.Context, below string, options ...string) error {
-	listed, err := git(ctx, filepath.Join(c.checkout.Top, below), append(options, "ls-files", "-z", "--cached", "--others", "--deduplicate", "--exclude-standard")...)
+	listed, err := git(
+		ctx,
+		filepath.Join(c.checkout.Top, below),
+		append(options, "ls-files", "-z", "--cached", "--others", "--deduplicate", "--exclude-standard")...)
 	if err != nil {
 		return err
 	}
@@ -200,11 +223,17 @@ func (c *Copy) list(ctx context.Context, below string, options ...string) error 
 		if info.Mode().Type() == os.ModeSymlink {
 			links[name] = true
 		}
-		if c.Names = append(c.Names, name); info.Mode().IsRegular() {
+		c.Names = append(c.Names, name)
+		if info.Mode().IsRegular() {
 			c.Bytes += info.Size()
 		}
 		if len(c.Names) > maxFiles || c.Bytes > maxBytes {
-			return fmt.Errorf("%s has more than %d files or %d GiB that are not ignored; add to its .gitignore, or choose another with --dir", c.checkout.Top, maxFiles, maxBytes>>30)
+			return fmt.Errorf(
+				"%s has more than %d files or %d GiB that are not ignored; add to its .gitignore, or choose another with --dir",
+				c.checkout.Top,
+				maxFiles,
+				maxBytes>>30,
+			)
 		}
 		if !info.IsDir() {
 			continue

@@ -40,7 +40,8 @@ func pack(t *testing.T, dir string) (checkout.Checkout, *bytes.Buffer) {
 func roundTrip(t *testing.T, project, script string) string {
 	t.Helper()
 	t.Parallel()
-	dir, twin := rig.Dir(t), rig.Dir(t)
+	dir := rig.Dir(t)
+	twin := rig.Dir(t)
 	rig.Sh(t, dir, project)
 	rig.Sh(t, twin, `cp -a "$0/." .; `+script, dir)
 	found, packed := pack(t, dir)
@@ -92,7 +93,8 @@ func TestApplyingByHandInADirectoryThatARepositoryIgnores(t *testing.T) {
 }
 
 func TestTheUsersSettingsDoNotShapeTheCopyOrThePatch(t *testing.T) {
-	home, dir := rig.Dir(t), rig.Dir(t)
+	home := rig.Dir(t)
+	dir := rig.Dir(t)
 	// Git once wrote directories with this mode, and the trees are still about.
 	rig.Sh(t, dir, repository+`mkdir d; cp a d; commit; echo ignored > .gitignore; mkdir ignored; cp a ignored
 		tree=$(git cat-file tree HEAD^{tree} | LC_ALL=C sed 's/40000 d/040000 d/' | git hash-object -w -t tree --literally --stdin)

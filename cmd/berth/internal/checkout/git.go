@@ -45,7 +45,13 @@ func ScratchGit(ctx context.Context, dir string, stdin io.Reader, stdout io.Writ
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "GIT_") && !strings.HasPrefix(variable, "GIT_EXEC_PATH=")
 	})
-	return run(ctx, append(env, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_DEFAULT_REF_FORMAT=files"), dir, stdin, stdout, args...)
+	return run(
+		ctx,
+		append(env, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_DEFAULT_REF_FORMAT=files"),
+		dir,
+		stdin,
+		stdout,
+		args...)
 }
 
 // InitScratch makes a repository for ScratchGit, with the checkout's kind of object id.
@@ -63,7 +69,10 @@ func run(ctx context.Context, env []string, dir string, stdin io.Reader, stdout 
 	var stderr bytes.Buffer
 	command := exec.CommandContext(ctx, "git", args...)
 	command.Env = slices.Concat(env, []string{"LC_ALL=C"})
-	command.Dir, command.Stdin, command.Stdout, command.Stderr = dir, stdin, stdout, &stderr
+	command.Dir = dir
+	command.Stdin = stdin
+	command.Stdout = stdout
+	command.Stderr = &stderr
 	if err := command.Run(); err != nil {
 		return fmt.Errorf("git: %s", cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
 	}

@@ -32,5 +32,14 @@ func (c Checkout) Pack(ctx context.Context, commit, have string, output io.Write
 	if err != nil {
 		return err
 	}
-	return run(ctx, usersEnv(), c.Top, strings.NewReader(strings.TrimSpace(commit+"\n"+objects)+"\n"), output, "pack-objects", "--quiet", "--stdout")
+	return run(
+		ctx,
+		usersEnv(),
+		c.Top,
+		strings.NewReader(strings.TrimSpace(commit+"\n"+objects)+"\n"),
+		output,
+		"pack-objects",
+		"--quiet",
+		"--stdout",
+	)
 }

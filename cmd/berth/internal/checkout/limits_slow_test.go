@@ -20,7 +20,8 @@ func TestSlowLimitsOfAProject(t *testing.T) {
 			found, err := checkout.Find(t.Context(), dir)
 			rig.Check(t, err)
 			copied, err := found.Copy(t.Context())
-			if rig.Expect(t, fmt.Sprint(err), c[1]); err == nil {
+			rig.Expect(t, fmt.Sprint(err), c[1])
+			if err == nil {
 				copied.Close()
 			}
 		}

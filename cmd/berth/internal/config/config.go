@@ -141,7 +141,12 @@ func (c *Config) Grants(onHost bool) []string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.MCPServers)) {
 		server := c.MCPServers[name]
-		where := strings.Join(append([]string{server.Command + server.URL}, slices.Concat(server.Args, harness.Environ(server.Env), harness.Environ(server.Headers))...), " ")
+		where := strings.Join(
+			append(
+				[]string{server.Command + server.URL},
+				slices.Concat(server.Args, harness.Environ(server.Env), harness.Environ(server.Headers))...),
+			" ",
+		)
 		lines = append(lines, fmt.Sprintf("  uses the MCP server %s: %s", name, where))
 	}
 	if len(c.Secrets) > 0 {

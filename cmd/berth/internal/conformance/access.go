@@ -13,11 +13,26 @@ var accessChecks = []check{
 }
 
 func (s *subject) strangers(ctx context.Context) error {
-	routes := []string{"POST /run", "GET /runs/a", "GET /runs/a/events", "POST /v1/exec-stream", "GET /v1/files?path=/etc/hostname", "GET /v1/terminal", "GET /metrics"}
+	routes := []string{
+		"POST /run",
+		"GET /runs/a",
+		"GET /runs/a/events",
+		"POST /v1/exec-stream",
+		"GET /v1/files?path=/etc/hostname",
+		"GET /v1/terminal",
+		"GET /metrics",
+	}
 	if lease := "/v1/sandboxes/" + s.id; s.worker != nil {
 		routes = []string{
-			"GET /v1/readiness", "POST /v1/sandboxes", "GET " + lease, "POST " + lease + "/exec-stream", "GET " + lease + "/files?path=/etc/hostname",
-			"GET /threads/" + s.id, "POST /threads/" + s.id + "/tokens", "GET /runs/a?threadId=" + s.id, "POST /tool-exec/a?threadId=" + s.id,
+			"GET /v1/readiness",
+			"POST /v1/sandboxes",
+			"GET " + lease,
+			"POST " + lease + "/exec-stream",
+			"GET " + lease + "/files?path=/etc/hostname",
+			"GET /threads/" + s.id,
+			"POST /threads/" + s.id + "/tokens",
+			"GET /runs/a?threadId=" + s.id,
+			"POST /tool-exec/a?threadId=" + s.id,
 		}
 	}
 	var errs []error

@@ -120,7 +120,8 @@ func connect(ctx context.Context, options Options) (*subject, error) {
 		return nil, err
 	}
 	if !isWorker {
-		s.api, s.workdir = &client.Client{URL: s.URL, Token: s.token}, s.scratch+"/workspace"
+		s.api = &client.Client{URL: s.URL, Token: s.token}
+		s.workdir = s.scratch + "/workspace"
 		return s, nil
 	}
 	s.workdir = "/workspace/" + id
@@ -140,7 +141,10 @@ func (s *subject) enter(ctx context.Context) (err error) {
 func (s *subject) provide(ctx context.Context) error {
 	if s.worker != nil {
 		s.threads = append(s.threads, s.id)
-		if _, err := s.worker.CreateLease(ctx, client.LeaseSettings{ID: s.id, Workdir: s.workdir, InstanceType: "standard-1", IdleTimeoutSeconds: 600, Sleeps: true}); err != nil {
+		if _, err := s.worker.CreateLease(
+			ctx,
+			client.LeaseSettings{ID: s.id, Workdir: s.workdir, InstanceType: "standard-1", IdleTimeoutSeconds: 600, Sleeps: true},
+		); err != nil {
 			return err
 		}
 		s.api = s.worker.Client(&client.Thread{ID: s.id, LeaseID: s.id, Workdir: s.workdir})
@@ -180,7 +184,8 @@ func (s *subject) ask(ctx context.Context, token, method, path string, body any)
 	}
 	defer response.Body.Close()
 	content, err := io.ReadAll(io.LimitReader(response.Body, 1<<20))
-	if answer = string(content); s.token != "" {
+	answer = string(content)
+	if s.token != "" {
 		answer = strings.ReplaceAll(answer, s.token, "[redacted]")
 	}
 	return response.StatusCode, answer, err
@@ -190,7 +195,8 @@ func (s *subject) ask(ctx context.Context, token, method, path string, body any)
 func (s *subject) answers(ctx context.Context, want int, token, method, path string, body any) (gjson.Result, error) {
 	status, text, err := s.ask(ctx, token, method, path, body)
 	answer := gjson.Parse(text)
-	if err == nil && (status != want || status >= http.StatusBadRequest && (answer.Get("error").Str == "" || answer.Get("code").Str == "")) {
+	if err == nil &&
+		(status != want || status >= http.StatusBadRequest && (answer.Get("error").Str == "" || answer.Get("code").Str == "")) {
 		err = fmt.Errorf("%s %s answered %d where %d was due: %.200s", method, path, status, want, text)
 	}
 	return answer, err
@@ -209,7 +215,13 @@ func printsIn(ctx context.Context, api *client.Client, command wire.Exec, want s
 	var stdout, stderr strings.Builder
 	code, err := api.Exec(ctx, command, &stdout, &stderr)
 	if err == nil && (code != 0 || stdout.String() != want) {
-		err = fmt.Errorf("%q exited with %d and printed %.200q, where %.200q was due", command.Command, code, stdout.String()+stderr.String(), want)
+		err = fmt.Errorf(
+			"%q exited with %d and printed %.200q, where %.200q was due",
+			command.Command,
+			code,
+			stdout.String()+stderr.String(),
+			want,
+		)
 	}
 	return err
 }

@@ -46,7 +46,15 @@ var errLeft = errors.New("left")
 func (leaver) Write([]byte) (int, error) { return 0, errLeft }
 
 func (s *subject) disconnect(ctx context.Context) error {
-	if _, err := s.api.Exec(ctx, s.command("echo $$ > dropped; echo begun; exec sleep 60"), leaver{}, io.Discard); !errors.Is(err, errLeft) {
+	if _, err := s.api.Exec(
+		ctx,
+		s.command("echo $$ > dropped; echo begun; exec sleep 60"),
+		leaver{},
+		io.Discard,
+	); !errors.Is(
+		err,
+		errLeft,
+	) {
 		return cmp.Or(err, errors.New("the command's output did not arrive while it ran"))
 	}
 	return s.ends(ctx, "dropped")
@@ -60,7 +68,10 @@ func (s *subject) background(ctx context.Context) error {
 }
 
 func (s *subject) terminal(ctx context.Context) error {
-	terminal, err := s.api.Terminal(ctx, client.TerminalOptions{Command: "test -t 0 && echo hi; exit 3", Cwd: s.scratch, User: "agent", Cols: 80, Rows: 24})
+	terminal, err := s.api.Terminal(
+		ctx,
+		client.TerminalOptions{Command: "test -t 0 && echo hi; exit 3", Cwd: s.scratch, User: "agent", Cols: 80, Rows: 24},
+	)
 	if err != nil {
 		return err
 	}
@@ -88,7 +99,12 @@ func (s *subject) roundTrip(ctx context.Context) error {
 	downloaded, err := io.ReadAll(body)
 	var printed bytes.Buffer
 	_, execErr := s.api.Exec(ctx, s.command("cat new/large"), &printed, io.Discard)
-	return cmp.Or(err, execErr, same("a download's likeness", bytes.Equal(downloaded, sent), true), same("cat's likeness", bytes.Equal(printed.Bytes(), sent), true))
+	return cmp.Or(
+		err,
+		execErr,
+		same("a download's likeness", bytes.Equal(downloaded, sent), true),
+		same("cat's likeness", bytes.Equal(printed.Bytes(), sent), true),
+	)
 }
 
 func (s *subject) cutOff(ctx context.Context) error {

@@ -47,8 +47,10 @@ func read(events iter.Seq2[*client.Event, error]) (l log, err error) {
 		if len(l.lines) == 0 && e.Seq == 0 && e.Type != event.RunStarted {
 			return l, fmt.Errorf("the first event is %s", e.Type)
 		}
-		l.lines, l.final = append(l.lines, string(e.Line)), e.Event
-		if l.output += stepOutput(e); e.Type == event.TextMessageContent {
+		l.lines = append(l.lines, string(e.Line))
+		l.final = e.Event
+		l.output += stepOutput(e)
+		if e.Type == event.TextMessageContent {
 			l.text += e.Delta
 		}
 	}
@@ -63,9 +65,15 @@ func stepOutput(e *client.Event) string {
 }
 
 func (s *subject) request(prompt string) *harness.Request {
-	request := &harness.Request{RunID: s.id + "-" + rand.Text(), ThreadID: s.id, Workdir: s.workdir, Messages: []harness.Message{harness.UserMessage(prompt)}}
+	request := &harness.Request{
+		RunID:    s.id + "-" + rand.Text(),
+		ThreadID: s.id,
+		Workdir:  s.workdir,
+		Messages: []harness.Message{harness.UserMessage(prompt)},
+	}
 	if s.worker == nil {
-		request.Harness, request.Model = "claude-code", "sonnet"
+		request.Harness = "claude-code"
+		request.Model = "sonnet"
 	}
 	return request
 }
@@ -97,14 +105,21 @@ func (s *subject) orderAndEnding(ctx context.Context) error {
 	}
 	for seq := range first.lines {
 		rest, err := read(s.api.Events(ctx, request.RunID, int64(seq)))
-		errs = append(errs, err, same(fmt.Sprint("the likeness of what follows event ", seq), slices.Equal(rest.lines, first.lines[seq+1:]), true))
+		errs = append(
+			errs,
+			err,
+			same(fmt.Sprint("the likeness of what follows event ", seq), slices.Equal(rest.lines, first.lines[seq+1:]), true),
+		)
 	}
 	again, err := read(s.api.Run(ctx, request))
-	return cmp.Or(append(errs, err, same("a repeat's likeness", slices.Equal(again.lines, first.lines), true), s.prints(ctx, "cat runs", "ran\n"))...)
+	return cmp.Or(
+		append(errs, err, same("a repeat's likeness", slices.Equal(again.lines, first.lines), true), s.prints(ctx, "cat runs", "ran\n"))...)
 }
 
 func (s *subject) detachAndCancel(ctx context.Context) error {
-	request, err := s.work(`(trap '' TERM; exec sleep 120) & stubborn=$!; (set -m; sleep 120 & echo $! $stubborn $$ > tree); echo "at $((1 + 1)) work"; sleep 120`)
+	request, err := s.work(
+		`(trap '' TERM; exec sleep 120) & stubborn=$!; (set -m; sleep 120 & echo $! $stubborn $$ > tree); echo "at $((1 + 1)) work"; sleep 120`,
+	)
 	if err != nil {
 		return err
 	}
@@ -125,7 +140,13 @@ func (s *subject) detachAndCancel(ctx context.Context) error {
 	}
 	record, err := s.api.Cancel(ctx, request.RunID)
 	whole, readErr := read(s.api.Events(ctx, request.RunID, -1))
-	return cmp.Or(err, readErr, same("the status", record.Status, event.Aborted), same("the last event", whole.final.Type, event.RunFinished), s.ends(ctx, "tree"))
+	return cmp.Or(
+		err,
+		readErr,
+		same("the status", record.Status, event.Aborted),
+		same("the last event", whole.final.Type, event.RunFinished),
+		s.ends(ctx, "tree"),
+	)
 }
 
 func (s *subject) isolation(ctx context.Context) error {
@@ -145,7 +166,9 @@ func (s *subject) isolation(ctx context.Context) error {
 }
 
 func (s *subject) secrets(ctx context.Context) error {
-	request, err := s.work(`echo "secret=$CONFORMANCE_SECRET keys=$(env | grep -cE '^(ANTHROPIC|OPENAI|CODEX|XAI|GEMINI)_API_KEY=')"; test "$CONFORMANCE_SECRET" && echo given`)
+	request, err := s.work(
+		`echo "secret=$CONFORMANCE_SECRET keys=$(env | grep -cE '^(ANTHROPIC|OPENAI|CODEX|XAI|GEMINI)_API_KEY=')"; test "$CONFORMANCE_SECRET" && echo given`,
+	)
 	if err != nil {
 		return err
 	}
@@ -162,7 +185,8 @@ func (s *subject) secrets(ctx context.Context) error {
 func (s *subject) turn(ctx context.Context) error {
 	if s.worker != nil {
 		request := s.request("Say hello.")
-		request.Harness, request.Model = s.Harness, s.Model
+		request.Harness = s.Harness
+		request.Model = s.Model
 		_, err := s.complete(ctx, request)
 		return err
 	}
@@ -172,18 +196,28 @@ func (s *subject) turn(ctx context.Context) error {
 		return cmp.Or(err, errors.New("the image does not have the harness"))
 	}
 	request := s.request("Call the tool get_password once, and answer with the word that it returns.")
-	request.Harness, request.Model = inventory.Harnesses[chosen].Name, cmp.Or(s.Model, inventory.Harnesses[chosen].DefaultModel)
-	word, calls := rand.Text(), new(atomic.Int32)
-	stop, err := s.serveTool(ctx, request, toolexec.Func("get_password", "Returns the word.", func(context.Context, struct{}) (string, error) {
-		calls.Add(1)
-		return word, nil
-	}))
+	request.Harness = inventory.Harnesses[chosen].Name
+	request.Model = cmp.Or(s.Model, inventory.Harnesses[chosen].DefaultModel)
+	word := rand.Text()
+	calls := new(atomic.Int32)
+	stop, err := s.serveTool(
+		ctx,
+		request,
+		toolexec.Func("get_password", "Returns the word.", func(context.Context, struct{}) (string, error) {
+			calls.Add(1)
+			return word, nil
+		}),
+	)
 	if err != nil {
 		return err
 	}
 	defer stop()
 	text, err := s.complete(ctx, request)
-	return cmp.Or(err, same("the number of calls of the host tool", calls.Load(), 1), same("the result's presence in the answer", strings.Contains(text, word), true))
+	return cmp.Or(
+		err,
+		same("the number of calls of the host tool", calls.Load(), 1),
+		same("the result's presence in the answer", strings.Contains(text, word), true),
+	)
 }
 
 func (s *subject) complete(ctx context.Context, request *harness.Request) (string, error) {

@@ -24,12 +24,24 @@ func (s *subject) another(suffix string) string {
 }
 
 func (s *subject) printsInLease(ctx context.Context, id, script, want string) error {
-	return printsIn(ctx, s.worker.Client(&client.Thread{ID: id, LeaseID: id}), wire.Exec{Command: script, Cwd: s.workdir, User: "agent"}, want)
+	return printsIn(
+		ctx,
+		s.worker.Client(&client.Thread{ID: id, LeaseID: id}),
+		wire.Exec{Command: script, Cwd: s.workdir, User: "agent"},
+		want,
+	)
 }
 
 func (s *subject) badLease(ctx context.Context) error {
 	id := s.another("-bad")
-	_, refused := s.answers(ctx, http.StatusBadRequest, s.token, http.MethodPost, "/v1/sandboxes", client.LeaseSettings{ID: id, Workdir: "/usr"})
+	_, refused := s.answers(
+		ctx,
+		http.StatusBadRequest,
+		s.token,
+		http.MethodPost,
+		"/v1/sandboxes",
+		client.LeaseSettings{ID: id, Workdir: "/usr"},
+	)
 	_, unknown := s.answers(ctx, http.StatusNotFound, s.token, http.MethodGet, "/v1/sandboxes/"+id, nil)
 	return cmp.Or(refused, unknown)
 }
@@ -43,7 +55,13 @@ func (s *subject) snapshot(ctx context.Context) error {
 		return err
 	}
 	id := s.another("-snapshot")
-	settings := map[string]any{"id": id, "snapshotId": snapshot.Get("id").Str, "workdir": s.workdir, "instanceType": "standard-1", "ttlSeconds": 900}
+	settings := map[string]any{
+		"id":           id,
+		"snapshotId":   snapshot.Get("id").Str,
+		"workdir":      s.workdir,
+		"instanceType": "standard-1",
+		"ttlSeconds":   900,
+	}
 	if _, err := s.answers(ctx, http.StatusOK, s.token, http.MethodPost, "/v1/sandboxes", settings); err != nil {
 		return err
 	}

@@ -119,11 +119,13 @@ func (s *Syncer) Update(ctx context.Context, options Options) (Result, error) {
 			return Result{}, err
 		}
 	}
-	if u.distrust = s.Marked && !slices.Contains(u.ledger.Marks, seen.mark); u.distrust {
+	u.distrust = s.Marked && !slices.Contains(u.ledger.Marks, seen.mark)
+	if u.distrust {
 		if seen.empty {
 			return s.Fill(ctx, false)
 		}
-		paths, u.ledger.Head = u.candidates(true), checkout.Head{}
+		paths = u.candidates(true)
+		u.ledger.Head = checkout.Head{}
 		if seen, err = s.probe(ctx, u.ledger, paths); err != nil {
 			return Result{}, err
 		}
@@ -215,7 +217,8 @@ func (u *update) plan(paths []string, remote map[string]state) error {
 }
 
 func (u *update) carryOut(ctx context.Context) (Result, error) {
-	l, result := u.ledger, Result{Files: len(u.send), Removed: len(u.remove)}
+	l := u.ledger
+	result := Result{Files: len(u.send), Removed: len(u.remove)}
 	head := u.Project.Head(ctx)
 	moved := l.Repository && head.Commit != "" && head != l.Head
 	if len(u.send)+len(u.remove) == 0 && !moved && !u.distrust {
@@ -284,7 +287,12 @@ func (u *update) sendHead(ctx context.Context, head checkout.Head) error {
 		return err
 	}
 	const name = ".git/berth-incoming"
-	err = u.put(ctx, u.ledger, client.UnpackOptions{Merge: true}, func(writer *archive.Writer) error { return writer.Add(pack.Name(), name) })
+	err = u.put(
+		ctx,
+		u.ledger,
+		client.UnpackOptions{Merge: true},
+		func(writer *archive.Writer) error { return writer.Add(pack.Name(), name) },
+	)
 	if err == nil {
 		variables := map[string]string{"pack": name, "commit": head.Commit, "branch": head.Branch, "before": u.ledger.Head.Commit}
 		// The agent may have removed the repository, and then only its files are synced.
@@ -295,23 +303,27 @@ func (u *update) sendHead(ctx context.Context, head checkout.Head) error {
 }
 
 func (u *update) record() error {
-	l, changed := u.ledger, len(u.agreed) > 0 || u.touched
+	l := u.ledger
+	changed := len(u.agreed) > 0 || u.touched
 	for _, path := range u.agreed {
-		if l.Files[path] = (entry{State: u.local[path].State, Given: u.AgentWorked}); l.Files[path] == (entry{}) {
+		l.Files[path] = (entry{State: u.local[path].State, Given: u.AgentWorked})
+		if l.Files[path] == (entry{}) {
 			delete(l.Files, path)
 		}
 		delete(l.Offered, path)
 	}
 	for path, e := range u.local {
 		if known := l.Files[path]; known.State == e.State && known.Stamp != e.Stamp {
-			known.Stamp, changed = e.Stamp, true
+			known.Stamp = e.Stamp
+			changed = true
 			l.Files[path] = known
 		}
 	}
 	if !changed {
 		return nil
 	}
-	if l.Sent = nil; u.touched && u.Marked {
+	l.Sent = nil
+	if u.touched && u.Marked {
 		l.Marks = l.Marks[len(l.Marks)-1:]
 	}
 	return u.save(l)

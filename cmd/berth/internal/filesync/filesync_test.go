@@ -54,7 +54,8 @@ func (p *pair) command(script string) string {
 	p.t.Helper()
 	var output strings.Builder
 	code, err := p.Berthd.Exec(p.t.Context(), wire.Exec{Command: script, Cwd: p.Workdir, User: "agent"}, &output, &output)
-	if rig.Check(p.t, err); code != 0 {
+	rig.Check(p.t, err)
+	if code != 0 {
 		p.t.Fatalf("%s: %d: %s", script, code, &output)
 	}
 	return output.String()
@@ -62,7 +63,8 @@ func (p *pair) command(script string) string {
 
 func (p *pair) agent(script string) {
 	request := rig.Request("thread", standin.Script(standin.Step{Do: standin.OpenTool}, standin.Step{Do: standin.Shell, Text: script}, standin.Step{Do: standin.CloseTool}))
-	request.Workdir, p.lastRun = p.Workdir, request.RunID
+	request.Workdir = p.Workdir
+	p.lastRun = request.RunID
 	p.berthd.Run(request).Succeeded()
 }
 
@@ -210,7 +212,8 @@ func TestASyncWhoseAnswerWasLostIsTakenUp(t *testing.T) {
 	p.agent(`echo agent >> b`)
 	p.user(`echo 1 >> a; echo 1 > c`)
 	faulty := *p.Berthd
-	faulty.HTTP, p.Berthd = &http.Client{Transport: losingAnswers{}}, &faulty
+	faulty.HTTP = &http.Client{Transport: losingAnswers{}}
+	p.Berthd = &faulty
 	if _, err := p.try(false); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatal(err)
 	}
@@ -222,7 +225,8 @@ func TestASyncWhoseAnswerWasLostIsTakenUp(t *testing.T) {
 }
 
 func TestTurnsInAnyOrderEndTheSame(t *testing.T) {
-	p, random := newPair(t, repository), rand.New(rand.NewPCG(1, 2))
+	p := newPair(t, repository)
+	random := rand.New(rand.NewPCG(1, 2))
 	edit := func(step int) string {
 		file := []string{"a", "b", "d/e", "f g"}[random.IntN(4)]
 		action := []string{`echo %d >> "$f"`, `echo %d > "$f"`, `rm -f "$f" # %d`, `echo %d >> "$f"; chmod +x "$f"`}[random.IntN(4)]

@@ -51,7 +51,8 @@ func (s *Syncer) Offer(ctx context.Context, patch io.Reader, output io.Writer) e
 		if e := l.Files[name]; e.Given && now == unknown {
 			return fmt.Errorf("%s cannot be read in the container", name)
 		} else if e.Given && now != e.State {
-			rewritten, l.Offered[name] = append(rewritten, name), now
+			rewritten = append(rewritten, name)
+			l.Offered[name] = now
 		} else if !e.Given {
 			l.Offered[name] = now
 		}
@@ -61,7 +62,10 @@ func (s *Syncer) Offer(ctx context.Context, patch io.Reader, output io.Writer) e
 	}
 	if s.Marked && slices.Contains(l.Marks, seen.mark) { // so that going back to a save from before this work is noticed
 		l.Marks = append(l.Marks, rand.Text())
-		if err := cmp.Or(s.save(l), s.put(ctx, l, client.UnpackOptions{Merge: true}, func(*archive.Writer) error { return nil })); err != nil {
+		if err := cmp.Or(
+			s.save(l),
+			s.put(ctx, l, client.UnpackOptions{Merge: true}, func(*archive.Writer) error { return nil }),
+		); err != nil {
 			return err
 		}
 		l.Marks = l.Marks[len(l.Marks)-1:]
@@ -85,7 +89,8 @@ func (s *Syncer) Applied() error {
 // copyPatch copies the parts of a patch whose paths are wanted, and returns those paths.
 func copyPatch(patch io.Reader, output io.Writer, wanted func(name string) bool) (paths []string, err error) {
 	// A header, with two paths in which every byte is escaped, fits the buffer.
-	reader, writer := bufio.NewReaderSize(patch, 64<<10), bufio.NewWriter(output)
+	reader := bufio.NewReaderSize(patch, 64<<10)
+	writer := bufio.NewWriter(output)
 	for copying, lineStart := true, true; ; {
 		piece, err := reader.ReadSlice('\n')
 		if names, isHeader := bytes.CutPrefix(piece, []byte("diff --git ")); isHeader && lineStart {
@@ -93,14 +98,16 @@ func copyPatch(patch io.Reader, output io.Writer, wanted func(name string) bool)
 			if !filepath.IsLocal(name) {
 				return nil, fmt.Errorf("the patch names %q, which is not in the project", name)
 			}
-			if copying = wanted(name); copying {
+			copying = wanted(name)
+			if copying {
 				paths = append(paths, name)
 			}
 		}
 		if copying {
 			_, _ = writer.Write(piece) // Flush reports it
 		}
-		if lineStart = err == nil; errors.Is(err, io.EOF) {
+		lineStart = err == nil
+		if errors.Is(err, io.EOF) {
 			return paths, writer.Flush()
 		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, err
@@ -115,9 +122,11 @@ func pathInHeader(names string) string {
 		var plain []byte
 		for rest := strings.TrimSuffix(quoted, `"`); rest != ""; {
 			if escaped, _, after, err := strconv.UnquoteChar(rest, '"'); rest[0] == '\\' && err == nil {
-				plain, rest = append(plain, byte(escaped)), after
+				plain = append(plain, byte(escaped))
+				rest = after
 			} else {
-				plain, rest = append(plain, rest[0]), rest[1:]
+				plain = append(plain, rest[0])
+				rest = rest[1:]
 			}
 		}
 		name = string(plain)
@@ -132,7 +141,8 @@ func (s *Syncer) diff(ctx context.Context, l *ledger, paths []string, output io.
 	}
 	before := map[string]state{}
 	for _, name := range paths {
-		if before[name] = l.Files[name].State; l.Offered[name].isFile() {
+		before[name] = l.Files[name].State
+		if l.Offered[name].isFile() {
 			content, err := s.Berthd.Download(ctx, client.File{Path: path.Join(s.Workdir, name), User: "agent"})
 			if err == nil {
 				err = s.keep(name, l.Offered[name], content)
@@ -153,12 +163,39 @@ func (s *Syncer) diff(ctx context.Context, l *ledger, paths []string, output io.
 	stream, streaming := io.Pipe()
 	defer stream.Close()
 	go func() {
-		streaming.CloseWithError(cmp.Or(s.writeCommit(streaming, "before", paths, before), s.writeCommit(streaming, "after", paths, l.Offered)))
+		streaming.CloseWithError(
+			cmp.Or(s.writeCommit(streaming, "before", paths, before), s.writeCommit(streaming, "after", paths, l.Offered)),
+		)
 	}()
-	if err := checkout.ScratchGit(ctx, scratch, stream, nil, "--git-dir=.", "-c", "core.ignoreCase=false", "fast-import", "--quiet"); err != nil {
+	if err := checkout.ScratchGit(
+		ctx,
+		scratch,
+		stream,
+		nil,
+		"--git-dir=.",
+		"-c",
+		"core.ignoreCase=false",
+		"fast-import",
+		"--quiet",
+	); err != nil {
 		return err
 	}
-	return checkout.ScratchGit(ctx, scratch, nil, output, "--git-dir=.", "-c", "core.quotePath=false", "diff-tree", "-r", "--patch", "--binary", "--full-index", "before", "after")
+	return checkout.ScratchGit(
+		ctx,
+		scratch,
+		nil,
+		output,
+		"--git-dir=.",
+		"-c",
+		"core.quotePath=false",
+		"diff-tree",
+		"-r",
+		"--patch",
+		"--binary",
+		"--full-index",
+		"before",
+		"after",
+	)
 }
 
 // writeCommit writes the files as a branch, in the format of git fast-import.

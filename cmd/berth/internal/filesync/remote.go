@@ -86,7 +86,8 @@ func (s *Syncer) probe(ctx context.Context, l *ledger, paths []string) (sighting
 		if err != nil || len(fields) < 3+len(batch) {
 			return seen, cmp.Or(err, errGarbled)
 		}
-		seen.empty, seen.mark = fields[0] == "empty", fields[1]
+		seen.empty = fields[0] == "empty"
+		seen.mark = fields[1]
 		hashes := fields[2+len(batch):]
 		for i, path := range batch {
 			found := state(fields[2+i])
@@ -95,7 +96,8 @@ func (s *Syncer) probe(ctx context.Context, l *ledger, paths []string) (sighting
 				if !isHash(hash) || len(hashes) == 1 {
 					return seen, errGarbled
 				}
-				found, hashes = found[:1]+state(hash), hashes[1:]
+				found = found[:1] + state(hash)
+				hashes = hashes[1:]
 			}
 			seen.states[path] = found
 		}

@@ -30,7 +30,8 @@ type stamp struct {
 // scan returns an entry for each of the checkout's files. It reads only those whose stamps are not known.
 func (s *Syncer) scan(ctx context.Context, names []string, known map[string]entry) (map[string]entry, error) {
 	workers := runtime.GOMAXPROCS(0)
-	entries, errs := make([]entry, len(names)), make([]error, workers)
+	entries := make([]entry, len(names))
+	errs := make([]error, workers)
 	var reading sync.WaitGroup
 	for worker := range workers {
 		reading.Go(func() {
@@ -38,7 +39,8 @@ func (s *Syncer) scan(ctx context.Context, names []string, known map[string]entr
 			for i := worker; i < len(names) && errs[worker] == nil; i += workers {
 				var err error
 				if entries[i], err = look(filepath.Join(s.Project.Top, names[i]), known[names[i]], buffer); isMissing(err) {
-					entries[i], err = entry{}, nil
+					entries[i] = entry{}
+					err = nil
 				}
 				errs[worker] = cmp.Or(err, ctx.Err())
 			}
@@ -80,7 +82,8 @@ func look(path string, known entry, buffer []byte) (e entry, err error) {
 			return e, err
 		}
 		defer file.Close()
-		kind, hash := plain, sha256.New()
+		kind := plain
+		hash := sha256.New()
 		if status.Mode&0o100 != 0 {
 			kind = executable
 		}

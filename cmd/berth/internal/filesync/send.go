@@ -42,14 +42,25 @@ func Send(ctx context.Context, berthd *client.Client, to client.File, options cl
 
 // Upload is the client's, for a file of any size.
 func Upload(ctx context.Context, berthd *client.Client, to client.File, mode fs.FileMode, content io.Reader) error {
-	script := fmt.Sprintf(`mkdir -p -- %s && new=$(mktemp -p %[1]s .berth-XXXXXX) && { cat ./* >"$new" && chmod %o "$new" && mv -fT -- "$new" %s || ! rm -f "$new"; }`,
-		proc.ShellQuote(path.Dir(to.Path)), mode.Perm(), proc.ShellQuote(to.Path))
+	script := fmt.Sprintf(
+		`mkdir -p -- %s && new=$(mktemp -p %[1]s .berth-XXXXXX) && { cat ./* >"$new" && chmod %o "$new" && mv -fT -- "$new" %s || ! rm -f "$new"; }`,
+		proc.ShellQuote(path.Dir(to.Path)),
+		mode.Perm(),
+		proc.ShellQuote(to.Path),
+	)
 	return inParts(ctx, berthd, to.User, content, script, func(whole io.Reader) error { return berthd.Upload(ctx, to, mode, whole) })
 }
 
 // inParts calls atOnce if one request can carry the content. Otherwise it uploads parts, and runs
 // a script in their directory once all have arrived.
-func inParts(ctx context.Context, berthd *client.Client, user string, content io.Reader, script string, atOnce func(io.Reader) error) (err error) {
+func inParts(
+	ctx context.Context,
+	berthd *client.Client,
+	user string,
+	content io.Reader,
+	script string,
+	atOnce func(io.Reader) error,
+) (err error) {
 	if !berthd.ThroughWorker() {
 		return atOnce(content)
 	}
@@ -61,7 +72,8 @@ func inParts(ctx context.Context, berthd *client.Client, user string, content io
 		return atOnce(bytes.NewReader(part))
 	}
 	dir, err := runScript(ctx, berthd, wire.Exec{Command: "mktemp -d /tmp/berth-parts-XXXXXX", Cwd: "/", User: user})
-	if dir = strings.TrimSpace(dir); err != nil || !strings.HasPrefix(dir, "/tmp/berth-parts-") {
+	dir = strings.TrimSpace(dir)
+	if err != nil || !strings.HasPrefix(dir, "/tmp/berth-parts-") {
 		return cmp.Or(err, errGarbled)
 	}
 	defer func() {
@@ -71,7 +83,12 @@ func inParts(ctx context.Context, berthd *client.Client, user string, content io
 		err = cmp.Or(err, removal)
 	}()
 	for number := 0; len(part) > 0; number++ {
-		if err := berthd.Upload(ctx, client.File{Path: fmt.Sprintf("%s/%06d", dir, number), User: user}, 0o600, bytes.NewReader(part)); err != nil {
+		if err := berthd.Upload(
+			ctx,
+			client.File{Path: fmt.Sprintf("%s/%06d", dir, number), User: user},
+			0o600,
+			bytes.NewReader(part),
+		); err != nil {
 			return err
 		}
 		if part, err = next(); err != nil {

@@ -49,7 +49,12 @@ func Start(ctx context.Context, dir string, env map[string]string) (*Daemon, err
 		"BERTH_STATE_DIR": filepath.Join(dir, "berthd"), "BERTH_AGENT_USER": strconv.Itoa(os.Geteuid()),
 		"BERTH_PROFILE_DIR": os.DevNull, // the user's shell has read the profile already
 	})
-	spec := proc.Spec{Path: self, Args: []string{"berthd"}, Env: slices.Concat(os.Environ(), harness.Environ(env), settings), Stderr: logEnd}
+	spec := proc.Spec{
+		Path:   self,
+		Args:   []string{"berthd"},
+		Env:    slices.Concat(os.Environ(), harness.Environ(env), settings),
+		Stderr: logEnd,
+	}
 	d := &Daemon{}
 	if d.process, err = proc.NewOwner().Family("berthd").Start(spec); err != nil {
 		return nil, errors.Join(err, log.Close())

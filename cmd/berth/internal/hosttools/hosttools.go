@@ -52,7 +52,8 @@ func Start(ctx context.Context, settings *config.Config, own ...toolexec.Tool) (
 	tools := slices.Clone(own)
 	for _, command := range settings.Tools {
 		tool, err := s.commandTool(command)
-		tools, errs = append(tools, tool), append(errs, err)
+		tools = append(tools, tool)
+		errs = append(errs, err)
 	}
 	for _, server := range s.servers {
 		tools = append(tools, server.tools...)
@@ -76,7 +77,8 @@ func (s *Set) listen() error {
 	if err != nil {
 		return err
 	}
-	s.http, s.Address = &http.Server{Handler: s.handler, ReadHeaderTimeout: time.Minute}, listener.Addr().String()
+	s.http = &http.Server{Handler: s.handler, ReadHeaderTimeout: time.Minute}
+	s.Address = listener.Addr().String()
 	go func() { _ = s.http.Serve(listener) }() // it ends at Close
 	return nil
 }

@@ -75,7 +75,8 @@ func (s *mcpServer) connect(ctx context.Context) error {
 func (s *mcpServer) expand(text string) string {
 	return variableReference.ReplaceAllStringFunc(text, func(reference string) string {
 		value, set := os.LookupEnv(strings.Trim(reference, "${}"))
-		if s.expanded = append(s.expanded, value); !set {
+		s.expanded = append(s.expanded, value)
+		if !set {
 			s.unset = append(s.unset, reference)
 		}
 		return value
@@ -91,7 +92,9 @@ func (s *mcpServer) expandAll(texts map[string]string) map[string]string {
 }
 
 func (s *mcpServer) transport() (transport.Interface, error) {
-	address, headers, env := s.expand(s.settings.URL), s.expandAll(s.settings.Headers), s.expandAll(s.settings.Env)
+	address := s.expand(s.settings.URL)
+	headers := s.expandAll(s.settings.Headers)
+	env := s.expandAll(s.settings.Env)
 	spec := proc.Spec{Path: s.expand(s.settings.Command), Env: append(os.Environ(), harness.Environ(env)...), Dir: s.dir}
 	for _, arg := range s.settings.Args {
 		spec.Args = append(spec.Args, s.expand(arg))
@@ -127,7 +130,8 @@ func (s *mcpServer) spawn(spec proc.Spec) (_ transport.Interface, err error) {
 		stderr := harness.NewTail(redact.New(s.expanded...))
 		code, err := s.family.Run(context.Background(), spec, proc.Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr})
 		exited(cmp.Or(err, fmt.Errorf("the server exited with status %d: %s", code, stderr)))
-		_, _ = stdin.Close(), stdout.Close()
+		_ = stdin.Close()
+		_ = stdout.Close()
 	}()
 	return transport.NewIO(replies, requests, io.NopCloser(strings.NewReader(""))), nil
 }
@@ -149,7 +153,10 @@ func greet(ctx context.Context, session *client.Client) error {
 	if err := session.Start(context.WithoutCancel(ctx)); err != nil {
 		return err
 	}
-	_, err := session.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "berth", Version: version.Release}}})
+	_, err := session.Initialize(
+		ctx,
+		mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "berth", Version: version.Release}}},
+	)
 	return err
 }
 
@@ -164,7 +171,10 @@ func (s *mcpServer) renew(ctx context.Context, forgotten *client.Client) error {
 	if err = greet(ctx, fresh); err != nil || !s.client.CompareAndSwap(forgotten, fresh) {
 		_ = fresh.Close()
 	}
-	return cmp.Or(err, errors.New("the server had ended its session, and a new one has begun: check whether the call had its effect, then make it again"))
+	return cmp.Or(
+		err,
+		errors.New("the server had ended its session, and a new one has begun: check whether the call had its effect, then make it again"),
+	)
 }
 
 func (s *mcpServer) listTools(ctx context.Context) error {
@@ -216,7 +226,8 @@ func (s *mcpServer) call(ctx context.Context, tool string, args []byte) (text st
 		if err != nil {
 			return err
 		}
-		if text, err = resultText(result); result.IsError {
+		text, err = resultText(result)
+		if result.IsError {
 			return errors.New(text)
 		}
 		return err

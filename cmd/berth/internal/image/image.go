@@ -92,12 +92,20 @@ func Build(ctx context.Context, engine *docker.Engine, variant string, options O
 	maps.Copy(args, options.Args)
 	var source bytes.Buffer
 	writer := archive.NewWriter(&source)
-	if err := errors.Join(walkSource(func(name string, content []byte) error { return writer.AddContent(name, 0o644, content) }), writer.Close()); err != nil {
+	if err := errors.Join(
+		walkSource(func(name string, content []byte) error { return writer.AddContent(name, 0o644, content) }),
+		writer.Close(),
+	); err != nil {
 		return err
 	}
 	tag := cmp.Or(options.Tag, Tag(variant))
 	err := engine.Build(ctx, docker.Build{
-		Context: &source, Tag: tag, Args: args, Labels: map[string]string{sourceLabel: sourceHash()}, NoCache: options.NoCache, Log: options.Log,
+		Context: &source,
+		Tag:     tag,
+		Args:    args,
+		Labels:  map[string]string{sourceLabel: sourceHash()},
+		NoCache: options.NoCache,
+		Log:     options.Log,
 	})
 	if err != nil {
 		return fmt.Errorf("%s could not be built: %w", tag, err)

@@ -52,9 +52,16 @@ func (d *Docker) List(ctx context.Context) ([]*Box, error) {
 
 func boxOf(c *docker.Container) *Box {
 	return &Box{
-		ThreadID: c.Labels[threadLabel], Claim: c.Labels[claimLabel], Workdir: c.Labels[workdirLabel], Image: cmp.Or(c.Labels[imageLabel], c.Image),
-		State: map[bool]string{true: Running, false: Asleep}[c.Running], Name: c.Name, CreatedAt: c.Created,
-		Project: c.Labels[projectLabel], Models: c.Labels[modelsLabel], Client: c.Client,
+		ThreadID:  c.Labels[threadLabel],
+		Claim:     c.Labels[claimLabel],
+		Workdir:   c.Labels[workdirLabel],
+		Image:     cmp.Or(c.Labels[imageLabel], c.Image),
+		State:     map[bool]string{true: Running, false: Asleep}[c.Running],
+		Name:      c.Name,
+		CreatedAt: c.Created,
+		Project:   c.Labels[projectLabel],
+		Models:    c.Labels[modelsLabel],
+		Client:    c.Client,
 	}
 }
 
@@ -89,12 +96,15 @@ func nameOf(threadID string) string { return "berth-" + idname.Of(threadID) }
 // Create implements Place.
 func (d *Docker) Create(ctx context.Context, spec Spec) (*Box, error) {
 	if spec.Limits != (Limits{}) {
-		return nil, cleanFailure{errors.New("--instance-type, --idle-timeout and --ttl are for a Worker; a container on Docker stays until it is stopped")}
+		return nil, cleanFailure{
+			errors.New("--instance-type, --idle-timeout and --ttl are for a Worker; a container on Docker stays until it is stopped"),
+		}
 	}
 	name := cmp.Or(spec.Image, "default")
 	d.building.Lock()
 	err := image.Ensure(ctx, d.Engine, name, os.Stderr)
-	if d.building.Unlock(); err != nil {
+	d.building.Unlock()
+	if err != nil {
 		return nil, cleanFailure{err}
 	}
 	container, err := d.Engine.Start(ctx, docker.Spec{

@@ -34,8 +34,16 @@ func (w Worker) box(thread *client.Thread) *Box {
 		state = map[bool]string{true: Running, false: Starting}[lease.State == "running"]
 	}
 	return &Box{
-		ThreadID: thread.ID, Claim: lease.Labels[claimLabel], Workdir: thread.Workdir, Image: lease.Image, State: state, Name: thread.LeaseID,
-		CreatedAt: lease.CreatedAt, ExpiresAt: lease.ExpiresAt, Runs: thread.Runs, Client: w.API.Client(thread),
+		ThreadID:  thread.ID,
+		Claim:     lease.Labels[claimLabel],
+		Workdir:   thread.Workdir,
+		Image:     lease.Image,
+		State:     state,
+		Name:      thread.LeaseID,
+		CreatedAt: lease.CreatedAt,
+		ExpiresAt: lease.ExpiresAt,
+		Runs:      thread.Runs,
+		Client:    w.API.Client(thread),
 	}
 }
 
@@ -74,7 +82,9 @@ func (w Worker) Create(ctx context.Context, spec Spec) (*Box, error) {
 	case lease.Labels[claimLabel] != spec.Claim:
 		return nil, cleanFailure{fmt.Errorf("someone else has just started a thread %s; choose another id", spec.ThreadID)}
 	}
-	return w.box(&client.Thread{ID: lease.ID, State: "awake", LeaseID: lease.ID, Workdir: cmp.Or(lease.Workdir, spec.Workdir), Lease: lease}), nil
+	return w.box(
+		&client.Thread{ID: lease.ID, State: "awake", LeaseID: lease.ID, Workdir: cmp.Or(lease.Workdir, spec.Workdir), Lease: lease},
+	), nil
 }
 
 // Wake implements Place.

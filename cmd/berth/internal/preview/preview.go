@@ -83,7 +83,8 @@ func (s *Set) Offer(request *harness.Request, berthd *client.Client) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.berthd, request.SystemPrompts = berthd, append(request.SystemPrompts, guidance)
+	s.berthd = berthd
+	request.SystemPrompts = append(request.SystemPrompts, guidance)
 }
 
 func (s *Set) expose(ctx context.Context, port int) (*preview, error) {

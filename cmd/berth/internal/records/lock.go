@@ -60,7 +60,8 @@ func (t *Thread) lock(name string) (release func(), err error) {
 			return nil, err
 		}
 		if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-			if _ = file.Close(); errors.Is(err, syscall.EWOULDBLOCK) {
+			_ = file.Close()
+			if errors.Is(err, syscall.EWOULDBLOCK) {
 				return nil, ErrBusy
 			}
 			return nil, fmt.Errorf("%s cannot be locked: %w", path, err)
@@ -70,7 +71,11 @@ func (t *Thread) lock(name string) (release func(), err error) {
 			_ = file.Close()
 			continue
 		}
-		release = func() { _, _, _ = os.Remove(path), os.Remove(t.Dir), file.Close() }
+		release = func() {
+			_ = os.Remove(path)
+			_ = os.Remove(t.Dir)
+			_ = file.Close()
+		}
 		if err := t.load(); err != nil {
 			release()
 			return nil, err

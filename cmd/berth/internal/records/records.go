@@ -129,7 +129,8 @@ func WithContainers() (threads []*Thread, err error) {
 	}
 	for _, entry := range entries {
 		if t := (&Thread{Dir: filepath.Join(state, "threads", entry.Name())}); entry.IsDir() {
-			if err = errors.Join(err, t.load()); t.Container != nil {
+			err = errors.Join(err, t.load())
+			if t.Container != nil {
 				threads = append(threads, t)
 			}
 		}
@@ -163,7 +164,10 @@ func (t *Thread) load() error {
 
 // Ask saves a run's prompt.
 func (t *Thread) Ask(request *harness.Request) error {
-	t.Harness, t.Model, t.Messages, t.Unanswered = request.Harness, request.Model, request.Messages, request.RunID
+	t.Harness = request.Harness
+	t.Model = request.Model
+	t.Messages = request.Messages
+	t.Unanswered = request.RunID
 	return t.Save()
 }
 
@@ -172,7 +176,8 @@ func (t *Thread) Answer(runID, answer string) error {
 	if t.Unanswered != runID {
 		return nil
 	}
-	if t.Unanswered = ""; answer != "" {
+	t.Unanswered = ""
+	if answer != "" {
 		t.Messages = append(t.Messages, harness.Message{Role: "assistant", Content: harness.Content{{Type: "text", Text: answer}}})
 	}
 	size := 0
@@ -196,7 +201,8 @@ func (t *Thread) DropContainer() error {
 	if t.Container != nil && t.Container.SnapshotOf != "" {
 		t.Messages = nil
 	}
-	t.Container, t.Unanswered = nil, ""
+	t.Container = nil
+	t.Unanswered = ""
 	if err := os.RemoveAll(t.SyncDir()); err != nil {
 		return err
 	}

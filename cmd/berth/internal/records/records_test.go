@@ -18,7 +18,8 @@ func TestTheLatestHistoryIsKept(t *testing.T) {
 	for size, kept := range map[int]int{limit - 2: 3, limit - 1: 2, 4 * limit: 1} {
 		thread := &records.Thread{Dir: t.TempDir(), Unanswered: "run"}
 		thread.Messages = []harness.Message{harness.UserMessage("a"), harness.UserMessage(strings.Repeat("x", size))}
-		if rig.Check(t, thread.Answer("run", "b")); len(thread.Messages) != kept {
+		rig.Check(t, thread.Answer("run", "b"))
+		if len(thread.Messages) != kept {
 			t.Errorf("with a prompt of %d bytes, %d messages are kept", size, len(thread.Messages))
 		}
 	}
@@ -39,7 +40,8 @@ func TestFormat1Opens(t *testing.T) {
 	rig.Check(t, errors.Join(os.Remove(path), thread.Save()))
 	saved, err := os.ReadFile(path)
 	again := jsontext.Value(saved)
-	if rig.Check(t, errors.Join(err, stored.Canonicalize(), again.Canonicalize())); string(again) != string(stored) {
+	rig.Check(t, errors.Join(err, stored.Canonicalize(), again.Canonicalize()))
+	if string(again) != string(stored) {
 		t.Errorf("saved again, it is %s", again)
 	}
 }

@@ -35,17 +35,24 @@ func ReadPatch(patch io.Reader) (p Patch) {
 		look := dim
 		switch {
 		case strings.HasPrefix(line, fileHeader):
-			p.Files, inHunk, binary, look = p.Files+1, false, false, bold
+			p.Files = p.Files + 1
+			inHunk = false
+			binary = false
+			look = bold
 		case binary || !inHunk && (strings.HasPrefix(line, "index ") || strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ ")):
 			continue
 		case line == "GIT binary patch":
-			binary, line = true, "(binary)"
+			binary = true
+			line = "(binary)"
 		case strings.HasPrefix(line, "@@"):
-			inHunk, look = true, cyan
+			inHunk = true
+			look = cyan
 		case inHunk && strings.HasPrefix(line, "+"):
-			p.Added, look = p.Added+1, green
+			p.Added = p.Added + 1
+			look = green
 		case inHunk && strings.HasPrefix(line, "-"):
-			p.Removed, look = p.Removed+1, red
+			p.Removed = p.Removed + 1
+			look = red
 		}
 		if len(p.lines) < diffLines {
 			p.lines = append(p.lines, styledLine{look, line})
@@ -73,7 +80,14 @@ func (p Patch) Show(notes *os.File) {
 	if p.omitted > 0 {
 		s.note(s.paint(dim, p.rest()))
 	}
-	s.note(fmt.Sprintf("%s changed, %s %s", Count(p.Files, "file"), s.paint(green, fmt.Sprint("+", p.Added)), s.paint(red, fmt.Sprint("-", p.Removed))))
+	s.note(
+		fmt.Sprintf(
+			"%s changed, %s %s",
+			Count(p.Files, "file"),
+			s.paint(green, fmt.Sprint("+", p.Added)),
+			s.paint(red, fmt.Sprint("-", p.Removed)),
+		),
+	)
 }
 
 // shortLine returns the next line, cut to the reader's buffer.

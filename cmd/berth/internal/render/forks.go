@@ -98,9 +98,16 @@ func (t table) compare(first int, attempts []Attempt) {
 	files := map[string][][]styledLine{}
 	for i, a := range attempts {
 		look := cmp.Or(map[event.Status]style{event.Completed: green, event.Aborted: yellow}[a.Status], red)
-		facts := fmt.Sprintf("%s, %s, +%d -%d", cmp.Or(string(a.Status), "unknown"), Count(a.Patch.Files, "file"), a.Patch.Added, a.Patch.Removed)
+		facts := fmt.Sprintf(
+			"%s, %s, +%d -%d",
+			cmp.Or(string(a.Status), "unknown"),
+			Count(a.Patch.Files, "file"),
+			a.Patch.Added,
+			a.Patch.Removed,
+		)
 		headings = append(headings, []styledLine{{bold, Lane(first+i) + a.ThreadID}, {look, facts}})
-		answers, rests = append(answers, t.wrap(a.Answer)), append(rests, nil)
+		answers = append(answers, t.wrap(a.Answer))
+		rests = append(rests, nil)
 		if a.Patch.omitted > 0 {
 			rests[i] = []styledLine{{dim, a.Patch.rest()}}
 		}
@@ -108,7 +115,8 @@ func (t table) compare(first int, attempts []Attempt) {
 		for _, line := range a.Patch.lines {
 			if names, isHeader := strings.CutPrefix(line.text, fileHeader); isHeader {
 				name = strings.Replace(names[:len(names)/2], "a/", "", 1)
-				if line.text = name; files[name] == nil {
+				line.text = name
+				if files[name] == nil {
 					files[name] = make([][]styledLine, len(attempts))
 				}
 			}
@@ -141,7 +149,8 @@ func (t table) block(cells [][]styledLine) {
 			text, rest, used := cut(flatten(line.text), t.cellWidth)
 			if rest != "" {
 				text, _, used = cut(text, t.cellWidth-1)
-				text, used = text+"…", used+1
+				text = text + "…"
+				used = used + 1
 			}
 			if line.look != "" {
 				text = t.paint(line.look, text)
@@ -158,9 +167,11 @@ func (t table) wrap(text string) (lines []styledLine) {
 		for rest := flatten(strings.TrimSpace(paragraph)); rest != ""; {
 			line, after, _ := cut(rest, t.cellWidth)
 			if space := strings.LastIndexByte(line, ' '); after != "" && space > 0 {
-				line, after = line[:space], rest[space+1:]
+				line = line[:space]
+				after = rest[space+1:]
 			}
-			lines, rest = append(lines, styledLine{text: line}), after
+			lines = append(lines, styledLine{text: line})
+			rest = after
 		}
 	}
 	if len(lines) > answerLines {

@@ -23,13 +23,15 @@ func NewProgress(notes *os.File, label string, total int64) *Progress {
 // Add counts more bytes as done.
 func (p *Progress) Add(bytes int64) {
 	const width = 24
-	if p.done += bytes; !p.screen.live || time.Since(p.drawn) < 50*time.Millisecond {
+	p.done += bytes
+	if !p.screen.live || time.Since(p.drawn) < 50*time.Millisecond {
 		return
 	}
 	filled := int(min(width, width*p.done/max(p.total, 1)))
 	bar := p.screen.paint(cyan, strings.Repeat("█", filled)) + p.screen.paint(dim, strings.Repeat("░", width-filled))
 	fmt.Fprintf(p.screen.notes, "\r\x1b[K%s %s %s of %s", p.label, bar, Size(p.done), Size(p.total))
-	p.drawn, p.screen.status = time.Now(), true
+	p.drawn = time.Now()
+	p.screen.status = true
 }
 
 // Close removes the bar.
@@ -37,7 +39,8 @@ func (p *Progress) Close() { p.screen.Close() }
 
 // Size writes a number of bytes for people.
 func Size(bytes int64) string {
-	value, units := float64(bytes)/1024, []string{"KiB", "MiB", "GiB"}
+	value := float64(bytes) / 1024
+	units := []string{"KiB", "MiB", "GiB"}
 	for ; value >= 1024 && len(units) > 1; units = units[1:] {
 		value /= 1024
 	}

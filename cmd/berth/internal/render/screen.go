@@ -97,7 +97,8 @@ func (s *screen) write(stream *os.File, text string) error {
 	if s.midLine != stream {
 		s.finishLine()
 	}
-	if s.midLine = stream; strings.HasSuffix(strings.TrimSuffix(text, "\x1b[0m"), "\n") {
+	s.midLine = stream
+	if strings.HasSuffix(strings.TrimSuffix(text, "\x1b[0m"), "\n") {
 		s.midLine = nil
 	}
 	_, err := stream.WriteString(text)

@@ -103,12 +103,15 @@ func (v *textView) showCall(call *toolCall, e *event.Event) {
 	case event.ToolCallArgs:
 		call.args.WriteString(e.Delta[:min(len(e.Delta), maxArgsBytes-call.args.Len())])
 	case event.ToolCallEnd:
-		call.startedAt, v.latest = e.Timestamp, call
+		call.startedAt = e.Timestamp
+		v.latest = call
 		name := Inert(call.name)
 		if call.host {
 			name += " (host)"
 		}
-		v.note(indent + v.paint(cyan, "▸ ") + v.paint(bold, name) + " " + fit(summary(call.args.String()), v.width()-len(name)-len(v.lane)-6))
+		v.note(
+			indent + v.paint(cyan, "▸ ") + v.paint(bold, name) + " " + fit(summary(call.args.String()), v.width()-len(name)-len(v.lane)-6),
+		)
 	default:
 		delete(v.calls, e.ToolCallID)
 		v.showResult(call, e, indent+"  ")
@@ -116,9 +119,11 @@ func (v *textView) showCall(call *toolCall, e *event.Event) {
 }
 
 func (v *textView) showResult(call *toolCall, e *event.Event, indent string) {
-	look, took := dim, elapsed(e.Timestamp-call.startedAt)
+	look := dim
+	took := elapsed(e.Timestamp - call.startedAt)
 	if e.State == event.ToolFailed {
-		look, took = red, "failed after "+took
+		look = red
+		took = "failed after " + took
 	}
 	if v.latest != call {
 		took = Inert(call.name) + ", " + took
@@ -126,7 +131,8 @@ func (v *textView) showResult(call *toolCall, e *event.Event, indent string) {
 	v.latest = nil
 	count := 0
 	for line := range strings.Lines(strings.TrimSpace(e.Content)) {
-		if count++; count <= resultLines {
+		count++
+		if count <= resultLines {
 			v.note(indent + v.paint(look, "│ "+fit(line, v.width()-len(indent)-3)))
 		}
 	}
@@ -186,7 +192,10 @@ func (v *textView) showCustom(e *event.Event) {
 	case event.Compacted:
 		v.remark(dim, "The agent summarised its context.")
 	case event.UnreadableLine:
-		v.remark(yellow, fmt.Sprintf("The agent printed %d bytes that could not be read: %s", value.Get("bytes").Int(), value.Get("reason").Str))
+		v.remark(
+			yellow,
+			fmt.Sprintf("The agent printed %d bytes that could not be read: %s", value.Get("bytes").Int(), value.Get("reason").Str),
+		)
 	}
 }
 
@@ -223,7 +232,8 @@ func usageSummary(usage []event.Usage) string {
 	if total.CachedInputTokens > 0 {
 		text += fmt.Sprintf(" (%d cached)", total.CachedInputTokens)
 	}
-	if text += fmt.Sprintf(", %d out", total.OutputTokens); total.CostUSD > 0 {
+	text += fmt.Sprintf(", %d out", total.OutputTokens)
+	if total.CostUSD > 0 {
 		text += fmt.Sprintf(" · $%.4f", total.CostUSD)
 	}
 	return text

@@ -42,7 +42,8 @@ func upload(w http.ResponseWriter, r *http.Request) {
 func bridge(toolExecURL string) fasthttp.RequestHandler {
 	tools := server.NewMCPServer("host", "1")
 	tools.AddTool(mcp.NewTool("echo"), func(_ context.Context, call mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
+		request := fasthttp.AcquireRequest()
+		response := fasthttp.AcquireResponse()
 		defer fasthttp.ReleaseRequest(request)
 		defer fasthttp.ReleaseResponse(response)
 		request.Header.SetMethod(fasthttp.MethodPost)

@@ -51,7 +51,9 @@ func report(err error) int {
 
 func run(env []string, program string, args ...string) error {
 	command := exec.Command(program, args...)
-	command.Env, command.Stdout, command.Stderr = append(os.Environ(), env...), os.Stdout, os.Stderr
+	command.Env = append(os.Environ(), env...)
+	command.Stdout = os.Stdout
+	command.Stderr = os.Stderr
 	return command.Run()
 }
 

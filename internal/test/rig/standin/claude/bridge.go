@@ -103,7 +103,9 @@ func (l *link) call(params string) (text string, failed bool) {
 }
 
 func (b bridge) timeCalls(tool, argument string, count, atOnce int) standin.Timing {
-	params, want, durations := callParams(tool, argument), "echo: "+argument, make([]time.Duration, count)
+	params := callParams(tool, argument)
+	want := "echo: " + argument
+	durations := make([]time.Duration, count)
 	var callers sync.WaitGroup
 	began := time.Now()
 	for caller := range atOnce {

@@ -83,7 +83,8 @@ func (a *agent) converse() {
 
 func (a *agent) connect(all servers) {
 	for name, server := range all {
-		if a.bridge = server; !a.ignoreBridge {
+		a.bridge = server
+		if !a.ignoreBridge {
 			for _, tool := range server.listTools() {
 				a.tools = append(a.tools, "mcp__"+name+"__"+tool)
 			}
@@ -92,10 +93,16 @@ func (a *agent) connect(all servers) {
 }
 
 func (a *agent) turn(prompt string) {
-	a.prompt, a.finished = prompt, false
-	a.line(`{"type":"system","subtype":"init","session_id":%q,"model":"stand-in","tools":%s}`, a.session, quote(append([]string{"Bash"}, a.tools...)))
+	a.prompt = prompt
+	a.finished = false
+	a.line(
+		`{"type":"system","subtype":"init","session_id":%q,"model":"stand-in","tools":%s}`,
+		a.session,
+		quote(append([]string{"Bash"}, a.tools...)),
+	)
 	script, _, _ := strings.Cut(prompt, "\n")
-	if a.play(script); !a.finished {
+	a.play(script)
+	if !a.finished {
 		a.result()
 	}
 	check(a.out.Flush())

@@ -37,7 +37,12 @@ func (a *agent) textDelta(message, text string) string {
 }
 
 func (a *agent) endMessage(message, block string) {
-	a.line(`{"type":"assistant","message":{"id":%q,"role":"assistant","content":[%s]},"parent_tool_use_id":null,"session_id":%q}`, message, block, a.session)
+	a.line(
+		`{"type":"assistant","message":{"id":%q,"role":"assistant","content":[%s]},"parent_tool_use_id":null,"session_id":%q}`,
+		message,
+		block,
+		a.session,
+	)
 	a.write(a.streamLine(message, `{"type":"content_block_stop","index":0}`))
 	a.write(a.streamLine(message, `{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`))
 	a.write(a.streamLine(message, `{"type":"message_stop"}`))
@@ -60,7 +65,13 @@ func (a *agent) toolUse(name string, args ...string) (id string) {
 	block := fmt.Sprintf(`{"type":"tool_use","id":%q,"name":%q,"input":{}}`, id, name)
 	message := a.beginMessage(block)
 	for _, piece := range args {
-		a.write(a.streamLine(message, `{"type":"content_block_delta","index":0,"delta":{"type":"input_json_delta","partial_json":%s}}`, quote(piece)))
+		a.write(
+			a.streamLine(
+				message,
+				`{"type":"content_block_delta","index":0,"delta":{"type":"input_json_delta","partial_json":%s}}`,
+				quote(piece),
+			),
+		)
 	}
 	a.endMessage(message, block)
 	return id
@@ -75,6 +86,9 @@ func (a *agent) toolResult(id string, content []byte, failed bool) {
 
 func (a *agent) result() {
 	a.finished = true
-	a.line(`{"session_id":%q,"usage":{"input_tokens":3,"output_tokens":2},"is_error":false,"subtype":"success","terminal_reason":"completed","result":"",`+
-		`"type":"result","model_usage_since_last_result":{"stand-in":{"inputTokens":3,"outputTokens":2}}}`, a.session)
+	a.line(
+		`{"session_id":%q,"usage":{"input_tokens":3,"output_tokens":2},"is_error":false,"subtype":"success","terminal_reason":"completed","result":"",`+
+			`"type":"result","model_usage_since_last_result":{"stand-in":{"inputTokens":3,"outputTokens":2}}}`,
+		a.session,
+	)
 }

@@ -1,4 +1,4 @@
-package rig_test
+package rules_test
 
 import (
 	"os/exec"
@@ -21,7 +21,7 @@ func list(t *testing.T, args ...string) []string {
 }
 
 func isTestCode(path string) bool {
-	return strings.HasPrefix(path, "./internal/test/rig") || strings.HasPrefix(path, "./internal/test/bench")
+	return strings.HasPrefix(path, "./internal/test/")
 }
 
 func TestImportsPointDown(t *testing.T) {
