@@ -9,7 +9,7 @@ PORT ?= 8787
 FUZZ ?= .
 FUZZ_TIME ?= 1m
 
-.PHONY: build demo dev dist audit test test-tools on-engine-worker on-engine-go test-worker test-slow test-chaos fuzz lint bench bench-worker bench-console
+.PHONY: build demo dev dist audit test test-unit test-tools on-engine-worker on-engine-go test-worker test-slow test-chaos fuzz lint bench bench-worker bench-console
 
 build:
 	$(GO_BUILD) -o $(BIN)/ ./cmd/berth ./cmd/berthd
@@ -24,9 +24,13 @@ demo: build
 # Installing mostly waits, so it goes beside the linters.
 test:
 	$(MAKE) -j2 lint test-tools
-	go test -race -count=1 -timeout=14m -parallel=4 ./container
+	go test -race -count=1 -timeout=14m -parallel=4 ./internal/test/e2e
 	.ci/install chromium
 	$(IN_WORKER) && $(WITH_ENGINE) $(MAKE) -C .. -j2 --output-sync on-engine-worker on-engine-go
+
+# No agent CLI, no Docker and no root.
+test-unit:
+	go test $$(go list ./... | grep -v -e '/cmd/berth$$' -e /filesync -e /docker -e /e2e)
 
 # These two share one engine and its image. The CLI meets the race detector in test-slow.
 on-engine-worker:
@@ -34,7 +38,7 @@ on-engine-worker:
 
 on-engine-go:
 	go test -trimpath -p=1 -count=1 -timeout=14m ./cmd/... ./container/docker
-	CGO_ENABLED=1 go test -race -p=1 -count=1 -timeout=14m $$(go list ./... | grep -v -e /cmd/ -e '/container$$' -e /container/docker)
+	CGO_ENABLED=1 go test -race -p=1 -count=1 -timeout=14m $$(go list ./... | grep -v -e /cmd/ -e /e2e -e /container/docker)
 
 test-tools:
 	.ci/install node >/dev/null && .ci/install worker >/dev/null
@@ -48,7 +52,7 @@ test-worker:
 # Every harness and image at full size, real timeouts, and the release.
 test-slow: dist
 	.ci/install shells
-	go test -race -count=1 -timeout=40m -tags=slow -skip=Slow ./cmd/... ./container/...
+	go test -race -count=1 -timeout=40m -tags=slow -skip=Slow ./cmd/... ./container/... ./internal/test/e2e
 	go test -race -count=1 -timeout=30m -parallel=16 -tags=slow -run=Slow ./...
 	.ci/install chromium
 	export BERTH_INSTALLED=$$(mktemp -d) && trap 'rm -rf "$$BERTH_INSTALLED"' EXIT && .ci/try-dist "$$BERTH_INSTALLED" && \

@@ -7,6 +7,6 @@ import "embed"
 // Source is the build context of the Dockerfile, with test files that callers leave out.
 //
 //go:embed Dockerfile go.mod go.sum images cmd/berthd container harness toolexec
-//go:embed internal/archive internal/atomicfile internal/httpx internal/idname internal/jsonl
-//go:embed internal/proc internal/redact internal/utf8x internal/version
+//go:embed internal/agentdir internal/archive internal/atomicfile internal/httpserver internal/httpx internal/idname
+//go:embed internal/jsonescape internal/proc internal/redact internal/utf8x internal/version
 var Source embed.FS

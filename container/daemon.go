@@ -17,33 +17,35 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/berth-run/berth/container/workspace"
-	"github.com/berth-run/berth/harness"
-	"github.com/berth-run/berth/internal/httpx"
+	"github.com/berth-run/berth/container/internal/server"
+	"github.com/berth-run/berth/container/internal/workspace"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/runner"
 	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/version"
 )
 
-// drainPatience is how long readers have, at shutdown, to take the final events.
-const drainPatience = 2 * time.Second
+// drainTimeout is how long readers have, at shutdown, to take the final events.
+const drainTimeout = 2 * time.Second
 
 // Main serves until SIGTERM or SIGINT, configured by the environment, and returns the
-// process's exit code. It logs JSON lines to stderr.
-func Main() int {
+// process's exit code. It logs JSON lines to stderr. More are harnesses of your own, to be served
+// beside the built-in ones.
+func Main(more ...adapter.Adapter) int {
 	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
 	log := zerolog.New(os.Stderr).With().Timestamp().Logger()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	// A log reader that goes away must not take the runs with it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if err := serve(ctx, log); err != nil {
+	if err := serve(ctx, more, log); err != nil {
 		log.Error().Err(err).Msg("berthd cannot run")
 		return 1
 	}
 	return 0
 }
 
-func serve(ctx context.Context, log zerolog.Logger) error {
+func serve(ctx context.Context, more []adapter.Adapter, log zerolog.Logger) error {
 	s, err := readSettings()
 	if err != nil {
 		return err
@@ -66,16 +68,15 @@ func serve(ctx context.Context, log zerolog.Logger) error {
 	}
 	defer listener.Close()
 	workspaces := &workspace.Manager{Root: s.workdir, StateDir: s.stateDir, SkillsDir: filepath.Join(s.configDir, "skills")}
-	runner, err := newRunner(s, workspaces, log)
+	runs, err := newRunner(s, more, workspaces, log)
 	if err != nil {
 		return err
 	}
 	stopping, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer stop(nil)
-	m := &machine{runner: runner, workspaces: workspaces, self: proc.CurrentUser(), stopping: stopping}
-	server := httpx.NewServer(newAPI(m, s, log).serve, log)
+	api := server.New(server.Config{Runner: runs, Workspaces: workspaces, Token: s.token, Stopping: stopping, Log: log})
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- api.Serve(listener) }()
 	log.Log().Str(zerolog.LevelFieldName, "info").Str("address", listener.Addr().String()).
 		Str("agentUser", s.agent.Name).Str("version", version.Release).Msg("listening")
 	select {
@@ -83,25 +84,25 @@ func serve(ctx context.Context, log zerolog.Logger) error {
 	case <-ctx.Done():
 		log.Info().Msg("shutting down")
 	}
-	stop(errShuttingDown)
-	err = errors.Join(err, runner.Shutdown())
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainPatience)
+	stop(server.ErrShuttingDown)
+	err = errors.Join(err, runs.Shutdown())
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
-	_ = server.ShutdownWithContext(drain) // a reader that is too slow can ask the next berthd
+	_ = api.ShutdownWithContext(drain) // a reader that is too slow can ask the next berthd
 	return err
 }
 
-func newRunner(s settings, workspaces *workspace.Manager, log zerolog.Logger) (*harness.Runner, error) {
-	adapters, err := Adapters(s.configDir)
+func newRunner(s settings, more []adapter.Adapter, workspaces *workspace.Manager, log zerolog.Logger) (*runner.Runner, error) {
+	adapters, err := Adapters(s.configDir, more...)
 	if err != nil {
 		return nil, err
 	}
-	runner, err := harness.NewRunner(harness.Config{
+	runs, err := runner.New(runner.Config{
 		Adapters:    adapters,
 		Workspaces:  workspaces,
 		StateDir:    s.stateDir,
 		User:        s.agent,
-		Environment: harness.NewEnvironment(os.Environ(), s.passEnv, s.profileDir),
+		Environment: runner.NewEnvironment(os.Environ(), s.passEnv, s.profileDir),
 		Limits:      s.limits,
 		Supersede:   s.token == "",
 		Log:         log,
@@ -109,5 +110,5 @@ func newRunner(s settings, workspaces *workspace.Manager, log zerolog.Logger) (*
 	if errors.Is(err, fs.ErrPermission) {
 		err = fmt.Errorf("%w; set BERTH_STATE_DIR to a directory that berthd can write", err)
 	}
-	return runner, err
+	return runs, err
 }

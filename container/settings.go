@@ -13,8 +13,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/journal"
+	"github.com/berth-run/berth/harness/runner"
 	"github.com/berth-run/berth/internal/proc"
 )
 
@@ -29,7 +29,7 @@ type settings struct {
 	configDir  string
 	passEnv    []string
 	agent      proc.User
-	limits     harness.Limits
+	limits     runner.Limits
 	logLevel   zerolog.Level
 }
 
@@ -48,7 +48,7 @@ func readSettings() (settings, error) {
 		configDir:  r.directory("BERTH_CONFIG_DIR", "/etc/berth"),
 		passEnv:    strings.Fields(strings.ReplaceAll(text("BERTH_PASS_ENV"), ",", " ")),
 		agent:      r.agent(),
-		limits: harness.Limits{
+		limits: runner.Limits{
 			Runs:        r.number("BERTH_MAX_RUNS", 64, 1, 1024),
 			Sessions:    r.number("BERTH_MAX_SESSIONS", 16, 1, 1024),
 			SessionIdle: r.duration("BERTH_SESSION_IDLE_TIMEOUT", 10*time.Minute),

@@ -1,100 +1,62 @@
 package harness
 
-import (
-	"cmp"
-	"context"
-	"fmt"
-	"os"
-	"regexp"
-	"slices"
-	"sync"
-	"time"
-
-	"github.com/berth-run/berth/internal/proc"
-)
-
-const versionTimeout = 30 * time.Second
-
 // An Inventory is the body of GET /v1/harnesses.
 type Inventory struct {
-	// Harnesses are installed and run. Missing are the others that berthd could drive.
+	// Harnesses are installed and run.
 	Harnesses []Installation `json:"harnesses"`
-	Missing   []Installation `json:"missing"`
-	AgentUser string         `json:"agentUser"`
+	// Missing are the others that berthd could drive.
+	Missing []Installation `json:"missing"`
+	// AgentUser is the name of the user that agents run as.
+	AgentUser string `json:"agentUser"`
 	// Isolated says that agents run as another user than berthd's.
 	Isolated bool `json:"isolated"`
 }
 
-// An Installation is the state of one harness.
+// An Installation is the state of one harness in a container.
 type Installation struct {
 	Info
-	Path    string `json:"path,omitempty"`
+	// Path is where its program was found.
+	Path string `json:"path,omitempty"`
+	// Version is what its program says of itself.
 	Version string `json:"version,omitempty"`
 	// Problem says why it is missing.
 	Problem string `json:"problem,omitempty"`
-	// KeyVariables may hold its key. KeysSet are those that berthd's environment has.
+	// KeysSet are those of its KeyVariables that berthd's environment has.
+	KeysSet []string `json:"keysSet"`
+}
+
+// Info describes a harness.
+type Info struct {
+	// Name is what requests call it.
+	Name string `json:"name"`
+	// Program is looked up on the agent's PATH.
+	Program string `json:"program"`
+	// Install is the command that installs the program.
+	Install string `json:"install"`
+	// DefaultModel is what the berth command uses when a person names none. Requests always name one.
+	DefaultModel string `json:"defaultModel"`
+	// KeyVariables name the secrets that may hold its model key.
 	KeyVariables []string `json:"keyVariables"`
-	KeysSet      []string `json:"keysSet"`
+	// Supports says what it can do beyond what every harness must.
+	Supports Supports `json:"supports"`
 }
 
-// Inventory looks for each harness as a run would, and asks it for its version.
-func (r *Runner) Inventory(ctx context.Context) (*Inventory, error) {
-	env, err := r.config.Environment.forAgent(ctx, r.NewFamily(), r.config.User)
-	if err != nil {
-		return nil, err
-	}
-	all := make([]Installation, len(r.config.Adapters))
-	var asking sync.WaitGroup
-	for i, adapter := range r.config.Adapters {
-		asking.Go(func() { all[i] = r.inspect(ctx, adapter.Info(), env) })
-	}
-	asking.Wait()
-	inventory := &Inventory{AgentUser: r.config.User.Name, Isolated: r.config.User.IsOther()}
-	for _, installation := range all {
-		if installation.Problem == "" {
-			inventory.Harnesses = append(inventory.Harnesses, installation)
-		} else {
-			inventory.Missing = append(inventory.Missing, installation)
-		}
-	}
-	return inventory, nil
-}
-
-func (r *Runner) inspect(ctx context.Context, info Info, env map[string]string) Installation {
-	i := Installation{Info: info}
-	for _, vendor := range info.Vendors {
-		i.KeyVariables = append(i.KeyVariables, vendor.KeyVariables...)
-	}
-	i.KeysSet = slices.DeleteFunc(slices.Clone(i.KeyVariables), func(name string) bool { return r.config.Environment.own[name] == "" })
-	var err error
-	if i.Path, err = proc.LookPath(info.Program, env["PATH"]); err != nil {
-		i.Problem = fmt.Sprintf("there is no %q on PATH", info.Program)
-	} else if i.Version, err = r.version(ctx, i.Path, env); err != nil {
-		i.Problem = fmt.Sprintf("%s --version failed: %v", i.Path, err)
-	}
-	return i
-}
-
-// version remembers its answer until the program is replaced, since some take a second to give it.
-func (r *Runner) version(ctx context.Context, program string, env map[string]string) (string, error) {
-	file, err := os.Stat(program)
-	if err != nil {
-		return "", err
-	}
-	identity := fmt.Sprint(program, file.Size(), file.ModTime())
-	if known, ok := r.versions.Load(identity); ok {
-		return known.(string), nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
-	defer cancel()
-	stdout := NewTail(nil)
-	stderr := NewTail(nil)
-	spec := proc.Spec{Path: program, Args: []string{"--version"}, Env: Environ(env), Dir: "/", User: r.config.User}
-	code, err := r.NewFamily().Run(ctx, spec, proc.Streams{Stdout: stdout, Stderr: stderr})
-	if err != nil || code != 0 {
-		return "", cmp.Or(err, fmt.Errorf("exit status %d: %s", code, stderr))
-	}
-	version := cmp.Or(regexp.MustCompile(`\d+\.\d+[\w.+-]*`).FindString(stdout.String()), "unknown")
-	r.versions.Store(identity, version)
-	return version, nil
+// Supports lists what a harness can do. A request for more is refused.
+type Supports struct {
+	// Images says that a prompt may hold pictures as data.
+	Images bool `json:"images"`
+	// ImageURLs says that a prompt may name pictures by URL.
+	ImageURLs bool `json:"imageUrls"`
+	// Steering says that a message can join the turn in progress. Otherwise messages are queued.
+	Steering bool `json:"steering"`
+	// Policy says that the agent can be made to ask before it acts.
+	Policy bool `json:"policy"`
+	// Skills says that the agent can be given skills of the kinds "git" and "agent-skill".
+	Skills bool `json:"skills"`
+	// Plugins says that the agent can be given Workspace.Plugins.
+	Plugins bool `json:"plugins"`
+	// Subagents says that events show the agent's subagents.
+	Subagents bool `json:"subagents"`
+	// Cost says that usage includes the cost.
+	Cost bool `json:"cost"`
 }

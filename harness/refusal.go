@@ -29,7 +29,9 @@ const (
 
 // A Refusal is the error for a request that started nothing.
 type Refusal struct {
-	Code    RefusalCode
+	// Code is for programs.
+	Code RefusalCode
+	// Message is for people. It begins with the field at fault, if there is one.
 	Message string
 }
 
@@ -39,5 +41,3 @@ func Refuse(code RefusalCode, format string, args ...any) error {
 }
 
 func (r *Refusal) Error() string { return r.Message }
-
-func invalid(format string, args ...any) error { return Refuse(InvalidRequest, format, args...) }

@@ -1,47 +1,67 @@
 package harness
 
 import (
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/berth-run/berth/harness/policy"
 	"github.com/berth-run/berth/toolexec"
 )
 
-// A Request starts a run. It is the body of POST /run; docs/protocol.md describes each field.
+// MaxRequestBytes bounds the body of a run request.
+const MaxRequestBytes = 64 << 20
+
+// A Request starts a run. It is the body of POST /run.
 type Request struct {
-	RunID     string    `json:"runId"`
-	ThreadID  string    `json:"threadId"`
-	Harness   string    `json:"harness"`
-	Model     string    `json:"model"`
-	Messages  []Message `json:"messages"`
+	// RunID is the caller's name for the run. Sending a known one again starts nothing.
+	RunID string `json:"runId"`
+	// ThreadID names the conversation. Runs of one thread share a workspace and an agent session.
+	ThreadID string `json:"threadId"`
+	// Harness is the kind of agent, such as "claude-code".
+	Harness string `json:"harness"`
+	// Model is passed to the agent as it is.
+	Model string `json:"model"`
+	// Messages are the conversation so far. The last is the user's new message.
+	Messages []Message `json:"messages"`
+	// Workspace says what the thread's directory holds.
 	Workspace Workspace `json:"workspace"`
 
-	Tools              []toolexec.Descriptor `json:"toolDescriptors"`
-	ToolExecURL        string                `json:"toolExecUrl,omitempty"`
-	ToolExecToken      string                `json:"toolExecToken,omitempty"`
-	ToolExecIdempotent bool                  `json:"toolExecIdempotent,omitzero"`
+	// Tools are the host tools that the agent may call. UseTools sets this field and the next three.
+	Tools []toolexec.Descriptor `json:"toolDescriptors"`
+	// ToolExecURL is where berthd posts the calls.
+	ToolExecURL string `json:"toolExecUrl,omitempty"`
+	// ToolExecToken is sent with each call as a bearer token. The agent never sees it.
+	ToolExecToken string `json:"toolExecToken,omitempty"`
+	// ToolExecIdempotent says that the URL runs a call once for each Idempotency-Key, so berthd may retry.
+	ToolExecIdempotent bool `json:"toolExecIdempotent,omitzero"`
 
 	// SecretValues holds model keys and the values of declared secrets, by name.
-	SecretValues  map[string]string `json:"secretValues,omitempty"`
-	SystemPrompts []string          `json:"systemPrompts,omitempty"`
-	Env           map[string]string `json:"env,omitempty"`
-	Workdir       string            `json:"workdir,omitempty"`
-	TimeoutMs     int64             `json:"timeoutMs,omitzero"`
+	SecretValues map[string]string `json:"secretValues,omitempty"`
+	// SystemPrompts are added to the agent's own.
+	SystemPrompts []string `json:"systemPrompts,omitempty"`
+	// Env is laid over the agent's environment. The agent can read it, and it is not redacted.
+	Env map[string]string `json:"env,omitempty"`
+	// Workdir is the workspace's absolute path. It cannot change within a thread.
+	Workdir string `json:"workdir,omitempty"`
+	// TimeoutMs fails the run after so many milliseconds. Zero means no limit.
+	TimeoutMs int64 `json:"timeoutMs,omitzero"`
 
-	Policy            *policy.Policy `json:"policy,omitzero"`
-	ApprovalTimeoutMs int64          `json:"approvalTimeoutMs,omitzero"`
+	// Policy says what the agent may do unasked. Nil allows everything.
+	Policy *policy.Policy `json:"policy,omitzero"`
+	// ApprovalTimeoutMs is how long an approval waits before it is denied. Zero means berthd's setting.
+	ApprovalTimeoutMs int64 `json:"approvalTimeoutMs,omitzero"`
 
+	// Notices are events of the caller's own, for the beginning of the run.
 	Notices []Notice `json:"notices,omitempty"`
-	// Traceparent and Tracestate are W3C Trace Context's. They default to the request's headers of those names.
+	// Traceparent is W3C Trace Context's. It defaults to the request's header of that name.
 	Traceparent string `json:"traceparent,omitempty"`
-	Tracestate  string `json:"tracestate,omitempty"`
+	// Tracestate goes with Traceparent.
+	Tracestate string `json:"tracestate,omitempty"`
 }
 
 // A Notice is a CUSTOM event of the orchestrator's, which follows RUN_STARTED.
 type Notice struct {
-	Name  string `json:"name"`
-	Value any    `json:"value"`
+	// Name is the event's name.
+	Name string `json:"name"`
+	// Value is any value that has a JSON form.
+	Value any `json:"value"`
 }
 
 // UseTools gives the run the tools of a handler that berthd can reach at url.
@@ -50,57 +70,4 @@ func (r *Request) UseTools(handler *toolexec.Handler, url string) {
 	r.ToolExecURL = url
 	r.ToolExecToken = handler.Token()
 	r.ToolExecIdempotent = true
-}
-
-// A Message is one entry of a thread's history.
-type Message struct {
-	Role      string     `json:"role"`
-	Content   Content    `json:"content"`
-	ToolCalls []ToolCall `json:"toolCalls,omitempty"`
-}
-
-// UserMessage returns a message from the user that is only text.
-func UserMessage(text string) Message {
-	return Message{Role: "user", Content: Content{{Type: "text", Text: text}}}
-}
-
-// A ToolCall is a call that an assistant message made.
-type ToolCall struct {
-	Function struct {
-		Name      string `json:"name"`
-		Arguments string `json:"arguments"`
-	} `json:"function"`
-}
-
-// Content is a message's parts. On the wire it may also be a string or null.
-type Content []Part
-
-// UnmarshalJSONFrom implements json.UnmarshalerFrom.
-func (c *Content) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	switch decoder.PeekKind() {
-	case '"':
-		*c = Content{{Type: "text"}}
-		return json.UnmarshalDecode(decoder, &(*c)[0].Text)
-	case '{': // an AG-UI activity message
-		*c = Content{{Type: "object"}}
-		return decoder.SkipValue()
-	default:
-		return json.UnmarshalDecode(decoder, (*[]Part)(c))
-	}
-}
-
-// A Part is text or an image. In the prompt that an adapter is given, text is always in Text.
-type Part struct {
-	Type string `json:"type"`
-	Text string `json:"text,omitempty"`
-	// Content is where TanStack AI puts text.
-	Content string      `json:"content,omitempty"`
-	Source  ImageSource `json:"source,omitzero"`
-}
-
-// An ImageSource is base64 data (Type "data") or a URL (Type "url").
-type ImageSource struct {
-	Type     string `json:"type"`
-	Value    string `json:"value"`
-	MimeType string `json:"mimeType,omitempty"`
 }

@@ -1,82 +1,104 @@
 package harness
 
 import (
-	"context"
-	"io"
-	"time"
+	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/archive"
-	"github.com/berth-run/berth/internal/proc"
-	"github.com/berth-run/berth/internal/redact"
 )
 
 // A Workspace says what a thread's directory holds. docs/workspaces.md describes each field.
 type Workspace struct {
+	// Source is where the files come from, at the thread's first run.
 	Source Source `json:"source,omitzero"`
-	Root   string `json:"root,omitempty"`
+	// Root is the absolute path of the directory, if Request.Workdir names none.
+	Root string `json:"root,omitempty"`
 	// Secrets maps a variable of the agent's environment to the secret that it holds.
 	Secrets map[string]SecretRef `json:"secrets,omitempty"`
 
-	Setup          []string          `json:"setup,omitempty"`
-	Scripts        map[string]string `json:"scripts,omitempty"`
-	Instructions   string            `json:"instructions,omitempty"`
-	PackageManager string            `json:"packageManager,omitempty"`
-	Plugins        []string          `json:"plugins,omitempty"`
-	Skills         []Skill           `json:"skills,omitempty"`
+	// Setup holds shell commands that run once, in order, before the agent starts.
+	Setup []string `json:"setup,omitempty"`
+	// Scripts maps a name to a command. The agent is told of them, and a policy may name them.
+	Scripts map[string]string `json:"scripts,omitempty"`
+	// Instructions are added to the system prompt.
+	Instructions string `json:"instructions,omitempty"`
+	// PackageManager is named in the system prompt, unless it is "auto".
+	PackageManager string `json:"packageManager,omitempty"`
+	// Plugins are installed with the agent's own plugin command.
+	Plugins []string `json:"plugins,omitempty"`
+	// Skills are files, skills and MCP servers for the agent.
+	Skills []Skill `json:"skills,omitempty"`
 }
 
 // A Source is where a workspace's files come from.
 type Source struct {
 	// Type is "none", "local" with Path, or "git" with the rest.
 	Type string `json:"type"`
+	// Path is a directory in the container.
 	Path string `json:"path,omitempty"`
 
+	// URL is the repository to clone.
 	URL string `json:"url,omitempty"`
 	// Ref is a branch, tag or commit.
 	Ref string `json:"ref,omitempty"`
 	// Depth is a number of commits or "full". Nil means 1.
-	Depth any     `json:"depth,omitzero"`
-	Auth  GitAuth `json:"auth,omitzero"`
+	Depth any `json:"depth,omitzero"`
+	// Auth is used for the clone alone.
+	Auth GitAuth `json:"auth,omitzero"`
 }
 
 // GitAuth is a password for cloning over HTTP.
 type GitAuth struct {
+	// Username defaults to "x-access-token".
 	Username string `json:"username,omitempty"`
-	Token    string `json:"token"`
+	// Token is the password. It is written to no file.
+	Token string `json:"token"`
 }
 
 // A Skill is something that the agent is given. Kind says which other fields it has:
 // "file" (Path, Content), "git" (Repo, Secret, Into), "mcp" (Name, Config) or "agent-skill" (Name).
 type Skill struct {
-	Kind    string    `json:"kind"`
-	Name    string    `json:"name,omitempty"`
-	Path    string    `json:"path,omitempty"`
-	Content string    `json:"content,omitempty"`
-	Repo    string    `json:"repo,omitempty"`
-	Secret  SecretRef `json:"secret,omitzero"`
-	Into    string    `json:"into,omitempty"`
-	Config  MCPConfig `json:"config,omitzero"`
+	// Kind is "file", "git", "mcp" or "agent-skill".
+	Kind string `json:"kind"`
+	// Name is that of an MCP server, or of a skill that the image offers.
+	Name string `json:"name,omitempty"`
+	// Path is where a file goes, in the workspace.
+	Path string `json:"path,omitempty"`
+	// Content is the file's text.
+	Content string `json:"content,omitempty"`
+	// Repo is a repository of skills: a URL, or OWNER/NAME on GitHub.
+	Repo string `json:"repo,omitempty"`
+	// Secret holds the token for cloning Repo.
+	Secret SecretRef `json:"secret,omitzero"`
+	// Into is where Repo is cloned, if the agent should see its files.
+	Into string `json:"into,omitempty"`
+	// Config locates an MCP server.
+	Config MCPConfig `json:"config,omitzero"`
 }
 
 // An MCPConfig locates a third party's MCP server, which speaks streamable HTTP.
 type MCPConfig struct {
-	URL     string            `json:"url"`
+	// URL is the server's endpoint.
+	URL string `json:"url"`
+	// Headers are sent with each request.
 	Headers map[string]Header `json:"headers,omitempty"`
 }
 
 // A SecretRef names a secret without holding it.
 type SecretRef struct {
+	// Name is a key of Request.SecretValues, or a variable of berthd's environment.
 	Name string `json:"__secretName"`
 }
 
-// A Header is plain Text, a Secret, or "Bearer " and a secret.
+// A Header is the value of an HTTP header. One of its fields is set.
 type Header struct {
-	Text   string    `json:"-"`
-	Secret string    `json:"__secretName,omitempty"`
+	// Text is sent as it is.
+	Text string `json:"-"`
+	// Secret names a secret whose value is sent.
+	Secret string `json:"__secretName,omitempty"`
+	// Bearer names a secret whose value is sent after "Bearer ".
 	Bearer SecretRef `json:"__bearerRef,omitzero"`
 }
 
@@ -98,59 +120,36 @@ func (h Header) MarshalJSON() ([]byte, error) {
 	return json.Marshal(headerObject(h))
 }
 
-// Workspaces gives threads their directories.
-type Workspaces interface {
-	// Locate checks the request's workspace and returns its directory, or a Refusal. Current is
-	// the one that the thread already has, if any. Locate changes nothing.
-	Locate(request *Request, current string) (string, error)
-	// Prepare makes the directory ready for the agent. Work done for an earlier run is not repeated.
-	Prepare(ctx context.Context, job *Job) (*Prepared, error)
-	// Patch writes the thread's changes as they stood after a run, or only those made since an
-	// earlier one. The job has no Request and no Emit.
-	Patch(ctx context.Context, job *Job, runID, sinceRunID string, patch io.Writer) error
-	// Pack adds the directory to an archive under a name, and Unpack makes it from one. Unless it may
-	// replace them, Unpack refuses a directory that has files. The job has no Emit.
-	Pack(ctx context.Context, job *Job, to *archive.Writer, name string) error
-	Unpack(ctx context.Context, job *Job, from *archive.Reader, name string, replace bool) error
-	// Remove deletes the directory of a thread that was not told where to work. Name is that of its
-	// directory in the state directory. A directory that a request named is left as it is.
-	Remove(name, workdir string) error
+// SplitCredentials takes the credentials out of an HTTP URL. A lone user name is a token.
+func SplitCredentials(address string) (string, GitAuth) {
+	// Not url.Parse, which refuses passwords that git accepts.
+	scheme, rest, _ := strings.Cut(address, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	at := strings.LastIndexByte(authority, '@')
+	if at < 0 || !strings.EqualFold(scheme, "http") && !strings.EqualFold(scheme, "https") {
+		return address, GitAuth{}
+	}
+	auth := GitAuth{Token: unescape(authority[:at])}
+	if name, password, set := strings.Cut(authority[:at], ":"); set {
+		auth = GitAuth{Username: unescape(name), Token: unescape(password)}
+	}
+	return scheme + "://" + rest[at+1:], auth
 }
 
-// A Job is what work on a thread's directory may use.
-type Job struct {
-	Request *Request
-	Dir     string
-	// StateDir is the thread's. The agent can enter it, but neither list nor change it.
-	StateDir string
-	// Env is the agent's environment, without a model key. Commands run with it, as User, in Family.
-	Env    map[string]string
-	User   proc.User
-	Family proc.Family
-	// Stall is how long a transfer may make no progress.
-	Stall    time.Duration
-	Redactor *redact.Redactor
-	// Secret returns the value of a secret that the workspace refers to.
-	Secret func(name string) string
-	// Emit lends the run's events to write.
-	Emit func(write func(*event.Writer))
+func unescape(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text
 }
 
-// Prepared is a workspace that is ready.
-type Prepared struct {
-	// Instructions are added to the system prompt.
-	Instructions string
-	// Skills maps each skill's name to the directory that holds its SKILL.md.
-	Skills  map[string]string
-	Changes Changes
-}
-
-// Changes reports what a run does to its workspace.
-type Changes interface {
-	// Ready returns once the state before the run is known. The agent must not work earlier.
-	Ready()
-	// Nudge says that a tool has started or ended, so that files may be changing. It never blocks.
-	Nudge()
-	// Finish emits the last events, unless ctx ends first. No event follows it.
-	Finish(ctx context.Context)
+// SkillSecrets returns the names of the secrets that the workspace's skills need.
+func (w *Workspace) SkillSecrets() (names []string) {
+	for _, skill := range w.Skills {
+		names = append(names, skill.Secret.Name)
+		for _, header := range skill.Config.Headers {
+			names = append(names, header.Secret, header.Bearer.Name)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }

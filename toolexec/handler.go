@@ -79,31 +79,27 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *Handler) answer(r *http.Request) answer {
-	key := r.Header.Get(idempotencyHeader)
+	key := r.Header.Get(IdempotencyHeader)
 	switch {
 	case httpx.DigestOf(httpx.BearerToken(r.Header.Get("Authorization"))) != httpx.DigestOf(h.token):
 		return problem(http.StatusUnauthorized, "unauthorized", "send the run's tool-exec token as a bearer token")
 	case len(key) > maxKeyBytes:
-		return problem(http.StatusBadRequest, "invalid_request", "%s is longer than %d bytes", idempotencyHeader, maxKeyBytes)
+		return problem(http.StatusBadRequest, "invalid_request", "%s is longer than %d bytes", IdempotencyHeader, maxKeyBytes)
 	case r.Method == http.MethodPost:
 		return h.post(r, key)
 	case r.Method == http.MethodDelete && key != "":
 		h.calls.abort(key)
 		return answer{http.StatusOK, []byte(`{"ok":true}`)}
 	default:
-		return problem(http.StatusMethodNotAllowed, "method_not_allowed", "use POST, or DELETE with an %s", idempotencyHeader)
+		return problem(http.StatusMethodNotAllowed, "method_not_allowed", "use POST, or DELETE with an %s", IdempotencyHeader)
 	}
 }
 
 func (h *Handler) post(r *http.Request, key string) answer {
 	body, err := io.ReadAll(io.LimitReader(r.Body, MaxMessageBytes+1))
 	if len(body) > MaxMessageBytes {
-		return problem(
-			http.StatusRequestEntityTooLarge,
-			"body_too_large",
-			"the body is longer than the limit of %d MiB",
-			MaxMessageBytes>>20,
-		)
+		return problem(http.StatusRequestEntityTooLarge, "body_too_large", "the body is longer than the limit of %d MiB",
+			MaxMessageBytes>>20)
 	}
 	var request struct {
 		Name string         `json:"name"`

@@ -14,7 +14,20 @@ import (
 	"github.com/berth-run/berth/toolexec"
 )
 
-func TestMain(m *testing.M) { rig.Isolated(rig.Needs{}, m.Run) }
+const token = "marker-tool-token"
+
+func handler(t *testing.T, tools ...toolexec.Tool) *toolexec.Handler {
+	h, err := toolexec.NewHandler(token, tools...)
+	rig.Check(t, err)
+	return h
+}
+
+func expect(t *testing.T, got, want string) {
+	t.Helper()
+	if !strings.Contains(got, want) {
+		t.Errorf("got %.500q, want %q", got, want)
+	}
+}
 
 func ask(ctx context.Context, h http.Handler, method, bearer, key, body string) string {
 	request := httptest.NewRequestWithContext(ctx, method, "/", strings.NewReader(body))

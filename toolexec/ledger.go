@@ -81,7 +81,7 @@ func (l *ledger) once(request context.Context, key string, digest [sha256.Size]b
 
 func (l *ledger) replay(request context.Context, entry *ledgerEntry, digest [sha256.Size]byte) answer {
 	if entry.request != digest && entry.request != [sha256.Size]byte{} {
-		return problem(http.StatusUnprocessableEntity, "key_reused", "this %s belongs to another call", idempotencyHeader)
+		return problem(http.StatusUnprocessableEntity, "key_reused", "this %s belongs to another call", IdempotencyHeader)
 	}
 	select {
 	case <-entry.done:

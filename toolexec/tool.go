@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	inference "github.com/google/jsonschema-go/jsonschema"
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/tidwall/gjson"
 )
 
 // A Tool is a host tool: what the agent is told, and the code behind it.
@@ -69,20 +68,6 @@ func check(tool Tool) (checkedTool, error) {
 	}
 	tool.InputSchema = withObjectProperties(tool.InputSchema)
 	return checkedTool{Tool: tool, schema: schema}, nil
-}
-
-// withObjectProperties respells a schema's BooleanProperties as the objects that mean the same.
-// Go's schema generators write true for a field of type any.
-func withObjectProperties(schema jsontext.Value) (respelled jsontext.Value) {
-	done := 0
-	for _, property := range gjson.GetBytes(schema, "properties").All() {
-		if property.IsBool() {
-			respelled = append(respelled, schema[done:property.Index]...)
-			respelled = append(respelled, map[bool]string{true: `{}`, false: `{"not":{}}`}[property.Bool()]...)
-			done = property.Index + len(property.Raw)
-		}
-	}
-	return append(respelled, schema[done:]...)
 }
 
 func (t checkedTool) validate(args jsontext.Value) error {

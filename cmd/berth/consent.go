@@ -54,7 +54,7 @@ type approver struct {
 }
 
 func (a *approver) answer(ctx context.Context, e *event.Event) {
-	var question harness.ApprovalRequest
+	var question event.ApprovalRequest
 	if json.Unmarshal(e.Value, &question) != nil {
 		return // unanswered, it is denied
 	}

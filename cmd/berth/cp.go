@@ -12,7 +12,6 @@ import (
 
 	"github.com/berth-run/berth/cmd/berth/internal/filesync"
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/container/files"
 	"github.com/berth-run/berth/internal/archive"
 )
 
@@ -68,7 +67,7 @@ func copyIn(ctx context.Context, berthd *client.Client, source string, to client
 			berthd,
 			to,
 			client.UnpackOptions{Merge: true},
-			func(output io.Writer) error { return files.Pack(source, output) },
+			func(output io.Writer) error { return archive.Pack(source, output) },
 		)
 	}
 	file, err := os.Open(source)

@@ -16,8 +16,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/berth-run/berth/cmd/berth/internal/config"
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/scripted"
+	"github.com/berth-run/berth/harness/validate"
 	"github.com/berth-run/berth/internal/test/rig"
 )
 
@@ -105,7 +105,7 @@ func TestTheDocsFilesAreAccepted(t *testing.T) {
 	rig.Check(t, err)
 	_, err = scripted.Load(rig.WriteFile(t, dir, "script.yaml", blocksOf(t, "scripted-model.md", "yaml")[0]))
 	rig.Check(t, err)
-	request, err := harness.ParseRequest([]byte(`{"workspace": ` + blocksOf(t, "workspaces.md", "json")[0] + `, "policy": ` + blocksOf(t, "policy.md", "json")[0] + `}`))
+	request, err := validate.ParseRequest([]byte(`{"workspace": ` + blocksOf(t, "workspaces.md", "json")[0] + `, "policy": ` + blocksOf(t, "policy.md", "json")[0] + `}`))
 	rig.Check(t, err)
 	rig.Check(t, request.Policy.Validate())
 }

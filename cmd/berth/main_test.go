@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/test/rig"
 )
 
@@ -140,7 +140,7 @@ func TestOnTheHostItAsksAndCtrlCCancels(t *testing.T) {
 func TestAnotherHarnessTakesOverAThread(t *testing.T) {
 	u := newUser(t)
 	model := rig.StartModel(t, `turns: [{steps: [{say: "noted"}]}]`)
-	u.Env = append(u.Env, harness.Environ(model.BerthdEnv())...)
+	u.Env = append(u.Env, proc.Environ(model.BerthdEnv())...)
 	u.Berth(0, "run", "--host", "-y", "--thread=t", "--model=claude-opus-4-5", "remember plum")
 	for _, arguments := range [][]string{{"--harness=codex", "and pear"}, {"which fruit?"}} {
 		lines, _ := u.Berth(0, append([]string{"run", "--host", "-y", "--json", "--thread=t"}, arguments...)...)

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/scripted"
+	"github.com/berth-run/berth/internal/proc"
 )
 
 type modelCommand struct {
@@ -26,7 +26,7 @@ func (c *modelCommand) Run() error {
 	}
 	defer server.Close()
 	fmt.Fprintf(os.Stderr, "The scripted model is at %s. Give berthd, or an agent, these variables:\n", server.URL)
-	fmt.Println(strings.Join(harness.Environ(server.Env()), "\n"))
+	fmt.Println(strings.Join(proc.Environ(server.Env()), "\n"))
 	<-ctx.Done()
 	return nil
 }

@@ -11,9 +11,9 @@ import (
 	"strconv"
 
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/internal/httpx"
+	"github.com/berth-run/berth/internal/proc"
 )
 
 // firstModelPort begins the container's ports for models on this machine, one for each vendor.
@@ -59,7 +59,7 @@ func onLoopback(address string) *url.URL {
 
 // identity tells whether a container was started with these routes.
 func (r modelRoutes) identity() string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", harness.Environ(r.env))))
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", proc.Environ(r.env))))
 }
 
 func (r modelRoutes) open(ctx context.Context, berthd *client.Client) error {

@@ -18,6 +18,7 @@ import (
 	"github.com/berth-run/berth/container"
 	"github.com/berth-run/berth/container/client"
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
 	"github.com/berth-run/berth/harness/policy"
 )
 
@@ -84,9 +85,9 @@ func (r *agentRun) fitOffer(ctx context.Context, worker *client.Worker) error {
 }
 
 // builtIn returns nil for a harness that only an image can declare.
-func builtIn(name string) harness.Adapter {
+func builtIn(name string) adapter.Adapter {
 	adapters, _ := container.Adapters(os.DevNull) // only declared agents can fail to load
-	if i := slices.IndexFunc(adapters, func(a harness.Adapter) bool { return a.Info().Name == name }); i >= 0 {
+	if i := slices.IndexFunc(adapters, func(a adapter.Adapter) bool { return a.Info().Name == name }); i >= 0 {
 		return adapters[i]
 	}
 	return nil

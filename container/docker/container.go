@@ -17,7 +17,8 @@ import (
 	moby "github.com/moby/moby/client"
 
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/internal/proc"
+	"github.com/berth-run/berth/internal/redact"
 )
 
 const (
@@ -65,7 +66,7 @@ func (e *Engine) Start(ctx context.Context, spec Spec) (*Container, error) {
 	created, err := e.api.ContainerCreate(context.WithoutCancel(ctx), moby.ContainerCreateOptions{
 		Name: spec.Name,
 		Config: &container.Config{
-			Image: spec.Image, Entrypoint: []string{"berthd"}, Env: harness.Environ(env), Labels: labels,
+			Image: spec.Image, Entrypoint: []string{"berthd"}, Env: proc.Environ(env), Labels: labels,
 			ExposedPorts: network.PortSet{port: {}}, StopTimeout: new(stopSeconds),
 			// The image's own are meant for the command that berthd replaces.
 			StopSignal: "SIGTERM", Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
@@ -167,7 +168,7 @@ func (c *Container) lastWords(ctx context.Context) string {
 		return err.Error()
 	}
 	defer log.Close()
-	tail := harness.NewTail(nil)
+	tail := redact.NewTail(nil)
 	_, _ = stdcopy.StdCopy(tail, tail, log) // what could be read is all there is to say
 	return tail.String()
 }

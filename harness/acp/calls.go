@@ -7,9 +7,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/jsonl"
 )
 
 const (
@@ -31,13 +32,13 @@ type call struct {
 	// An update holds only what has changed, so these are the latest that the agent has said.
 	kind, command, dir, locations, output string
 	// onStart is a question that waits for the arguments.
-	onStart func(*harness.Turn)
+	onStart func(*adapter.Turn)
 	// verdict is set by a dialect whose agent asks about one call twice.
 	verdict *verdict
 }
 
 // callOf returns the call that an ACP ToolCall describes, which may be new.
-func (c *conversation) callOf(turn *harness.Turn, line *jsonl.Line, speaker *voice, toolCall gjson.Result) *call {
+func (c *conversation) callOf(turn *adapter.Turn, line *jsonl.Line, speaker *voice, toolCall gjson.Result) *call {
 	id := toolCall.Get("toolCallId").Str
 	if known := c.turn.calls[id]; known != nil {
 		return known
@@ -46,7 +47,7 @@ func (c *conversation) callOf(turn *harness.Turn, line *jsonl.Line, speaker *voi
 	return c.addCall(turn, speaker, id, name, host)
 }
 
-func (c *conversation) addCall(turn *harness.Turn, speaker *voice, id, name string, host bool) *call {
+func (c *conversation) addCall(turn *adapter.Turn, speaker *voice, id, name string, host bool) *call {
 	added := &call{id: strings.Clone(id), name: strings.Clone(name), host: host, voice: speaker}
 	if len(c.turn.calls) < maxOpenCalls {
 		c.turn.calls[added.id] = added
@@ -57,7 +58,7 @@ func (c *conversation) addCall(turn *harness.Turn, speaker *voice, id, name stri
 }
 
 // advance applies a tool_call or a tool_call_update.
-func (c *conversation) advance(turn *harness.Turn, line *jsonl.Line, call *call, update gjson.Result) {
+func (c *conversation) advance(turn *adapter.Turn, line *jsonl.Line, call *call, update gjson.Result) {
 	status := update.Get("status").Str
 	call.note(line, update)
 	if !call.started {
@@ -76,7 +77,7 @@ func (c *conversation) advance(turn *harness.Turn, line *jsonl.Line, call *call,
 	}
 	result, failed := c.dialect.result(line, update)
 	if !hasOutput {
-		result = event.Whole(call.output)
+		result = emit.Whole(call.output)
 	}
 	failed = failed || status == "failed"
 	turn.Call(call.id).Result(result, failed)
@@ -116,9 +117,9 @@ func (call *call) waits(line *jsonl.Line, status string, input gjson.Result) boo
 	return call.input != ""
 }
 
-func (call *call) start(turn *harness.Turn, args iter.Seq[string]) {
+func (call *call) start(turn *adapter.Turn, args iter.Seq[string]) {
 	call.voice.pause()
-	span := turn.StartCall(event.Call{ID: call.id, Name: call.name, Host: call.host}, call.voice.subagent)
+	span := turn.StartCall(emit.Call{ID: call.id, Name: call.name, Host: call.host}, call.voice.subagent)
 	span.Deltas(args)
 	span.Close()
 	call.input = kept(args, "")
@@ -145,9 +146,9 @@ func contentText(line *jsonl.Line, content gjson.Result) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		separator := ""
 		for item := range content.Values() {
-			text := harness.ContentText(line, item.Get("content"))
+			text := adapter.ContentText(line, item.Get("content"))
 			if item.Get("type").Str == "diff" {
-				text = event.Whole("Changed " + cmp.Or(item.Get("path").Str, "a file"))
+				text = emit.Whole("Changed " + cmp.Or(item.Get("path").Str, "a file"))
 			}
 			if !yield(separator) {
 				return

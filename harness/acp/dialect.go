@@ -9,11 +9,12 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/broker"
-	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/harness/policy"
-	"github.com/berth-run/berth/harness/rpc"
-	"github.com/berth-run/berth/internal/jsonl"
 	"github.com/berth-run/berth/toolexec"
 )
 
@@ -47,8 +48,8 @@ type extensions interface {
 	literal(text string) string
 	extendRefusal(response object, reason string)
 	// extension handles a method that ACP does not define, or returns false.
-	extension(turn *harness.Turn, message rpc.Message) bool
-	// steer is as in harness.Steerer.
+	extension(turn *adapter.Turn, message rpc.Message) bool
+	// steer is as in adapter.Steerer.
 	steer(prompt []harness.Part, taken func(bool))
 	// thought returns a piece of reasoning without what the agent has added to it.
 	thought(text string) string
@@ -90,21 +91,21 @@ func (standard) arguments(line *jsonl.Line, call *call, toolCall gjson.Result) i
 	if input := toolCall.Get("rawInput"); input.IsObject() {
 		return line.Raw(input)
 	}
-	return event.Whole(call.input)
+	return emit.Whole(call.input)
 }
 
 func (standard) result(line *jsonl.Line, toolCall gjson.Result) (iter.Seq[string], bool) {
 	if content := toolCall.Get("content"); content.Get("0").Exists() {
 		return contentText(line, content), false
 	}
-	return harness.ContentText(line, toolCall.Get("rawOutput")), false
+	return adapter.ContentText(line, toolCall.Get("rawOutput")), false
 }
 
 func (standard) action(line *jsonl.Line, call *call, toolCall gjson.Result) policy.Action {
 	switch call.kind {
 	case "execute":
 		if command := toolCall.Get("rawInput.command"); command.Exists() {
-			return harness.CommandAction(line, command)
+			return adapter.CommandAction(line, command)
 		}
 		return policy.Action{Kind: policy.Command, Command: call.command}
 	case "edit", "delete", "move":
@@ -127,7 +128,7 @@ func (standard) extendSession(object) error                { return nil }
 func (standard) extendPrompt(object)                       {}
 func (standard) literal(text string) string                { return text }
 func (standard) extendRefusal(object, string)              {}
-func (standard) extension(*harness.Turn, rpc.Message) bool { return false }
+func (standard) extension(*adapter.Turn, rpc.Message) bool { return false }
 func (standard) steer(_ []harness.Part, taken func(bool))  { taken(false) }
 func (standard) thought(text string) string                { return text }
 func (standard) observe(broker.Observation)                {}

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/toolexec"
 )
@@ -64,7 +64,7 @@ func geminiCLI() *Profile {
 	}
 }
 
-func configureGemini(config *harness.SessionConfig) (Setup, error) {
+func configureGemini(config *adapter.SessionConfig) (Setup, error) {
 	if err := checkGemini(config); err != nil {
 		return Setup{}, err
 	}
@@ -99,16 +99,12 @@ func configureGemini(config *harness.SessionConfig) (Setup, error) {
 }
 
 // checkGemini refuses what depends on the prepared workspace or on a secret's value.
-func checkGemini(config *harness.SessionConfig) error {
+func checkGemini(config *adapter.SessionConfig) error {
 	for _, server := range config.MCPServers {
 		for name, value := range server.Headers {
 			if regexp.MustCompile(`\$[\w{]`).MatchString(value) {
-				return event.Failf(
-					event.MCPUnreachable,
-					"gemini would take the $ in the header %s of the MCP server %s for a variable",
-					name,
-					server.Name,
-				)
+				return event.Failf(event.MCPUnreachable,
+					"gemini would take the $ in the header %s of the MCP server %s for a variable", name, server.Name)
 			}
 		}
 	}

@@ -8,11 +8,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
 	"github.com/berth-run/berth/harness/broker"
-	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/harness/policy"
-	"github.com/berth-run/berth/internal/jsonl"
 	"github.com/berth-run/berth/toolexec"
 )
 
@@ -99,12 +99,12 @@ func (d *geminiDialect) arguments(line *jsonl.Line, call *call, toolCall gjson.R
 	if i := slices.IndexFunc(d.current, made); i >= 0 {
 		args := d.current[i].args
 		d.current = d.current[i+1:]
-		return event.Whole(args)
+		return emit.Whole(args)
 	}
 	if action := d.action(line, call, toolCall); action.Command != "" { // the broker sees no call to Vertex AI
-		return event.Whole(encode(object{"command": action.Command}))
+		return emit.Whole(encode(object{"command": action.Command}))
 	}
-	return event.Whole("")
+	return emit.Whole("")
 }
 
 func (d *geminiDialect) result(line *jsonl.Line, toolCall gjson.Result) (iter.Seq[string], bool) {
@@ -113,7 +113,7 @@ func (d *geminiDialect) result(line *jsonl.Line, toolCall gjson.Result) (iter.Se
 	if text := toolCall.Get("content.0.content.text").Str; toolCall.Get("status").Str == "failed" && strings.HasPrefix(text, "MCP tool '") {
 		if _, response, dumped := strings.Cut(text, dump); dumped {
 			if content := gjson.Get(response, "response.content"); content.IsArray() {
-				return harness.ContentText(&jsonl.Line{}, content), true
+				return adapter.ContentText(&jsonl.Line{}, content), true
 			}
 		}
 	}
@@ -126,7 +126,7 @@ func (d *geminiDialect) action(line *jsonl.Line, call *call, toolCall gjson.Resu
 		if dir := geminiDir.FindStringSubmatch(kept(line.Text(toolCall.Get("content.0.content.text")), "[in /]")); dir != nil {
 			call.dir = dir[1]
 		}
-		return harness.CommandAction(line, toolCall.Get("title"))
+		return adapter.CommandAction(line, toolCall.Get("title"))
 	case call.name == "web_fetch" || call.name == "google_web_search":
 		return policy.Action{Kind: policy.Network}
 	case slices.Contains(geminiHarmless, call.name):

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
 	"github.com/berth-run/berth/toolexec"
 )
 
@@ -120,7 +120,7 @@ func (d *grokDialect) extendSession(params object) error {
 const grokRulesStart = "\n\n<human_rules>\n"
 
 // grokOwnPrompt returns the system prompt of the session to be resumed, less its rules.
-func grokOwnPrompt(config *harness.SessionConfig) (string, error) {
+func grokOwnPrompt(config *adapter.SessionConfig) (string, error) {
 	root, err := os.OpenRoot(config.StateDir)
 	if err != nil {
 		return "", err

@@ -8,8 +8,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/harness/rpc"
 )
 
 type grokDialect struct {
@@ -18,7 +19,7 @@ type grokDialect struct {
 	connecting bool
 }
 
-func (d *grokDialect) extension(turn *harness.Turn, message rpc.Message) bool {
+func (d *grokDialect) extension(turn *adapter.Turn, message rpc.Message) bool {
 	switch params := message.Params; message.Method {
 	case "_x.ai/hooks/run":
 		d.hook(turn, message)
@@ -39,12 +40,12 @@ func (d *grokDialect) extension(turn *harness.Turn, message rpc.Message) bool {
 
 // checkServers ends the handshake's wait. Grok would go on without a server that it cannot reach.
 func (d *grokDialect) checkServers() {
-	d.peer.Call("_x.ai/mcp/list", object{"sessionId": d.sessionID}, func(turn *harness.Turn, reply rpc.Reply) {
+	d.peer.Call("_x.ai/mcp/list", object{"sessionId": d.sessionID}, func(turn *adapter.Turn, reply rpc.Reply) {
 		for server := range reply.Result.Get("result.servers").Values() {
 			name := server.Get("name").Str
 			status := server.Get("session.status").Str
 			if status == "unavailable" &&
-				slices.ContainsFunc(d.config.AllServers(), func(s harness.MCPServer) bool { return s.Name == name }) {
+				slices.ContainsFunc(d.config.AllServers(), func(s adapter.MCPServer) bool { return s.Name == name }) {
 				turn.ServerUnreachable(name, "Grok Build found it "+status)
 			}
 		}
@@ -52,7 +53,7 @@ func (d *grokDialect) checkServers() {
 	})
 }
 
-func (d *grokDialect) notification(turn *harness.Turn, speaker *voice, update gjson.Result) {
+func (d *grokDialect) notification(turn *adapter.Turn, speaker *voice, update gjson.Result) {
 	switch child := update.Get("child_session_id").Str; update.Get("sessionUpdate").Str {
 	case "subagent_spawned":
 		if len(d.turn.voices) < maxOpenCalls {
@@ -68,8 +69,8 @@ func (d *grokDialect) notification(turn *harness.Turn, speaker *voice, update gj
 	case "retry_state": // the broker reports those with an HTTP status, but not an answer that broke off
 		if d.turn.modelFailures == 0 && update.Get("type").Str == "retrying" {
 			speaker.pause()
-			turn.ModelRetry(
-				harness.Retry{
+			turn.Custom(
+				event.Retry{
 					Attempt:     update.Get("attempt").Int(),
 					MaxAttempts: update.Get("max_retries").Int(),
 					Reason:      update.Get("reason").Str,
@@ -78,13 +79,13 @@ func (d *grokDialect) notification(turn *harness.Turn, speaker *voice, update gj
 		}
 	case "auto_compact_completed":
 		if speaker.subagent == nil {
-			turn.Custom(event.Compacted, struct{}{})
+			turn.Custom(event.Compaction{})
 		}
 	}
 }
 
 // spawner returns the id of the call that started a subagent, which Grok does not name.
-func (d *grokDialect) spawner(turn *harness.Turn, description string) string {
+func (d *grokDialect) spawner(turn *adapter.Turn, description string) string {
 	for id, call := range d.turn.calls {
 		if call.name == "spawn_subagent" && gjson.Get(call.input, "description").Str == description && turn.Subagent(id) == nil {
 			return id
@@ -93,7 +94,7 @@ func (d *grokDialect) spawner(turn *harness.Turn, description string) string {
 	return ""
 }
 
-func (d *grokDialect) endSubagent(turn *harness.Turn, finished *voice, status string) {
+func (d *grokDialect) endSubagent(turn *adapter.Turn, finished *voice, status string) {
 	finished.pause()
 	for id, call := range d.turn.calls {
 		if call.voice == finished {
@@ -120,7 +121,7 @@ func (d *grokDialect) steer(prompt []harness.Part, taken func(bool)) {
 		texts = append(texts, text)
 	}
 	params := object{"sessionId": d.sessionID, "text": strings.Join(texts, "\n")}
-	d.peer.Call("_x.ai/interject", params, func(_ *harness.Turn, reply rpc.Reply) {
+	d.peer.Call("_x.ai/interject", params, func(_ *adapter.Turn, reply rpc.Reply) {
 		taken(reply.Result.Get("result.status").Str == "queued")
 	})
 }

@@ -9,9 +9,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/policy"
-	"github.com/berth-run/berth/harness/rpc"
-	"github.com/berth-run/berth/internal/jsonl"
 	"github.com/berth-run/berth/toolexec"
 )
 
@@ -24,10 +25,13 @@ var grokHarmless = []string{
 // hook judges a call before Grok asks permission for it, because a hook's denial lets the turn
 // go on. A hook that is not answered in time lets the call pass, so Grok is also made to ask,
 // and that request gets the same verdict.
-func (d *grokDialect) hook(turn *harness.Turn, request rpc.Message) {
+func (d *grokDialect) hook(turn *adapter.Turn, request rpc.Message) {
 	id, params := request.ID, request.Params
 	reply := func(answer harness.Answer) {
-		decision := map[bool]string{true: "continue", false: "deny"}[answer.Approved]
+		decision := "deny"
+		if answer.Approved {
+			decision = "continue"
+		}
 		d.peer.Respond(id, object{"decision": decision, "reason": answer.Reason})
 	}
 	speaker := d.voiceOf(params)
@@ -86,7 +90,7 @@ func (d *grokDialect) result(line *jsonl.Line, toolCall gjson.Result) (iter.Seq[
 	output := toolCall.Get("rawOutput")
 	if output.Get("type").Str == "MCP" {
 		for outcome, text := range output.Get("output").All() {
-			return harness.ContentText(line, text), outcome.Str != "OkayOutput"
+			return adapter.ContentText(line, text), outcome.Str != "OkayOutput"
 		}
 	}
 	text, _ := d.standard.result(line, toolCall)
@@ -100,7 +104,7 @@ func (d *grokDialect) action(line *jsonl.Line, call *call, toolCall gjson.Result
 func (d *grokDialect) actionOf(line *jsonl.Line, tool string, input gjson.Result) policy.Action {
 	switch {
 	case tool == "run_terminal_command":
-		return harness.CommandAction(line, input.Get("command"))
+		return adapter.CommandAction(line, input.Get("command"))
 	case tool == "write" || tool == "search_replace":
 		return writeAction(line, input.Get("file_path"))
 	case tool == "web_search" || tool == "web_fetch":

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
 )
 
 // A Setup is what a process is started with. In a Profile, its values may hold placeholders.
@@ -32,7 +32,7 @@ func (s *Setup) add(more Setup, fill *strings.Replacer) {
 	}
 }
 
-func (p *Profile) placeholders(config *harness.SessionConfig) *strings.Replacer {
+func (p *Profile) placeholders(config *adapter.SessionConfig) *strings.Replacer {
 	var baseURL string
 	if config.Broker != nil {
 		baseURL = config.Broker.BaseURL
@@ -45,7 +45,7 @@ func (p *Profile) placeholders(config *harness.SessionConfig) *strings.Replacer 
 }
 
 // key returns the broker's placeholder for the run's key, and the variable that the key came in.
-func (p *Profile) key(config *harness.SessionConfig) (variable, placeholder string) {
+func (p *Profile) key(config *adapter.SessionConfig) (variable, placeholder string) {
 	if config.Broker != nil {
 		for _, variable := range p.Vendor(config.Model).KeyVariables {
 			if placeholder, held := config.Broker.Placeholders[variable]; held {
@@ -56,8 +56,8 @@ func (p *Profile) key(config *harness.SessionConfig) (variable, placeholder stri
 	return "", ""
 }
 
-// Launch implements harness.Adapter.
-func (p *Profile) Launch(config *harness.SessionConfig, send func(any)) ([]string, harness.Conversation, error) {
+// Launch implements adapter.Adapter.
+func (p *Profile) Launch(config *adapter.SessionConfig, send func(any)) ([]string, adapter.Conversation, error) {
 	setup := Setup{Env: map[string]string{}, Files: map[string]string{}}
 	fill := p.placeholders(config)
 	setup.add(p.Setup, fill)
@@ -78,12 +78,12 @@ func (p *Profile) Launch(config *harness.SessionConfig, send func(any)) ([]strin
 	}
 	maps.Copy(config.Env, setup.Env)
 	for name, content := range setup.Files {
-		if err := config.Files().Write(name, []byte(content)); err != nil {
+		if err := config.Files.Write(name, []byte(content)); err != nil {
 			return nil, nil, err
 		}
 	}
 	if p.SkillsDir != "" {
-		if err := config.Files().LinkAll(p.SkillsDir, config.Skills); err != nil {
+		if err := config.Files.LinkAll(p.SkillsDir, config.Skills); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -16,12 +16,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
 )
 
 // Load returns the known adapters, and one more for each NAME.json in dir, which need not
 // exist. Its error names every file that is at fault.
-func Load(dir string, known []harness.Adapter) ([]harness.Adapter, error) {
+func Load(dir string, known []adapter.Adapter) ([]adapter.Adapter, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		return nil, err
@@ -34,7 +34,7 @@ func Load(dir string, known []harness.Adapter) ([]harness.Adapter, error) {
 		}
 		path := filepath.Join(dir, entry.Name())
 		profile, err := readProfile(path, name)
-		if slices.ContainsFunc(known, func(a harness.Adapter) bool { return a.Info().Name == name }) {
+		if slices.ContainsFunc(known, func(a adapter.Adapter) bool { return a.Info().Name == name }) {
 			err = fmt.Errorf("%s is a built-in harness; rename the file", name)
 		}
 		if err != nil {
@@ -91,7 +91,7 @@ func (p *Profile) validate() error {
 }
 
 func (p *Profile) checkPlaceholders(text string) error {
-	fill := p.placeholders(&harness.SessionConfig{})
+	fill := p.placeholders(&adapter.SessionConfig{})
 	for _, placeholder := range regexp.MustCompile(`\{\{\w+\}\}`).FindAllString(text, -1) {
 		switch {
 		case fill.Replace(placeholder) == placeholder:

@@ -12,11 +12,12 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/harness/policy"
-	"github.com/berth-run/berth/harness/rpc"
-	"github.com/berth-run/berth/internal/jsonl"
 	"github.com/berth-run/berth/toolexec"
 )
 
@@ -57,7 +58,7 @@ func openCode() *Profile {
 			}
 			return nil
 		},
-		configure: func(config *harness.SessionConfig) (Setup, error) {
+		configure: func(config *adapter.SessionConfig) (Setup, error) {
 			return configureOpenCode(p, config), checkOpenCode(config)
 		},
 		dialect:  func(c *conversation) dialect { return openCodeDialect{standard{c}} },
@@ -68,7 +69,7 @@ func openCode() *Profile {
 
 // checkOpenCode refuses a policy where the repository has plugins. OpenCode imports them even when
 // it is told to ignore the repository's configuration.
-func checkOpenCode(config *harness.SessionConfig) error {
+func checkOpenCode(config *adapter.SessionConfig) error {
 	if config.Policy == nil {
 		return nil
 	}
@@ -85,7 +86,7 @@ func checkOpenCode(config *harness.SessionConfig) error {
 	return nil
 }
 
-func configureOpenCode(p *Profile, config *harness.SessionConfig) Setup {
+func configureOpenCode(p *Profile, config *adapter.SessionConfig) Setup {
 	env := map[string]string{
 		"OPENCODE_CONFIG_CONTENT": encode(openCodeSettings(p, config)),
 		// OpenCode also serves HTTP on loopback, where anyone could answer its questions.
@@ -110,7 +111,7 @@ func configureOpenCode(p *Profile, config *harness.SessionConfig) Setup {
 	return Setup{Env: env}
 }
 
-func openCodeSettings(p *Profile, config *harness.SessionConfig) object {
+func openCodeSettings(p *Profile, config *adapter.SessionConfig) object {
 	provider, model, _ := strings.Cut(config.Model, "/")
 	options := object{}
 	if variable, key := p.key(config); key != "" {
@@ -212,10 +213,10 @@ func (d openCodeDialect) observe(seen broker.Observation) {
 }
 
 // extension hears from the plugin.
-func (d openCodeDialect) extension(turn *harness.Turn, message rpc.Message) bool {
+func (d openCodeDialect) extension(turn *adapter.Turn, message rpc.Message) bool {
 	compacted := message.Method == "_berth/compacted"
 	if compacted && d.voiceOf(message.Params) != nil {
-		turn.Custom(event.Compacted, struct{}{})
+		turn.Custom(event.Compaction{})
 	}
 	return compacted
 }

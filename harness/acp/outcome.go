@@ -8,17 +8,17 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/harness/rpc"
 )
 
 // authRequired is ACP's error code for an agent that has no credentials.
 const authRequired = -32000
 
-// Observe implements harness.ModelWatcher.
-func (c *conversation) Observe(turn *harness.Turn, seen broker.Observation) {
+// Observe implements adapter.ModelWatcher.
+func (c *conversation) Observe(turn *adapter.Turn, seen broker.Observation) {
 	state := c.turn
 	if state == nil {
 		return
@@ -37,8 +37,8 @@ func (c *conversation) Observe(turn *harness.Turn, seen broker.Observation) {
 		turn.Abort(event.Failf(event.KeyRejected, "the model API rejected the key (HTTP %d)", status))
 	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
 		state.modelFailures++
-		turn.ModelRetry(
-			harness.Retry{
+		turn.Custom(
+			event.Retry{
 				Attempt: state.modelFailures,
 				Status:  int64(status),
 				Reason:  cmp.Or(http.StatusText(status), "the model is unavailable"),
@@ -49,7 +49,7 @@ func (c *conversation) Observe(turn *harness.Turn, seen broker.Observation) {
 }
 
 // addUsage takes the agent's word for a turn whose model calls the broker did not see.
-func (c *conversation) addUsage(turn *harness.Turn, result gjson.Result) {
+func (c *conversation) addUsage(turn *adapter.Turn, result gjson.Result) {
 	usage := result.Get("usage")
 	if !usage.IsObject() || c.turn.metered {
 		return

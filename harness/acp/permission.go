@@ -8,22 +8,25 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/policy"
-	"github.com/berth-run/berth/harness/rpc"
-	"github.com/berth-run/berth/internal/jsonl"
 )
 
 // maxPathBytes is above what any file system takes.
 const maxPathBytes = 8 << 10
 
 // requestPermission answers for this call only. A lasting answer would keep the agent from asking again.
-func (c *conversation) requestPermission(turn *harness.Turn, request rpc.Message) {
-	id, options := request.ID, map[bool]string{}
-	for approved, kind := range map[bool]string{true: "allow_once", false: "reject_once"} {
-		options[approved] = strings.Clone(request.Params.Get(`options.#(kind=="` + kind + `").optionId`).Str)
+func (c *conversation) requestPermission(turn *adapter.Turn, request rpc.Message) {
+	id := request.ID
+	optionOf := func(kind string) string {
+		return strings.Clone(request.Params.Get(`options.#(kind=="` + kind + `").optionId`).Str)
 	}
+	allow := optionOf("allow_once")
+	reject := optionOf("reject_once")
 	if c.config.Policy == nil {
-		options[true] = cmp.Or(options[true], strings.Clone(request.Params.Get(`options.#(kind=="allow_always").optionId`).Str))
+		allow = cmp.Or(allow, optionOf("allow_always"))
 	}
 	c.asking[string(id)] = true
 	reply := func(answer harness.Answer) {
@@ -32,7 +35,11 @@ func (c *conversation) requestPermission(turn *harness.Turn, request rpc.Message
 		}
 		delete(c.asking, string(id))
 		response := cancelledOutcome()
-		if option := options[answer.Approved]; option != "" {
+		option := reject
+		if answer.Approved {
+			option = allow
+		}
+		if option != "" {
 			response["outcome"] = object{"outcome": "selected", "optionId": option}
 		}
 		if !answer.Approved {
@@ -60,7 +67,7 @@ func (c *conversation) requestPermission(turn *harness.Turn, request rpc.Message
 		c.authorize(turn, call, action, reply)
 		return
 	}
-	call.onStart = func(turn *harness.Turn) { c.authorize(turn, call, action, reply) }
+	call.onStart = func(turn *adapter.Turn) { c.authorize(turn, call, action, reply) }
 	if !c.dialect.asksEarly(call) {
 		call.start(turn, c.dialect.arguments(request.Line, call, toolCall))
 	}
@@ -78,8 +85,8 @@ func (c *conversation) cancelRequests() {
 }
 
 // authorize puts a call to the policy. An action with no Kind needs no leave.
-func (c *conversation) authorize(turn *harness.Turn, call *call, action policy.Action, reply func(harness.Answer)) {
-	question := harness.Question{Action: action, Tool: call.name, CallID: call.id}
+func (c *conversation) authorize(turn *adapter.Turn, call *call, action policy.Action, reply func(harness.Answer)) {
+	question := adapter.Question{Action: action, Tool: call.name, CallID: call.id}
 	switch {
 	case c.config.Policy == nil || call.host || action.Kind == "":
 		reply(harness.Answer{Approved: true})

@@ -10,13 +10,14 @@ import (
 	"strings"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
 	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/toolexec"
 )
 
 type object = map[string]any
 
-// A Profile is the harness.Adapter for one agent. docs/harnesses.md describes its JSON form.
+// A Profile is the adapter.Adapter for one agent. docs/harnesses.md describes its JSON form.
 type Profile struct {
 	Program      string `json:"program"`
 	Install      string `json:"install"`
@@ -42,7 +43,7 @@ type hooks struct {
 	vendorOf func(model string) *broker.Vendor
 	check    func(*harness.Request) error
 	// configure returns what is added to the Setup, where templates do not suffice.
-	configure func(*harness.SessionConfig) (Setup, error)
+	configure func(*adapter.SessionConfig) (Setup, error)
 	dialect   func(*conversation) dialect
 	// ownLogin names a variable that, when set, gives the agent a login in place of a key.
 	ownLogin string
@@ -57,9 +58,9 @@ type hooks struct {
 }
 
 // BuiltIn returns the profiles that need no file.
-func BuiltIn() []harness.Adapter { return []harness.Adapter{openCode(), grokBuild(), geminiCLI()} }
+func BuiltIn() []adapter.Adapter { return []adapter.Adapter{openCode(), grokBuild(), geminiCLI()} }
 
-// Info implements harness.Adapter.
+// Info implements adapter.Adapter.
 func (p *Profile) Info() harness.Info {
 	info := harness.Info{
 		Name:         p.name,
@@ -74,15 +75,15 @@ func (p *Profile) Info() harness.Info {
 			Subagents: p.showsSubagents,
 		},
 	}
-	if p.vendorOf != nil {
-		info.Vendors = broker.Vendors
-	} else if vendor := vendorNamed(p.VendorName); vendor != nil {
-		info.Vendors = []*broker.Vendor{vendor}
+	for _, vendor := range broker.Vendors {
+		if p.vendorOf != nil || vendor.Name == p.VendorName {
+			info.KeyVariables = append(info.KeyVariables, vendor.KeyVariables...)
+		}
 	}
 	return info
 }
 
-// Vendor implements harness.Adapter.
+// Vendor implements adapter.Adapter.
 func (p *Profile) Vendor(model string) *broker.Vendor {
 	if p.vendorOf != nil {
 		return p.vendorOf(model)
@@ -97,15 +98,12 @@ func vendorNamed(name string) *broker.Vendor {
 	return nil
 }
 
-// Check implements harness.Adapter.
+// Check implements adapter.Adapter.
 func (p *Profile) Check(request *harness.Request) error {
 	// The model's name is put, unquoted, in arguments and configuration files.
 	if model := request.Model; strings.HasPrefix(model, "-") || strings.ContainsAny(model, "\"'\\{}$ ") {
-		return harness.Refuse(
-			harness.InvalidRequest,
-			"model: %s takes no name that begins with - or holds a space, a quote, \\, $ or a brace",
-			p.name,
-		)
+		return harness.Refuse(harness.InvalidRequest,
+			"model: %s takes no name that begins with - or holds a space, a quote, \\, $ or a brace", p.name)
 	}
 	if field := promptField(request); field != "" && !p.takesSystemPrompt() {
 		return harness.Refuse(harness.Unsupported, "%s: %s cannot be given a system prompt", field, p.name)
@@ -113,12 +111,8 @@ func (p *Profile) Check(request *harness.Request) error {
 	// Agents join a server's name to a tool's with underscores, and a host tool needs no approval.
 	for i, skill := range request.Workspace.Skills {
 		if skill.Kind == "mcp" && strings.HasPrefix(identifier(skill.Name), toolexec.ServerName+"_") {
-			return harness.Refuse(
-				harness.Unsupported,
-				"workspace.skills[%d].name: %s could not tell this server's tools from host tools; rename it",
-				i,
-				p.name,
-			)
+			return harness.Refuse(harness.Unsupported,
+				"workspace.skills[%d].name: %s could not tell this server's tools from host tools; rename it", i, p.name)
 		}
 	}
 	if p.needsObjectProperties {

@@ -6,8 +6,9 @@ import (
 	"unicode"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/harness/rpc"
 )
 
 // turnState is what must be remembered while a prompt is answered.
@@ -30,11 +31,11 @@ type turnState struct {
 	cutShort string
 }
 
-// Prompt implements harness.Conversation.
-func (c *conversation) Prompt(turn *harness.Turn, prompt []harness.Part) {
+// Prompt implements adapter.Conversation.
+func (c *conversation) Prompt(turn *adapter.Turn, prompt []harness.Part) {
 	c.turn = &turnState{voices: map[string]*voice{c.sessionID: {}}, calls: map[string]*call{}}
 	c.sendPrompt(prompt)
-	turn.Session(c.sessionID, object{"model": c.config.Model})
+	turn.Session(event.Session{SessionID: c.sessionID, Model: c.config.Model})
 }
 
 func (c *conversation) sendPrompt(prompt []harness.Part) {
@@ -42,7 +43,7 @@ func (c *conversation) sendPrompt(prompt []harness.Part) {
 	state := c.turn
 	c.dialect.extendPrompt(params)
 	state.unanswered++
-	c.peer.Call("session/prompt", params, func(turn *harness.Turn, reply rpc.Reply) {
+	c.peer.Call("session/prompt", params, func(turn *adapter.Turn, reply rpc.Reply) {
 		c.addUsage(turn, reply.Result)
 		state.failure = cmp.Or(state.failure, c.ending(reply))
 		state.unanswered--
@@ -79,9 +80,9 @@ func (c *conversation) contentBlocks(prompt []harness.Part) []object {
 	return blocks
 }
 
-// Steer implements harness.Steerer. It steers only while a tool is at work, when another model
+// Steer implements adapter.Steerer. It steers only while a tool is at work, when another model
 // call is sure to follow. At any other time the turn could end with the message unread.
-func (c *conversation) Steer(_ *harness.Turn, prompt []harness.Part, taken func(bool)) {
+func (c *conversation) Steer(_ *adapter.Turn, prompt []harness.Part, taken func(bool)) {
 	if c.turn != nil {
 		for _, call := range c.turn.calls {
 			if call.started && call.voice.subagent == nil {
@@ -93,7 +94,7 @@ func (c *conversation) Steer(_ *harness.Turn, prompt []harness.Part, taken func(
 	taken(false)
 }
 
-// Interrupt implements harness.Conversation.
+// Interrupt implements adapter.Conversation.
 func (c *conversation) Interrupt() {
 	if c.turn != nil {
 		c.peer.Notify("session/cancel", object{"sessionId": c.sessionID})

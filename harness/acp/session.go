@@ -5,9 +5,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/harness/rpc"
 	"github.com/berth-run/berth/internal/version"
 )
 
@@ -16,7 +16,7 @@ const protocolVersion = 1
 // A conversation is the state of one agent process, which holds one session.
 type conversation struct {
 	profile *Profile
-	config  *harness.SessionConfig
+	config  *adapter.SessionConfig
 	peer    *rpc.Peer
 	dialect dialect
 
@@ -30,7 +30,7 @@ type conversation struct {
 	asking map[string]bool
 }
 
-func newConversation(p *Profile, config *harness.SessionConfig, send func(any)) *conversation {
+func newConversation(p *Profile, config *adapter.SessionConfig, send func(any)) *conversation {
 	c := &conversation{profile: p, config: config, peer: rpc.NewPeer(send), unready: 1, asking: map[string]bool{}}
 	c.dialect = (standard{c})
 	if p.dialect != nil {
@@ -39,8 +39,8 @@ func newConversation(p *Profile, config *harness.SessionConfig, send func(any)) 
 	return c
 }
 
-// Open implements harness.Conversation.
-func (c *conversation) Open(turn *harness.Turn) {
+// Open implements adapter.Conversation.
+func (c *conversation) Open(turn *adapter.Turn) {
 	p := c.profile
 	if c.config.Broker == nil && p.Vendor(c.config.Model) != nil && c.config.Env[p.ownLogin] == "" {
 		turn.Abort(event.Failf(event.KeyRejected, "it cannot work without one"))
@@ -51,8 +51,10 @@ func (c *conversation) Open(turn *harness.Turn) {
 		"clientCapabilities": object{},
 		"clientInfo":         object{"name": "berth", "version": version.Release},
 	}
-	c.peer.Call("initialize", params, func(turn *harness.Turn, reply rpc.Reply) {
-		switch spoken, can := reply.Result.Get("protocolVersion"), reply.Result.Get("agentCapabilities"); {
+	c.peer.Call("initialize", params, func(turn *adapter.Turn, reply rpc.Reply) {
+		spoken := reply.Result.Get("protocolVersion")
+		can := reply.Result.Get("agentCapabilities")
+		switch {
 		case reply.Error.Exists():
 			turn.Abort(c.failure(reply.Error))
 		case spoken.Int() != protocolVersion:
@@ -71,7 +73,7 @@ func (c *conversation) Open(turn *harness.Turn) {
 	})
 }
 
-func (c *conversation) openSession(turn *harness.Turn, method string) {
+func (c *conversation) openSession(turn *adapter.Turn, method string) {
 	params := object{"cwd": c.config.Workdir, "mcpServers": c.mcpServers()}
 	c.sessionID = c.config.ResumeID
 	if c.sessionID != "" {
@@ -81,7 +83,7 @@ func (c *conversation) openSession(turn *harness.Turn, method string) {
 		turn.SessionLost(err.Error())
 		return
 	}
-	c.peer.Call(method, params, func(turn *harness.Turn, reply rpc.Reply) {
+	c.peer.Call(method, params, func(turn *adapter.Turn, reply rpc.Reply) {
 		if reply.Error.Exists() {
 			// Agents have no common code for a session that is gone.
 			if failure := c.failure(reply.Error); c.sessionID != "" && failure.Code != event.KeyRejected {
@@ -110,13 +112,13 @@ func (c *conversation) mcpServers() (servers []object) {
 }
 
 // selectModel corrects an agent that has kept a loaded session's model, or fallen back on its own.
-func (c *conversation) selectModel(turn *harness.Turn, option gjson.Result) {
+func (c *conversation) selectModel(turn *adapter.Turn, option gjson.Result) {
 	if !option.Exists() || option.Get("currentValue").Str == c.config.Model {
 		c.readier(turn)
 		return
 	}
 	params := object{"sessionId": c.sessionID, "configId": option.Get("id").Str, "value": c.config.Model}
-	c.peer.Call("session/set_config_option", params, func(turn *harness.Turn, reply rpc.Reply) {
+	c.peer.Call("session/set_config_option", params, func(turn *adapter.Turn, reply rpc.Reply) {
 		if reply.Error.Exists() {
 			turn.Abort(
 				event.Failf(event.ModelError, "%s cannot use the model %s: %s", c.profile.name, c.config.Model, errorText(reply.Error)),
@@ -128,7 +130,7 @@ func (c *conversation) selectModel(turn *harness.Turn, option gjson.Result) {
 }
 
 // readier notes that one thing that the handshake waits for has happened.
-func (c *conversation) readier(turn *harness.Turn) {
+func (c *conversation) readier(turn *adapter.Turn) {
 	c.unready--
 	if c.unready == 0 {
 		turn.Ready()

@@ -5,13 +5,14 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/jsonl"
 )
 
-// Translate implements harness.Conversation.
-func (c *conversation) Translate(turn *harness.Turn, line *jsonl.Line) {
+// Translate implements adapter.Conversation.
+func (c *conversation) Translate(turn *adapter.Turn, line *jsonl.Line) {
 	switch message, isMessage := c.peer.Dispatch(turn, line); {
 	case !isMessage:
 	case message.Method == "session/update":
@@ -33,12 +34,12 @@ func (c *conversation) voiceOf(params gjson.Result) *voice {
 	return c.turn.voices[params.Get("sessionId").Str]
 }
 
-func (c *conversation) update(turn *harness.Turn, line *jsonl.Line, speaker *voice, update gjson.Result) {
+func (c *conversation) update(turn *adapter.Turn, line *jsonl.Line, speaker *voice, update gjson.Result) {
 	switch kind := update.Get("sessionUpdate").Str; kind {
 	case "agent_message_chunk", "agent_thought_chunk":
 		thinking := kind == "agent_thought_chunk"
 		messageID := update.Get("messageId").Str
-		for piece := range harness.ContentText(line, update.Get("content")) {
+		for piece := range adapter.ContentText(line, update.Get("content")) {
 			if thinking && piece != "" {
 				piece = c.dialect.thought(piece)
 			}
@@ -60,14 +61,14 @@ func (c *conversation) update(turn *harness.Turn, line *jsonl.Line, speaker *voi
 // A voice is the agent or one of its subagents. ACP marks neither end of a message, so one
 // lasts until its voice does something else.
 type voice struct {
-	subagent *event.Span
+	subagent *emit.Span
 
-	message   *event.Span
+	message   *emit.Span
 	thinking  bool
 	messageID string
 }
 
-func (v *voice) say(turn *harness.Turn, thinking bool, messageID, text string) {
+func (v *voice) say(turn *adapter.Turn, thinking bool, messageID, text string) {
 	if text == "" {
 		return
 	}
@@ -89,10 +90,10 @@ func (v *voice) pause() {
 	v.message = nil
 }
 
-func showPlan(turn *harness.Turn, entries gjson.Result) {
-	plan := []object{}
+func showPlan(turn *adapter.Turn, entries gjson.Result) {
+	var plan []event.Todo
 	for entry := range entries.Values() {
-		plan = append(plan, object{"content": entry.Get("content").Str + entry.Get("description").Str, "status": entry.Get("status").Str})
+		plan = append(plan, event.Todo{Content: entry.Get("content").Str + entry.Get("description").Str, Status: entry.Get("status").Str})
 	}
-	turn.Custom(event.Plan, object{"entries": plan})
+	turn.Custom(event.TodoList{Entries: plan})
 }

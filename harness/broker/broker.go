@@ -18,12 +18,13 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
 
+	"github.com/berth-run/berth/internal/httpserver"
 	"github.com/berth-run/berth/internal/httpx"
 )
 
 // A Broker serves model calls for all sessions.
 type Broker struct {
-	server    *httpx.Loopback
+	server    *httpserver.Loopback
 	transport func() (*http.Transport, error)
 
 	mu     sync.RWMutex
@@ -34,7 +35,7 @@ type Broker struct {
 func New(log zerolog.Logger) (*Broker, error) {
 	b := &Broker{transport: sync.OnceValues(newTransport), routes: map[httpx.Digest]*Route{}}
 	var err error
-	b.server, err = httpx.ListenLoopback(b.serve, log)
+	b.server, err = httpserver.ListenLoopback(b.serve, log)
 	return b, err
 }
 
@@ -132,7 +133,7 @@ func (b *Broker) routeOf(ctx *fasthttp.RequestCtx) *Route {
 func (b *Broker) serve(ctx *fasthttp.RequestCtx) {
 	route := b.routeOf(ctx)
 	if route == nil {
-		httpx.Refuse(ctx, fasthttp.StatusUnauthorized, "unauthorized", "send this session's placeholder key")
+		httpserver.Refuse(ctx, fasthttp.StatusUnauthorized, "unauthorized", "send this session's placeholder key")
 		return
 	}
 	route.mu.Lock()
@@ -141,9 +142,9 @@ func (b *Broker) serve(ctx *fasthttp.RequestCtx) {
 	path, allowed := route.vendor.modelPath(string(ctx.URI().PathOriginal()))
 	switch {
 	case run == nil:
-		httpx.Refuse(ctx, fasthttp.StatusForbidden, "no_run", "the model can be called only during a run")
+		httpserver.Refuse(ctx, fasthttp.StatusForbidden, "no_run", "the model can be called only during a run")
 	case !allowed || !ctx.IsPost() && !ctx.IsGet():
-		httpx.Refuse(ctx, fasthttp.StatusNotFound, "not_brokered", "the key is lent for model calls only")
+		httpserver.Refuse(ctx, fasthttp.StatusNotFound, "not_brokered", "the key is lent for model calls only")
 	default:
 		route.forward(ctx, run, path)
 	}

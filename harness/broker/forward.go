@@ -14,6 +14,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/berth-run/berth/internal/httpserver"
 	"github.com/berth-run/berth/internal/httpx"
 	"github.com/berth-run/berth/internal/redact"
 )
@@ -47,13 +48,13 @@ func newTransport() (*http.Transport, error) {
 }
 
 func (r *Route) forward(request *fasthttp.RequestCtx, run *attachment, path string) {
-	body, ok := httpx.ReadBody(request, maxRequestBytes)
+	body, ok := httpserver.ReadBody(request, maxRequestBytes)
 	if !ok {
 		return
 	}
 	ctx, cancel := context.WithCancel(run.ctx)
 	defer cancel()
-	defer httpx.WatchHangup(request.Conn(), cancel)()
+	defer httpserver.WatchHangup(request.Conn(), cancel)()
 	response, err := r.call(ctx, request, run.keys, path, body)
 	observed := run.observe != nil && request.IsPost()
 	if err != nil {
@@ -61,7 +62,7 @@ func (r *Route) forward(request *fasthttp.RequestCtx, run *attachment, path stri
 			run.observe(Observation{Status: fasthttp.StatusBadGateway})
 		}
 		message := "berthd could not reach the model at " + r.upstream.Host + ": " + err.Error()
-		httpx.WriteJSON(request, fasthttp.StatusBadGateway, map[string]any{
+		httpserver.WriteJSON(request, fasthttp.StatusBadGateway, map[string]any{
 			"type": "error", "error": map[string]string{"type": "api_error", "message": hide(run.keys).String(message)},
 		})
 		return
@@ -153,7 +154,7 @@ func relay(request *fasthttp.RequestCtx, response *http.Response, keys map[strin
 		request.SetBodyString(redactor.String(string(body)))
 		return
 	}
-	stream := httpx.NewStream(request)
+	stream := httpserver.NewStream(request)
 	if _, err := stream.Write(nil); err != nil {
 		return
 	}

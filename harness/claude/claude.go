@@ -7,20 +7,21 @@ import (
 	"strings"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
 	"github.com/berth-run/berth/harness/broker"
 )
 
 // Adapter is the harness "claude-code".
 type Adapter struct{}
 
-// Info implements harness.Adapter.
+// Info implements adapter.Adapter.
 func (Adapter) Info() harness.Info {
 	return harness.Info{
 		Name:         "claude-code",
 		Program:      "claude",
 		Install:      "npm install -g @anthropic-ai/claude-code",
 		DefaultModel: "sonnet",
-		Vendors:      []*broker.Vendor{broker.Anthropic},
+		KeyVariables: broker.Anthropic.KeyVariables,
 		Supports: harness.Supports{
 			Images:    true,
 			ImageURLs: true,
@@ -34,10 +35,10 @@ func (Adapter) Info() harness.Info {
 	}
 }
 
-// Vendor implements harness.Adapter.
+// Vendor implements adapter.Adapter.
 func (Adapter) Vendor(string) *broker.Vendor { return broker.Anthropic }
 
-// Check implements harness.Adapter.
+// Check implements adapter.Adapter.
 func (Adapter) Check(*harness.Request) error { return nil }
 
 // outOfTurnTools would let the agent work after its turn has ended, where no run records
@@ -47,8 +48,8 @@ var outOfTurnTools = []string{"ScheduleWakeup", "Monitor", "Workflow", "ListAgen
 // maxDescriptionBytes replaces the 2 KiB at which the CLI cuts a tool's description.
 const maxDescriptionBytes = 1 << 20
 
-// Launch implements harness.Adapter.
-func (Adapter) Launch(config *harness.SessionConfig, send func(any)) ([]string, harness.Conversation, error) {
+// Launch implements adapter.Adapter.
+func (Adapter) Launch(config *adapter.SessionConfig, send func(any)) ([]string, adapter.Conversation, error) {
 	args := []string{
 		"--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose",
 		"--include-partial-messages", "--forward-subagent-text",
@@ -89,7 +90,7 @@ func (Adapter) Launch(config *harness.SessionConfig, send func(any)) ([]string, 
 		// The session is on disk before the result, so it survives a kill that follows at once.
 		"CLAUDE_CODE_EAGER_FLUSH": "1",
 	})
-	if config.User.UID == 0 {
+	if config.AsRoot {
 		config.Env["IS_SANDBOX"] = "1" // the CLI refuses to act unasked as root without it
 	}
 	if err := configure(config); err != nil {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
 	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/harness/claude"
 	"github.com/berth-run/berth/internal/test/rig"
@@ -19,7 +19,7 @@ func TestEagerArgumentsAreNotAskedOfAGateway(t *testing.T) {
 	for baseURL, want := range map[string]string{"": "1", "http://127.0.0.1:1": ""} {
 		upstream, err := broker.Anthropic.Upstream(baseURL)
 		rig.Check(t, err)
-		config := &harness.SessionConfig{Env: map[string]string{}, Broker: b.Open(broker.Anthropic, upstream, nil)}
+		config := &adapter.SessionConfig{Env: map[string]string{}, Broker: b.Open(broker.Anthropic, upstream, nil)}
 		_, _, err = claude.Adapter{}.Launch(config, nil)
 		rig.Check(t, err)
 		if got := config.Env["CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING"]; got != want {

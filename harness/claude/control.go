@@ -8,19 +8,20 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/jsonl"
 	"github.com/berth-run/berth/toolexec"
 )
 
 type object = map[string]any
 
 // A replyHandler takes the body of a successful control response.
-type replyHandler func(turn *harness.Turn, reply gjson.Result)
+type replyHandler func(turn *adapter.Turn, reply gjson.Result)
 
 // A conversation is the state of one CLI process.
 type conversation struct {
-	config *harness.SessionConfig
+	config *adapter.SessionConfig
 	send   func(any)
 
 	requests int
@@ -38,7 +39,7 @@ func (c *conversation) request(body object, then replyHandler) {
 	c.send(object{"type": "control_request", "request_id": id, "request": body})
 }
 
-func (c *conversation) controlResponse(turn *harness.Turn, response gjson.Result) {
+func (c *conversation) controlResponse(turn *adapter.Turn, response gjson.Result) {
 	id := response.Get("request_id").Str
 	then := c.pending[id]
 	if then == nil {
@@ -53,7 +54,7 @@ func (c *conversation) controlResponse(turn *harness.Turn, response gjson.Result
 }
 
 // controlRequest answers a question from the CLI, which would otherwise wait for ever.
-func (c *conversation) controlRequest(turn *harness.Turn, line *jsonl.Line) {
+func (c *conversation) controlRequest(turn *adapter.Turn, line *jsonl.Line) {
 	response := object{"subtype": "success", "request_id": strings.Clone(line.Root.Get("request_id").Str)}
 	if request := line.Root.Get("request"); request.Get("callback_id").Str == policyHook {
 		authorize(turn, line, request.Get("input"), func(output object) {
@@ -67,8 +68,8 @@ func (c *conversation) controlRequest(turn *harness.Turn, line *jsonl.Line) {
 	c.send(object{"type": "control_response", "response": response})
 }
 
-// Open implements harness.Conversation.
-func (c *conversation) Open(*harness.Turn) {
+// Open implements adapter.Conversation.
+func (c *conversation) Open(*adapter.Turn) {
 	initialize := object{"subtype": "initialize"}
 	servers := c.mcpServers()
 	if c.config.SystemPrompt != "" {
@@ -77,7 +78,7 @@ func (c *conversation) Open(*harness.Turn) {
 	if c.config.Policy != nil {
 		initialize["hooks"] = object{"PreToolUse": []object{{"hookCallbackIds": []string{policyHook}, "timeout": hookTimeoutSeconds}}}
 	}
-	c.request(initialize, func(turn *harness.Turn, _ gjson.Result) {
+	c.request(initialize, func(turn *adapter.Turn, _ gjson.Result) {
 		if len(servers) == 0 {
 			turn.Ready()
 		}
@@ -85,7 +86,7 @@ func (c *conversation) Open(*harness.Turn) {
 	if len(servers) == 0 {
 		return
 	}
-	c.request(object{"subtype": "mcp_set_servers", "servers": servers}, func(turn *harness.Turn, reply gjson.Result) {
+	c.request(object{"subtype": "mcp_set_servers", "servers": servers}, func(turn *adapter.Turn, reply gjson.Result) {
 		for name, problem := range reply.Get("errors").All() {
 			turn.ServerUnreachable(name.Str, problem.String())
 		}
@@ -104,15 +105,15 @@ func (c *conversation) mcpServers() object {
 	return servers
 }
 
-// Prompt implements harness.Conversation.
-func (c *conversation) Prompt(_ *harness.Turn, prompt []harness.Part) {
+// Prompt implements adapter.Conversation.
+func (c *conversation) Prompt(_ *adapter.Turn, prompt []harness.Part) {
 	c.turn = &turnState{}
 	c.send(userMessage(prompt))
 }
 
-// Steer implements harness.Steerer. The CLI shows the message to the model after the tool at
+// Steer implements adapter.Steerer. The CLI shows the message to the model after the tool at
 // work, or else answers it in a turn of its own, which then counts as part of this one.
-func (c *conversation) Steer(_ *harness.Turn, prompt []harness.Part, taken func(bool)) {
+func (c *conversation) Steer(_ *adapter.Turn, prompt []harness.Part, taken func(bool)) {
 	if c.turn != nil {
 		message := userMessage(prompt)
 		id := uuid.NewString()
@@ -139,7 +140,7 @@ func userMessage(prompt []harness.Part) object {
 	return object{"type": "user", "client_composed": true, "message": object{"role": "user", "content": content}}
 }
 
-// Interrupt implements harness.Conversation.
+// Interrupt implements adapter.Conversation.
 func (c *conversation) Interrupt() {
 	if c.turn != nil {
 		c.turn.interrupted = true

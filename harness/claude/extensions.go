@@ -5,14 +5,14 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
 	"github.com/berth-run/berth/harness/event"
 )
 
 const officialMarketplace = "anthropics/claude-plugins-official"
 
 // configure puts a resumed or new session's skills in the thread's configuration directory.
-func configure(config *harness.SessionConfig) error {
+func configure(config *adapter.SessionConfig) error {
 	if len(config.Skills) == 0 && config.ResumeID == "" {
 		return nil
 	}
@@ -24,12 +24,12 @@ func configure(config *harness.SessionConfig) error {
 				"which can run code unasked. Remove it in a set-up step, or name the plugin in workspace.plugins", manifest)
 		}
 	}
-	return config.Files().LinkAll("skills", config.Skills)
+	return config.Files.LinkAll("skills", config.Skills)
 }
 
-// PluginCommands implements harness.PluginInstaller. A plugin is NAME, from the official
+// PluginCommands implements adapter.PluginInstaller. A plugin is NAME, from the official
 // marketplace, or NAME@SOURCE, where SOURCE is a marketplace's repository, URL or directory.
-func (Adapter) PluginCommands(_ *harness.SessionConfig, plugin string) [][]string {
+func (Adapter) PluginCommands(_ *adapter.SessionConfig, plugin string) [][]string {
 	name, source, _ := strings.Cut(plugin, "@")
 	if source == "" || source == "claude-plugins-official" {
 		source = officialMarketplace

@@ -8,8 +8,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
 	"github.com/berth-run/berth/harness/policy"
-	"github.com/berth-run/berth/internal/jsonl"
 )
 
 // A PreToolUse hook, unlike a permission prompt, is called for every tool, also for commands
@@ -26,11 +27,14 @@ var harmless = []string{
 	"TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "TaskStop", "EnterPlanMode", "ExitPlanMode",
 }
 
-func authorize(turn *harness.Turn, line *jsonl.Line, hook gjson.Result, respond func(object)) {
+func authorize(turn *adapter.Turn, line *jsonl.Line, hook gjson.Result, respond func(object)) {
 	tool := hook.Get("tool_name").Str
 	input := hook.Get("tool_input")
 	reply := func(answer harness.Answer) {
-		decision := map[bool]string{true: "allow", false: "deny"}[answer.Approved]
+		decision := "deny"
+		if answer.Approved {
+			decision = "allow"
+		}
 		respond(
 			object{
 				"hookSpecificOutput": object{
@@ -41,14 +45,14 @@ func authorize(turn *harness.Turn, line *jsonl.Line, hook gjson.Result, respond 
 			},
 		)
 	}
-	question := harness.Question{Tool: tool, CallID: hook.Get("tool_use_id").Str}
+	question := adapter.Question{Tool: tool, CallID: hook.Get("tool_use_id").Str}
 	switch {
 	// A subagent in isolation gets a git worktree and a branch.
 	case slices.Contains(harmless, tool) && input.Get("isolation").Str == "" || strings.HasPrefix(tool, hostToolPrefix):
 		reply(harness.Answer{Approved: true})
 		return
 	case tool == "Bash":
-		question.Action = harness.CommandAction(line, input.Get("command"))
+		question.Action = adapter.CommandAction(line, input.Get("command"))
 		question.Action.Dir = hook.Get("cwd").Str // a cd lasts from one call to the next
 	case slices.Contains([]string{"Write", "Edit", "MultiEdit", "NotebookEdit"}, tool):
 		question.Action = policy.Action{

@@ -6,15 +6,15 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
 	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/jsonl"
 )
 
 const unauthorized = 401
 
-func (c *conversation) result(turn *harness.Turn, line *jsonl.Line) {
+func (c *conversation) result(turn *adapter.Turn, line *jsonl.Line) {
 	root := line.Root
 	if root.Get("startup_failure_reason").Str == "resume_target_not_found" {
 		turn.SessionLost(errorText(root))

@@ -5,9 +5,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/jsonl"
 )
 
 // A stream is the message that the model is sending. Its blocks come one after another.
@@ -15,12 +16,12 @@ type stream struct {
 	messageID string
 	complete  bool // the model has said why it stopped
 	// block is nil until the current block has something to show.
-	block *event.Span
+	block *emit.Span
 	// unconfirmed is a call that was streamed but that the CLI has not yet taken up.
-	unconfirmed *event.Span
+	unconfirmed *emit.Span
 }
 
-func (t *turnState) streamEvent(turn *harness.Turn, line *jsonl.Line) {
+func (t *turnState) streamEvent(turn *adapter.Turn, line *jsonl.Line) {
 	// Deltas are most of the traffic, so their lines are walked only once.
 	var body, delta gjson.Result
 	var kind string
@@ -64,12 +65,12 @@ func (t *turnState) streamEvent(turn *harness.Turn, line *jsonl.Line) {
 	case "message_stop":
 		if !s.complete && !t.interrupted {
 			s.abandon()
-			turn.ModelRetry(harness.Retry{Reason: "the model's answer broke off"})
+			turn.Custom(event.Retry{Reason: "the model's answer broke off"})
 		}
 	}
 }
 
-func (s *stream) delta(turn *harness.Turn, line *jsonl.Line, delta gjson.Result) {
+func (s *stream) delta(turn *adapter.Turn, line *jsonl.Line, delta gjson.Result) {
 	for key, value := range delta.All() {
 		if key.Str != "text" && key.Str != "thinking" && key.Str != "partial_json" || value.Str == "" {
 			continue

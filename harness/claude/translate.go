@@ -7,9 +7,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/jsonl"
 	"github.com/berth-run/berth/toolexec"
 )
 
@@ -25,8 +26,8 @@ type turnState struct {
 	unread []string
 }
 
-// Translate implements harness.Conversation.
-func (c *conversation) Translate(turn *harness.Turn, line *jsonl.Line) {
+// Translate implements adapter.Conversation.
+func (c *conversation) Translate(turn *adapter.Turn, line *jsonl.Line) {
 	root := line.Root
 	switch kind := root.Get("type").Str; {
 	case kind == "control_response":
@@ -53,21 +54,21 @@ func (c *conversation) Translate(turn *harness.Turn, line *jsonl.Line) {
 }
 
 // subagentOf returns the subagent that printed a line, or nil for the agent itself.
-func subagentOf(turn *harness.Turn, root gjson.Result) *event.Span {
+func subagentOf(turn *adapter.Turn, root gjson.Result) *emit.Span {
 	if parent := root.Get("parent_tool_use_id").Str; parent != "" {
 		return turn.Subagent(parent)
 	}
 	return nil
 }
 
-func startCall(turn *harness.Turn, block gjson.Result, subagent *event.Span) *event.Span {
+func startCall(turn *adapter.Turn, block gjson.Result, subagent *emit.Span) *emit.Span {
 	name, host := strings.CutPrefix(block.Get("name").Str, hostToolPrefix)
-	return turn.StartCall(event.Call{ID: block.Get("id").Str, Name: name, Host: host}, subagent)
+	return turn.StartCall(emit.Call{ID: block.Get("id").Str, Name: name, Host: host}, subagent)
 }
 
 // assistant handles whole blocks. The agent's own repeat what was streamed; a subagent's,
 // and those of a retry without streaming, come only this way.
-func (t *turnState) assistant(turn *harness.Turn, line *jsonl.Line) {
+func (t *turnState) assistant(turn *adapter.Turn, line *jsonl.Line) {
 	root := line.Root
 	message := root.Get("message")
 	own := root.Get("parent_tool_use_id").Str == ""
@@ -82,7 +83,7 @@ func (t *turnState) assistant(turn *harness.Turn, line *jsonl.Line) {
 	}
 	subagent := subagentOf(turn, root)
 	for block := range message.Get("content").Values() {
-		var span *event.Span
+		var span *emit.Span
 		var content iter.Seq[string]
 		switch kind := block.Get("type").Str; {
 		case kind == "text" && block.Get("text").Str != "":
@@ -102,23 +103,24 @@ func (t *turnState) assistant(turn *harness.Turn, line *jsonl.Line) {
 	}
 }
 
-func toolResults(turn *harness.Turn, line *jsonl.Line) {
+func toolResults(turn *adapter.Turn, line *jsonl.Line) {
 	for block := range line.Root.Get("message.content").Values() {
 		if block.Get("type").Str != "tool_result" {
 			continue
 		}
 		id := block.Get("tool_use_id").Str
 		failed := block.Get("is_error").Bool()
-		if subagent := turn.Subagent(id); failed {
+		subagent := turn.Subagent(id)
+		if failed {
 			subagent.Fail("the subagent failed")
 		} else {
 			subagent.Close()
 		}
-		turn.Call(id).Result(harness.ContentText(line, block.Get("content")), failed)
+		turn.Call(id).Result(adapter.ContentText(line, block.Get("content")), failed)
 	}
 }
 
-func (c *conversation) system(turn *harness.Turn, root gjson.Result) {
+func (c *conversation) system(turn *adapter.Turn, root gjson.Result) {
 	switch root.Get("subtype").Str {
 	case "init":
 		c.init(turn, root)
@@ -130,7 +132,7 @@ func (c *conversation) system(turn *harness.Turn, root gjson.Result) {
 			turn.Abort(event.Failf(event.KeyRejected, "the model API rejected the key (HTTP %d)", status))
 			return
 		}
-		turn.ModelRetry(harness.Retry{
+		turn.Custom(event.Retry{
 			Attempt: root.Get("attempt").Int(), MaxAttempts: root.Get("max_retries").Int(),
 			DelayMs: root.Get("retry_delay_ms").Int(), Status: status, Reason: reason,
 		})
@@ -139,24 +141,26 @@ func (c *conversation) system(turn *harness.Turn, root gjson.Result) {
 			turn.StartSubagent(id, root.Get("subagent_type").Str, root.Get("description").Str)
 		}
 	case "task_notification":
-		if subagent, status := turn.Subagent(root.Get("tool_use_id").Str), root.Get("status").Str; status == "completed" {
+		subagent := turn.Subagent(root.Get("tool_use_id").Str)
+		status := root.Get("status").Str
+		if status == "completed" {
 			subagent.Close()
 		} else {
 			subagent.Fail(status)
 		}
 	case "compact_boundary":
-		turn.Custom(event.Compacted, struct{}{})
+		turn.Custom(event.Compaction{})
 	}
 }
 
-func (c *conversation) init(turn *harness.Turn, root gjson.Result) {
+func (c *conversation) init(turn *adapter.Turn, root gjson.Result) {
 	var tools []string
 	offered := map[string]bool{}
 	for tool := range root.Get("tools").Values() {
 		tools = append(tools, tool.Str)
 		offered[tool.Str] = true
 	}
-	turn.Session(root.Get("session_id").Str, object{"model": root.Get("model").Str, "tools": tools})
+	turn.Session(event.Session{SessionID: root.Get("session_id").Str, Model: root.Get("model").Str, Tools: tools})
 	// The CLI goes on without a server that it has lost, or a tool that it has set aside.
 	for _, tool := range c.config.Tools {
 		if !offered[hostToolPrefix+tool.Name] {

@@ -7,7 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/harness/event"
 )
 
@@ -19,26 +20,26 @@ type agent struct {
 	// started says that it has begun a turn, and expected that its first is about to begin.
 	started, expected bool
 	// messages are its open texts and reasonings, by item id.
-	messages    map[string]*event.Span
+	messages    map[string]*emit.Span
 	totalTokens int64
 
 	// name and span are a subagent's. It has a span for each of its turns.
 	name string
-	span *event.Span
+	span *emit.Span
 }
 
 // agent returns the agent of a thread. A subagent may be heard from before the call that started it.
 func (c *conversation) agent(threadID string) *agent {
 	a := c.agents[threadID]
 	if a == nil {
-		a = &agent{threadID: strings.Clone(threadID), model: c.config.Model, messages: map[string]*event.Span{}}
+		a = &agent{threadID: strings.Clone(threadID), model: c.config.Model, messages: map[string]*emit.Span{}}
 		c.agents[a.threadID] = a
 	}
 	return a
 }
 
 // subagent returns the span that an agent's events belong to, which is nil for the root.
-func (c *conversation) subagent(turn *harness.Turn, a *agent) *event.Span {
+func (c *conversation) subagent(turn *adapter.Turn, a *agent) *emit.Span {
 	if a != c.root && a.span == nil {
 		a.span = turn.StartSubagent("", cmp.Or(a.name, "subagent"), "")
 	}
@@ -46,7 +47,7 @@ func (c *conversation) subagent(turn *harness.Turn, a *agent) *event.Span {
 }
 
 // spawned opens the subagent that a call, which has no result yet, has started.
-func (c *conversation) spawned(turn *harness.Turn, threadID string, item gjson.Result) {
+func (c *conversation) spawned(turn *adapter.Turn, threadID string, item gjson.Result) {
 	a := c.agent(threadID)
 	a.model = strings.Clone(cmp.Or(item.Get("model").Str, a.model))
 	a.name = strings.Clone(path.Base(cmp.Or(item.Get("agentPath").Str, "subagent")))

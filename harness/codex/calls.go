@@ -9,9 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
-	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/internal/jsonl"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/toolexec"
 )
 
@@ -60,9 +60,9 @@ func (t *turnState) call(id string) *toolCall {
 func mcpToolName(server, tool string) string { return "mcp__" + server + "__" + tool }
 
 // startCall opens a call if the item is one. Codex gives arguments whole.
-func (c *conversation) startCall(turn *harness.Turn, a *agent, line *jsonl.Line, item gjson.Result) {
-	call := event.Call{ID: item.Get("id").Str}
-	args := event.Whole("{}")
+func (c *conversation) startCall(turn *adapter.Turn, a *agent, line *jsonl.Line, item gjson.Result) {
+	call := emit.Call{ID: item.Get("id").Str}
+	args := emit.Whole("{}")
 	switch item.Get("type").Str {
 	case "commandExecution":
 		call.Name = shellTool
@@ -98,11 +98,10 @@ func (c *conversation) startCall(turn *harness.Turn, a *agent, line *jsonl.Line,
 	if call.Name == "" || c.turn.call(call.ID) != nil {
 		return
 	}
-	c.turn.calls = append(
-		c.turn.calls,
-		&toolCall{id: strings.Clone(call.ID), name: strings.Clone(call.Name), agent: a, paths: changedPaths(item)},
-	)
-	if span := turn.StartCall(call, c.subagent(turn, a)); args != nil {
+	c.turn.calls = append(c.turn.calls,
+		&toolCall{id: strings.Clone(call.ID), name: strings.Clone(call.Name), agent: a, paths: changedPaths(item)})
+	span := turn.StartCall(call, c.subagent(turn, a))
+	if args != nil {
 		span.Deltas(args)
 		span.Close()
 	}
@@ -110,15 +109,15 @@ func (c *conversation) startCall(turn *harness.Turn, a *agent, line *jsonl.Line,
 
 // members yields a JSON object with those of the named members that the item has.
 func members(line *jsonl.Line, item gjson.Result, names ...string) iter.Seq[string] {
-	pieces := []iter.Seq[string]{event.Whole("{")}
+	pieces := []iter.Seq[string]{emit.Whole("{")}
 	separator := ""
 	for _, name := range names {
 		if value := item.Get(name); value.Type != gjson.Null {
-			pieces = append(pieces, event.Whole(separator+`"`+name+`":`), line.Raw(value))
+			pieces = append(pieces, emit.Whole(separator+`"`+name+`":`), line.Raw(value))
 			separator = ","
 		}
 	}
-	return concat(append(pieces, event.Whole("}"))...)
+	return concat(append(pieces, emit.Whole("}"))...)
 }
 
 func concat(texts ...iter.Seq[string]) iter.Seq[string] {
@@ -144,7 +143,7 @@ func changedPaths(item gjson.Result) (paths []string) {
 }
 
 // finishCall gives a call its result. That of a command left running by an earlier turn is passed over.
-func (c *conversation) finishCall(turn *harness.Turn, line *jsonl.Line, item gjson.Result) {
+func (c *conversation) finishCall(turn *adapter.Turn, line *jsonl.Line, item gjson.Result) {
 	call := c.turn.call(item.Get("id").Str)
 	if call == nil {
 		return
@@ -152,14 +151,14 @@ func (c *conversation) finishCall(turn *harness.Turn, line *jsonl.Line, item gjs
 	c.turn.calls = slices.DeleteFunc(c.turn.calls, func(other *toolCall) bool { return other == call })
 	span := turn.Call(call.id)
 	status := cmp.Or(item.Get("status").Str, "completed")
-	content := event.Whole(status)
+	content := emit.Whole(status)
 	switch kind := item.Get("type").Str; {
 	case call.denial != "":
-		content = event.Whole(call.denial)
+		content = emit.Whole(call.denial)
 	case kind == "commandExecution":
 		content = line.Text(item.Get("aggregatedOutput"))
 		if item.Get("exitCode").Int() != 0 {
-			content = concat(event.Whole(fmt.Sprintf("Exit code %d\n", item.Get("exitCode").Int())), content)
+			content = concat(emit.Whole(fmt.Sprintf("Exit code %d\n", item.Get("exitCode").Int())), content)
 		}
 	case kind == "mcpToolCall":
 		content = mcpResult(line, item)
@@ -186,18 +185,19 @@ func mcpResult(line *jsonl.Line, item gjson.Result) iter.Seq[string] {
 	case !result.Get("content.0").Exists() && result.Get("structuredContent").IsObject():
 		return line.Raw(result.Get("structuredContent"))
 	default:
-		return harness.ContentText(line, result.Get("content"))
+		return adapter.ContentText(line, result.Get("content"))
 	}
 }
 
 // leaveCalls ends the calls that an agent's turn has outlived. After a good end, a command
 // that was allowed to start runs on in the background.
-func (t *turnState) leaveCalls(turn *harness.Turn, a *agent, completed bool) {
+func (t *turnState) leaveCalls(turn *adapter.Turn, a *agent, completed bool) {
 	t.calls = slices.DeleteFunc(t.calls, func(call *toolCall) bool {
 		if call.agent != a {
 			return false
 		}
-		if span := turn.Call(call.id); completed && call.name == shellTool && call.asked == call.allowed {
+		span := turn.Call(call.id)
+		if completed && call.name == shellTool && call.asked == call.allowed {
 			span.Result(stillRunning(call.output), false)
 		} else {
 			span.Interrupt()

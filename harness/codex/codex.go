@@ -6,49 +6,45 @@ import (
 	"strings"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/broker"
-	"github.com/berth-run/berth/harness/rpc"
 )
 
 // Adapter is the harness "codex".
 type Adapter struct{}
 
-// Info implements harness.Adapter.
+// Info implements adapter.Adapter.
 func (Adapter) Info() harness.Info {
 	return harness.Info{
 		Name: "codex", Program: program, Install: "npm install -g @openai/codex",
-		DefaultModel: "gpt-6.3-astra", Vendors: []*broker.Vendor{broker.OpenAI},
+		DefaultModel: "gpt-6.3-astra", KeyVariables: broker.OpenAI.KeyVariables,
 		Supports: harness.Supports{Images: true, Steering: true, Policy: true, Skills: true, Plugins: true, Subagents: true},
 	}
 }
 
 const program = "codex"
 
-// Vendor implements harness.Adapter.
+// Vendor implements adapter.Adapter.
 func (Adapter) Vendor(string) *broker.Vendor { return broker.OpenAI }
 
-// Check implements harness.Adapter.
+// Check implements adapter.Adapter.
 func (Adapter) Check(request *harness.Request) error {
 	for i, plugin := range request.Workspace.Plugins {
 		if request.Policy != nil {
-			return harness.Refuse(
-				harness.Unsupported,
-				"policy: codex runs a plugin's hooks and MCP servers unasked; leave out the policy or workspace.plugins",
-			)
+			return harness.Refuse(harness.Unsupported,
+				"policy: codex runs a plugin's hooks and MCP servers unasked; leave out the policy or workspace.plugins")
 		}
 		if name, source, _ := strings.Cut(plugin, "@"); name == "" || source == "" {
-			return harness.Refuse(
-				harness.Unsupported,
-				"workspace.plugins[%d]: codex needs NAME@SOURCE, where SOURCE is a marketplace's repository, URL or directory",
-				i,
-			)
+			return harness.Refuse(harness.Unsupported,
+				"workspace.plugins[%d]: codex needs NAME@SOURCE, where SOURCE is a marketplace's repository, URL or directory", i)
 		}
 	}
 	return nil
 }
 
-// Launch implements harness.Adapter.
-func (Adapter) Launch(config *harness.SessionConfig, send func(any)) ([]string, harness.Conversation, error) {
+// Launch implements adapter.Adapter.
+func (Adapter) Launch(config *adapter.SessionConfig, send func(any)) ([]string, adapter.Conversation, error) {
 	config.Env["CODEX_HOME"] = config.StateDir
 	if err := prepareHome(config); err != nil {
 		return nil, nil, err

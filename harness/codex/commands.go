@@ -12,10 +12,10 @@ import (
 	"github.com/tidwall/gjson"
 	"mvdan.cc/sh/v3/shell"
 
-	"github.com/berth-run/berth/harness"
-	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/harness/policy"
-	"github.com/berth-run/berth/internal/jsonl"
 )
 
 // maxKeptOutputBytes bounds what is shown of a command that outlives the turn.
@@ -50,7 +50,7 @@ func commandArgs(line *jsonl.Line, item gjson.Result, workdir string) iter.Seq[s
 		args["cwd"] = cwd
 	}
 	encoded, _ := json.Marshal(args, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // only strings are here
-	return event.Whole(string(encoded))
+	return emit.Whole(string(encoded))
 }
 
 func (t *turnState) keepOutput(line *jsonl.Line, params gjson.Result) {
@@ -64,16 +64,16 @@ func (t *turnState) keepOutput(line *jsonl.Line, params gjson.Result) {
 // stillRunning is the result of a command that outlives the turn. It shows whole lines only,
 // since the rest could end inside a secret.
 func stillRunning(output []byte) iter.Seq[string] {
-	return event.Whole("Still running\n" + string(output[:bytes.LastIndexByte(output, '\n')+1]))
+	return emit.Whole("Still running\n" + string(output[:bytes.LastIndexByte(output, '\n')+1]))
 }
 
 // typed shows input to a running command as a call of its own. What follows is in that command's result.
-func (c *conversation) typed(turn *harness.Turn, a *agent, line *jsonl.Line, params gjson.Result) {
+func (c *conversation) typed(turn *adapter.Turn, a *agent, line *jsonl.Line, params gjson.Result) {
 	if params.Get("stdin").Str == "" { // the model only looked for more output
 		return
 	}
-	span := turn.StartCall(event.Call{ID: uuid.NewString(), Name: "write_stdin"}, c.subagent(turn, a))
+	span := turn.StartCall(emit.Call{ID: uuid.NewString(), Name: "write_stdin"}, c.subagent(turn, a))
 	span.Deltas(members(line, params, "stdin", "itemId"))
 	span.Close()
-	span.Result(event.Whole("completed"), false)
+	span.Result(emit.Whole("completed"), false)
 }

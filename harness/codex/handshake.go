@@ -4,15 +4,15 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/harness/rpc"
 	"github.com/berth-run/berth/internal/version"
 )
 
 // A conversation is the state of one app-server process.
 type conversation struct {
-	config *harness.SessionConfig
+	config *adapter.SessionConfig
 	peer   *rpc.Peer
 
 	// root is nil until the handshake is done. Agents holds it and its subagents, by thread id.
@@ -25,8 +25,8 @@ type conversation struct {
 var unusedNotifications = []string{"turn/diff/updated", "account/rateLimits/updated", "thread/status/changed"}
 
 // call sends a request that the run cannot do without.
-func (c *conversation) call(method string, params object, then func(*harness.Turn, rpc.Reply)) {
-	c.peer.Call(method, params, func(turn *harness.Turn, reply rpc.Reply) {
+func (c *conversation) call(method string, params object, then func(*adapter.Turn, rpc.Reply)) {
+	c.peer.Call(method, params, func(turn *adapter.Turn, reply rpc.Reply) {
 		if reply.Error.Exists() {
 			turn.Abort(refused(method, reply))
 			return
@@ -39,12 +39,12 @@ func refused(method string, reply rpc.Reply) *event.Failure {
 	return event.Failf(event.AgentError, "Codex refused %s: %s", method, reply.Error.Get("message").Str)
 }
 
-// Open implements harness.Conversation.
-func (c *conversation) Open(*harness.Turn) {
+// Open implements adapter.Conversation.
+func (c *conversation) Open(*adapter.Turn) {
 	c.call("initialize", object{
 		"clientInfo":   object{"name": "berth", "version": version.Release},
 		"capabilities": object{"experimentalApi": true, "optOutNotificationMethods": unusedNotifications},
-	}, func(turn *harness.Turn, _ rpc.Reply) {
+	}, func(turn *adapter.Turn, _ rpc.Reply) {
 		c.peer.Notify("initialized", nil)
 		c.installPlugins(turn, c.config.Plugins, func() { c.composeInstructions(c.openThread) })
 	})
@@ -69,7 +69,7 @@ func (c *conversation) openThread(instructions string) {
 		params["threadId"] = c.config.ResumeID
 		params["excludeTurns"] = true
 	}
-	c.peer.Call(method, params, func(turn *harness.Turn, reply rpc.Reply) {
+	c.peer.Call(method, params, func(turn *adapter.Turn, reply rpc.Reply) {
 		problem := reply.Error.Get("message").Str
 		switch server := serverFailed.FindStringSubmatch(problem); {
 		case reply.Result.Exists():

@@ -6,7 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
 )
 
 // processSettings are those that apply before there is a thread. The rest go over standard input.
@@ -22,7 +22,7 @@ otel.metrics_exporter = "none"
 var leftovers = []string{".env", ".tmp/marketplaces", "agents", "hooks.json", "rules"}
 
 // prepareHome readies CODEX_HOME. The agent may have planted links there, so nothing uses a plain path.
-func prepareHome(config *harness.SessionConfig) error {
+func prepareHome(config *adapter.SessionConfig) error {
 	home, err := os.OpenRoot(config.StateDir)
 	if err != nil {
 		return err
@@ -34,12 +34,9 @@ func prepareHome(config *harness.SessionConfig) error {
 	if err != nil {
 		return err
 	}
-	files := config.Files()
-	return errors.Join(
-		files.Write("config.toml", []byte(processSettings)),
-		files.LinkAll("skills", config.Skills),
-		home.Symlink(config.StateDir, placeLink),
-	)
+	files := config.Files
+	return errors.Join(files.Write("config.toml", []byte(processSettings)), files.LinkAll("skills", config.Skills),
+		home.Symlink(config.StateDir, placeLink))
 }
 
 // placeLink records where CODEX_HOME was at the latest launch.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/harness/rpc"
 )
 
 const (
@@ -34,16 +34,13 @@ func (c *conversation) composeInstructions(then func(instructions string)) {
 		c.call("command/exec", object{
 			"command": []string{program, "debug", "models", "--bundled"}, "outputBytesCap": maxCatalogueBytes,
 			"disableTimeout": true, "sandboxPolicy": object{"type": "dangerFullAccess"},
-		}, func(turn *harness.Turn, reply rpc.Reply) {
+		}, func(turn *adapter.Turn, reply rpc.Reply) {
 			catalogue, _ := reply.Line.String(reply.Result.Get("stdout"), maxCatalogueBytes)
 			own := ownInstructions(catalogue, c.config.Model)
 			if own == "" {
 				turn.Abort(
-					event.Failf(
-						event.AgentError,
-						"`codex debug models` gave no instructions to add the system prompt to: %s",
-						reply.Result.Get("stderr").Str,
-					),
+					event.Failf(event.AgentError,
+						"`codex debug models` gave no instructions to add the system prompt to: %s", reply.Result.Get("stderr").Str),
 				)
 				return
 			}
@@ -76,7 +73,7 @@ func (c *conversation) readProjectDoc(then func(doc string)) {
 		then("")
 		return
 	}
-	c.peer.Call("fs/readFile", object{"path": filepath.Join(c.config.Workdir, "AGENTS.md")}, func(_ *harness.Turn, reply rpc.Reply) {
+	c.peer.Call("fs/readFile", object{"path": filepath.Join(c.config.Workdir, "AGENTS.md")}, func(_ *adapter.Turn, reply rpc.Reply) {
 		limit := base64.StdEncoding.EncodedLen(maxProjectDocBytes)
 		var encoded strings.Builder
 		for piece := range reply.Line.Text(reply.Result.Get("dataBase64")) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
 	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/harness/event"
 )
@@ -31,21 +31,21 @@ func modelFailure(problem gjson.Result) *event.Failure {
 }
 
 // retrying handles an error after which Codex calls the model again.
-func (a *agent) retrying(turn *harness.Turn, problem gjson.Result) {
+func (a *agent) retrying(turn *adapter.Turn, problem gjson.Result) {
 	a.abandonMessages()
 	message := problem.Get("message").Str
-	retry := harness.Retry{Status: httpStatus(problem), Reason: cmp.Or(problem.Get("additionalDetails").Str, message)}
+	retry := event.Retry{Status: httpStatus(problem), Reason: cmp.Or(problem.Get("additionalDetails").Str, message)}
 	if retry.Status == http.StatusUnauthorized {
 		turn.Abort(event.Failf(event.KeyRejected, "the model API rejected the key: %s", retry.Reason))
 		return
 	}
 	_, _ = fmt.Sscanf(message, "Reconnecting... %d/%d", &retry.Attempt, &retry.MaxAttempts) // zero means unknown
-	turn.ModelRetry(retry)
+	turn.Custom(retry)
 }
 
 // spent counts the latest model call. Codex also repeats its figures, on resuming and after an
 // error, and then the session's total has not moved.
-func (a *agent) spent(turn *harness.Turn, params gjson.Result) {
+func (a *agent) spent(turn *adapter.Turn, params gjson.Result) {
 	last := params.Get("tokenUsage.last")
 	total := params.Get("tokenUsage.total.totalTokens").Int()
 	repeated := total == a.totalTokens || params.Get("turnId").Str != a.turnID

@@ -5,14 +5,14 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/harness/rpc"
 )
 
 // installPlugins installs each NAME@SOURCE in turn, as a step. It is not a
-// harness.PluginInstaller, because installing takes the name that a marketplace gives itself.
-func (c *conversation) installPlugins(turn *harness.Turn, plugins []string, then func()) {
+// adapter.PluginInstaller, because installing takes the name that a marketplace gives itself.
+func (c *conversation) installPlugins(turn *adapter.Turn, plugins []string, then func()) {
 	if len(plugins) == 0 {
 		then()
 		return
@@ -20,7 +20,7 @@ func (c *conversation) installPlugins(turn *harness.Turn, plugins []string, then
 	name, source, _ := strings.Cut(plugins[0], "@")
 	step := turn.StartStep("install plugin " + plugins[0])
 	call := func(method string, params object, next func(result gjson.Result)) {
-		c.peer.Call(method, params, func(turn *harness.Turn, reply rpc.Reply) {
+		c.peer.Call(method, params, func(turn *adapter.Turn, reply rpc.Reply) {
 			if reply.Error.Exists() {
 				turn.Abort(
 					event.Failf(event.SetupFailed, "the plugin %s could not be installed: %s", plugins[0], reply.Error.Get("message").Str),

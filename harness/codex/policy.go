@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/policy"
-	"github.com/berth-run/berth/harness/rpc"
 )
 
 // askAlways is the approval policy under which Codex asks before every command and patch that
@@ -15,7 +16,7 @@ import (
 const askAlways = "untrusted"
 
 // restrict switches off what Codex would do without asking.
-func restrict(settings object, config *harness.SessionConfig) {
+func restrict(settings object, config *adapter.SessionConfig) {
 	// A trusted project's .codex folder can hold rules, hooks and servers.
 	projects := object{}
 	resolved, _ := filepath.EvalSymlinks(config.Workdir)
@@ -45,9 +46,9 @@ func restrict(settings object, config *harness.SessionConfig) {
 }
 
 // answer handles a request from Codex, which would otherwise wait for ever.
-func (c *conversation) answer(turn *harness.Turn, request rpc.Message) {
+func (c *conversation) answer(turn *adapter.Turn, request rpc.Message) {
 	params, field := request.Params, "decision"
-	question := harness.Question{CallID: params.Get("itemId").Str}
+	question := adapter.Question{CallID: params.Get("itemId").Str}
 	switch {
 	case c.turn == nil:
 		c.peer.Decline(request.ID)
@@ -100,15 +101,15 @@ func (c *conversation) explain(threadID, reason string) {
 
 // commandAction includes the command's directory, which decides where its relative paths lead.
 func (c *conversation) commandAction(request rpc.Message) policy.Action {
-	action := harness.CommandAction(request.Line, request.Params.Get("command"))
+	action := adapter.CommandAction(request.Line, request.Params.Get("command"))
 	action.Command = script(action.Command)
 	return action.In(request.Params.Get("cwd").Str, c.config.Workdir)
 }
 
 // mcpQuestion finds the call by its tool, since the request does not name the item.
-func (t *turnState) mcpQuestion(request rpc.Message) harness.Question {
+func (t *turnState) mcpQuestion(request rpc.Message) adapter.Question {
 	params := request.Params
-	question := harness.Question{
+	question := adapter.Question{
 		Action: policy.Action{Kind: policy.Other},
 		Tool:   mcpToolName(params.Get("serverName").Str, params.Get("_meta.tool_name").Str),
 		Detail: params.Get("_meta.tool_params").Raw,

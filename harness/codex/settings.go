@@ -1,7 +1,7 @@
 package codex
 
 import (
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
 	"github.com/berth-run/berth/harness/broker"
 	"github.com/berth-run/berth/toolexec"
 )
@@ -11,7 +11,7 @@ type object = map[string]any
 const (
 	// provider stands in for the built-in one, which would write the key to disk and try WebSocket first.
 	provider = "berth"
-	// maxRetries is how often a model call is repeated after a passing error.
+	// maxRetries is how often a model call is repeated after a transient error.
 	maxRetries = 8
 )
 
@@ -29,7 +29,7 @@ var disabledFeatures = []string{
 }
 
 // threadParams returns what thread/start and thread/resume have in common.
-func threadParams(config *harness.SessionConfig) object {
+func threadParams(config *adapter.SessionConfig) object {
 	settings := object{
 		"model_providers." + provider:                   providerSettings(config),
 		"mcp_servers":                                   mcpServers(config),
@@ -57,7 +57,7 @@ func threadParams(config *harness.SessionConfig) object {
 	}
 }
 
-func providerSettings(config *harness.SessionConfig) object {
+func providerSettings(config *adapter.SessionConfig) object {
 	settings := object{
 		"name": provider, "wire_api": "responses",
 		// Codex reports the retries of a stream, but not those of a request.
@@ -78,7 +78,7 @@ func providerSettings(config *harness.SessionConfig) object {
 	return settings
 }
 
-func mcpServers(config *harness.SessionConfig) object {
+func mcpServers(config *adapter.SessionConfig) object {
 	servers := object{}
 	for _, server := range config.AllServers() {
 		approval := "approve"

@@ -5,14 +5,15 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/jsonl"
+	"github.com/berth-run/berth/harness/adapter/rpc"
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/harness/rpc"
-	"github.com/berth-run/berth/internal/jsonl"
 )
 
-// Translate implements harness.Conversation.
-func (c *conversation) Translate(turn *harness.Turn, line *jsonl.Line) {
+// Translate implements adapter.Conversation.
+func (c *conversation) Translate(turn *adapter.Turn, line *jsonl.Line) {
 	message, isMessage := c.peer.Dispatch(turn, line)
 	if !isMessage {
 		return
@@ -41,7 +42,7 @@ func (c *conversation) Translate(turn *harness.Turn, line *jsonl.Line) {
 }
 
 // progress handles what an agent reports in the course of a turn.
-func (c *conversation) progress(turn *harness.Turn, a *agent, message rpc.Message) {
+func (c *conversation) progress(turn *adapter.Turn, a *agent, message rpc.Message) {
 	line, params := message.Line, message.Params
 	switch message.Method {
 	case "item/agentMessage/delta":
@@ -71,10 +72,10 @@ func (c *conversation) progress(turn *harness.Turn, a *agent, message rpc.Messag
 
 // write adds text to an item's message, which begins with its first text.
 func (c *conversation) write(
-	turn *harness.Turn,
+	turn *adapter.Turn,
 	a *agent,
 	itemID string,
-	start func(*event.Span) *event.Span,
+	start func(*emit.Span) *emit.Span,
 	line *jsonl.Line,
 	text gjson.Result,
 ) {
@@ -89,7 +90,7 @@ func (c *conversation) write(
 	message.Deltas(line.Text(text))
 }
 
-func (c *conversation) itemStarted(turn *harness.Turn, a *agent, line *jsonl.Line, item gjson.Result) {
+func (c *conversation) itemStarted(turn *adapter.Turn, a *agent, line *jsonl.Line, item gjson.Result) {
 	kind := item.Get("type").Str
 	if a == c.root && kind == "userMessage" {
 		c.turn.unanswered = c.turn.forget(item.Get("clientId").Str) || c.turn.unanswered
@@ -99,7 +100,7 @@ func (c *conversation) itemStarted(turn *harness.Turn, a *agent, line *jsonl.Lin
 	c.startCall(turn, a, line, item)
 }
 
-func (c *conversation) itemCompleted(turn *harness.Turn, a *agent, line *jsonl.Line, item gjson.Result) {
+func (c *conversation) itemCompleted(turn *adapter.Turn, a *agent, line *jsonl.Line, item gjson.Result) {
 	id := item.Get("id").Str
 	_, streamed := a.messages[id]
 	switch kind := item.Get("type").Str; {
@@ -112,7 +113,7 @@ func (c *conversation) itemCompleted(turn *harness.Turn, a *agent, line *jsonl.L
 			c.write(turn, a, id, turn.StartReasoning, line, part)
 		}
 	case kind == "contextCompaction" && a == c.root:
-		turn.Custom(event.Compacted, struct{}{})
+		turn.Custom(event.Compaction{})
 	default:
 		c.finishCall(turn, line, item)
 	}
@@ -120,11 +121,11 @@ func (c *conversation) itemCompleted(turn *harness.Turn, a *agent, line *jsonl.L
 	delete(a.messages, id)
 }
 
-func plan(turn *harness.Turn, steps gjson.Result) {
-	entries := []object{}
+func plan(turn *adapter.Turn, steps gjson.Result) {
+	var entries []event.Todo
 	for step := range steps.Values() {
 		status := strings.Replace(step.Get("status").Str, "inProgress", "in_progress", 1)
-		entries = append(entries, object{"content": step.Get("step").Str, "status": status})
+		entries = append(entries, event.Todo{Content: step.Get("step").Str, Status: status})
 	}
-	turn.Custom(event.Plan, object{"entries": entries})
+	turn.Custom(event.TodoList{Entries: entries})
 }

@@ -8,8 +8,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/adapter/rpc"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/harness/rpc"
 )
 
 // turnState is what must be remembered while one prompt is answered.
@@ -33,8 +34,8 @@ type steering struct {
 	input []object
 }
 
-// Prompt implements harness.Conversation.
-func (c *conversation) Prompt(turn *harness.Turn, prompt []harness.Part) {
+// Prompt implements adapter.Conversation.
+func (c *conversation) Prompt(turn *adapter.Turn, prompt []harness.Part) {
 	if c.config.Broker == nil {
 		turn.Finish(event.Failf(event.KeyRejected, "the model cannot be called without a key"))
 		return
@@ -44,8 +45,8 @@ func (c *conversation) Prompt(turn *harness.Turn, prompt []harness.Part) {
 }
 
 func (c *conversation) startTurn(input []object) {
-	c.call("turn/start", object{"threadId": c.root.threadID, "input": input}, func(turn *harness.Turn, _ rpc.Reply) {
-		turn.Session(c.root.threadID, object{"model": c.config.Model})
+	c.call("turn/start", object{"threadId": c.root.threadID, "input": input}, func(turn *adapter.Turn, _ rpc.Reply) {
+		turn.Session(event.Session{SessionID: c.root.threadID, Model: c.config.Model})
 	})
 }
 
@@ -61,8 +62,8 @@ func userInput(prompt []harness.Part) []object {
 	return input
 }
 
-// Steer implements harness.Steerer.
-func (c *conversation) Steer(_ *harness.Turn, prompt []harness.Part, taken func(bool)) {
+// Steer implements adapter.Steerer.
+func (c *conversation) Steer(_ *adapter.Turn, prompt []harness.Part, taken func(bool)) {
 	state := c.turn
 	if state == nil || c.root.turnID == "" {
 		taken(false)
@@ -77,7 +78,7 @@ func (c *conversation) Steer(_ *harness.Turn, prompt []harness.Part, taken func(
 		"clientUserMessageId": message.id,
 		"input":               message.input,
 	}
-	c.peer.Call("turn/steer", params, func(turn *harness.Turn, reply rpc.Reply) {
+	c.peer.Call("turn/steer", params, func(turn *adapter.Turn, reply rpc.Reply) {
 		state.undecided--
 		if reply.Error.Exists() {
 			state.forget(message.id)
@@ -94,7 +95,7 @@ func (t *turnState) forget(id string) bool {
 	return len(t.unrecorded) < before
 }
 
-// Interrupt implements harness.Conversation.
+// Interrupt implements adapter.Conversation.
 func (c *conversation) Interrupt() {
 	if c.turn != nil {
 		c.turn.interrupted = true
@@ -114,7 +115,7 @@ func (c *conversation) interrupt(a *agent) {
 	}
 }
 
-func (c *conversation) turnStarted(turn *harness.Turn, a *agent, id string) {
+func (c *conversation) turnStarted(turn *adapter.Turn, a *agent, id string) {
 	a.turnID = id
 	a.started = true
 	a.expected = false
@@ -126,7 +127,7 @@ func (c *conversation) turnStarted(turn *harness.Turn, a *agent, id string) {
 	}
 }
 
-func (c *conversation) turnCompleted(turn *harness.Turn, a *agent, outcome gjson.Result) {
+func (c *conversation) turnCompleted(turn *adapter.Turn, a *agent, outcome gjson.Result) {
 	a.turnID = ""
 	a.abandonMessages()
 	if c.turn == nil {
@@ -147,7 +148,7 @@ func (c *conversation) turnCompleted(turn *harness.Turn, a *agent, outcome gjson
 
 // settle finishes the turn once every agent is at rest. If a steering message came too late
 // for the model to see, it begins another instead.
-func (c *conversation) settle(turn *harness.Turn) {
+func (c *conversation) settle(turn *adapter.Turn) {
 	state := c.turn
 	if state == nil || !state.ended || state.undecided > 0 {
 		return

@@ -1,6 +1,5 @@
 // Package event is the vocabulary of a run: AG-UI 1.0 events, one JSON object a
-// line, and the run record that sums them up. Its Writer produces only streams
-// that are well-formed and free of secrets.
+// line, and the run record that sums them up.
 package event
 
 import (
@@ -42,68 +41,67 @@ const (
 	Custom                  Type = "CUSTOM"
 )
 
-// Names of CUSTOM events. docs/protocol.md gives their values.
-const (
-	// SessionIDSuffix follows the harness's name.
-	SessionIDSuffix   = ".session-id"
-	ApprovalRequested = "approval-requested"
-	SandboxFile       = "sandbox.file"
-	FileChanged       = "file.changed"
-
-	ApprovalResolved = "berth.approval-resolved"
-	PolicyDenied     = "berth.policy-denied"
-	Message          = "berth.message"
-	MessageDropped   = "berth.message-dropped"
-	StepOutput       = "berth.step-output"
-	FilesOmitted     = "berth.files-omitted"
-	DiffUnavailable  = "berth.diff-unavailable"
-	Plan             = "berth.plan"
-	Heartbeat        = "berth.heartbeat"
-	ModelRetry       = "berth.model-retry"
-	SessionLost      = "berth.session-lost"
-	Compacted        = "berth.compacted"
-	UnreadableLine   = "berth.unreadable-line"
-)
-
 // ToolFailed is the State of a TOOL_CALL_RESULT that reports an error.
 const ToolFailed = "output-error"
 
-// An Event is a decoded line. Which fields are set depends on Type.
+// An Event is a decoded line.
 type Event struct {
-	Type      Type  `json:"type"`
-	Timestamp int64 `json:"timestamp,omitzero"` // epoch milliseconds
+	// Type says which other fields are set.
+	Type Type `json:"type"`
+	// Timestamp is in epoch milliseconds.
+	Timestamp int64 `json:"timestamp,omitzero"`
 
-	RunID    string `json:"runId,omitempty"`
+	// RunID is set on RUN_STARTED and RUN_FINISHED.
+	RunID string `json:"runId,omitempty"`
+	// ThreadID is set where RunID is.
 	ThreadID string `json:"threadId,omitempty"`
 
-	MessageID        string `json:"messageId,omitempty"`
-	ToolCallID       string `json:"toolCallId,omitempty"`
-	ToolCallName     string `json:"toolCallName,omitempty"`
-	SubagentRunID    string `json:"subagentRunId,omitempty"`
+	// MessageID ties together the events of a text or reasoning message.
+	MessageID string `json:"messageId,omitempty"`
+	// ToolCallID ties together the events of a tool call.
+	ToolCallID string `json:"toolCallId,omitempty"`
+	// ToolCallName is the tool's name, on TOOL_CALL_START.
+	ToolCallName string `json:"toolCallName,omitempty"`
+	// SubagentRunID is set on a subagent's events.
+	SubagentRunID string `json:"subagentRunId,omitempty"`
+	// ParentToolCallID is the call that started a subagent.
 	ParentToolCallID string `json:"parentToolCallId,omitempty"`
-	StepName         string `json:"stepName,omitempty"`
+	// StepName names a step of set-up.
+	StepName string `json:"stepName,omitempty"`
 
-	Delta       string `json:"delta,omitempty"`
-	Content     string `json:"content,omitempty"`
-	State       string `json:"state,omitempty"`
+	// Delta is the next piece of a message, or of a call's arguments.
+	Delta string `json:"delta,omitempty"`
+	// Content is a tool's result.
+	Content string `json:"content,omitempty"`
+	// State is ToolFailed on the result of a call that failed.
+	State string `json:"state,omitempty"`
+	// Description is a subagent's task.
 	Description string `json:"description,omitempty"`
 
 	// Name is that of a CUSTOM event or a subagent.
-	Name  string         `json:"name,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Value is that of a CUSTOM event. CustomValue decodes it.
 	Value jsontext.Value `json:"value,omitzero"`
 
-	Message string  `json:"message,omitempty"`
-	Code    Code    `json:"code,omitempty"`
+	// Message says why a run or a subagent failed.
+	Message string `json:"message,omitempty"`
+	// Code is the cause of a RUN_ERROR.
+	Code Code `json:"code,omitempty"`
+	// Outcome tells a cancelled run from a completed one.
 	Outcome Outcome `json:"outcome,omitzero"`
-	Usage   []Usage `json:"usage,omitempty"`
+	// Usage is the run's, on its final event.
+	Usage []Usage `json:"usage,omitempty"`
 
+	// Metadata holds additions to AG-UI.
 	Metadata struct {
+		// Berth holds Berth's additions.
 		Berth Metadata `json:"berth,omitzero"`
 	} `json:"metadata,omitzero"`
 }
 
-// An Outcome qualifies RUN_FINISHED. Its Type is "cancelled", or empty for success.
+// An Outcome qualifies RUN_FINISHED.
 type Outcome struct {
+	// Type is "cancelled", or empty for success.
 	Type string `json:"type"`
 }
 
@@ -113,7 +111,8 @@ type Metadata struct {
 	Host bool `json:"host,omitzero"`
 	// Failed repeats a result's ToolFailed, which is TanStack AI's and which AG-UI's own client removes.
 	Failed bool `json:"failed,omitzero"`
-	Cut    *Cut `json:"cut,omitzero"`
+	// Cut is set if the event holds only the beginning of its content.
+	Cut *Cut `json:"cut,omitzero"`
 }
 
 // A Cut says that an event holds only the beginning of its content.
@@ -127,15 +126,24 @@ type Cut struct {
 // Usage is what one run spent on one model. The cached and reasoning counts are
 // parts of the input and output counts.
 type Usage struct {
-	Provider              string  `json:"provider,omitempty"`
-	Model                 string  `json:"model,omitempty"`
-	InputTokens           int64   `json:"inputTokens"`
-	OutputTokens          int64   `json:"outputTokens"`
-	TotalTokens           int64   `json:"totalTokens"`
-	CachedInputTokens     int64   `json:"cachedInputTokens"`
-	CacheWriteInputTokens int64   `json:"cacheWriteInputTokens"`
-	ReasoningTokens       int64   `json:"reasoningTokens"`
-	CostUSD               float64 `json:"costUsd,omitzero"`
+	// Provider is the model's vendor.
+	Provider string `json:"provider,omitempty"`
+	// Model is the vendor's name for the model.
+	Model string `json:"model,omitempty"`
+	// InputTokens were sent to the model.
+	InputTokens int64 `json:"inputTokens"`
+	// OutputTokens came from the model.
+	OutputTokens int64 `json:"outputTokens"`
+	// TotalTokens is the sum of the two.
+	TotalTokens int64 `json:"totalTokens"`
+	// CachedInputTokens were read from the vendor's cache.
+	CachedInputTokens int64 `json:"cachedInputTokens"`
+	// CacheWriteInputTokens were written to it.
+	CacheWriteInputTokens int64 `json:"cacheWriteInputTokens"`
+	// ReasoningTokens were spent on thinking.
+	ReasoningTokens int64 `json:"reasoningTokens"`
+	// CostUSD is zero if the harness does not report it.
+	CostUSD float64 `json:"costUsd,omitzero"`
 }
 
 // Add adds the counts and the cost of more.

@@ -15,16 +15,24 @@ const (
 
 // A Record sums up a run. Times are epoch milliseconds.
 type Record struct {
-	RunID    string `json:"runId"`
+	// RunID is the request's.
+	RunID string `json:"runId"`
+	// ThreadID is the request's.
 	ThreadID string `json:"threadId"`
-	Status   Status `json:"status"`
+	// Status is Running until the final event.
+	Status Status `json:"status"`
 	// LastSeq is the position of the latest event, counted from 0.
-	LastSeq    int64    `json:"lastSeq"`
-	StartedAt  int64    `json:"startedAt"`
-	UpdatedAt  int64    `json:"updatedAt"`
-	FinishedAt int64    `json:"finishedAt,omitzero"`
-	Error      *Failure `json:"error,omitzero"`
-	Usage      []Usage  `json:"usage,omitempty"`
+	LastSeq int64 `json:"lastSeq"`
+	// StartedAt is the time of the first event.
+	StartedAt int64 `json:"startedAt"`
+	// UpdatedAt is the time of the latest event.
+	UpdatedAt int64 `json:"updatedAt"`
+	// FinishedAt is the time of the final event, or zero.
+	FinishedAt int64 `json:"finishedAt,omitzero"`
+	// Error is set if Status is Failed.
+	Error *Failure `json:"error,omitzero"`
+	// Usage is the final event's.
+	Usage []Usage `json:"usage,omitempty"`
 }
 
 // A Code names the cause of a failed run. Codes are stable.
@@ -56,8 +64,10 @@ const (
 
 // A Failure is why a run ended in RUN_ERROR.
 type Failure struct {
+	// Message is for people.
 	Message string `json:"message"`
-	Code    Code   `json:"code,omitempty"`
+	// Code is for programs.
+	Code Code `json:"code,omitempty"`
 }
 
 // Failf returns a Failure with a formatted message.
@@ -66,10 +76,3 @@ func Failf(code Code, format string, args ...any) *Failure {
 }
 
 func (f *Failure) Error() string { return fmt.Sprintf("%s: %s", f.Code, f.Message) }
-
-// An Ending is how a run ended. With neither Failure nor Cancelled, it succeeded.
-type Ending struct {
-	Failure   *Failure
-	Cancelled bool
-	Usage     []Usage
-}

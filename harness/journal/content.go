@@ -9,7 +9,7 @@ import (
 	"strconv"
 )
 
-// NewContent implements event.Sink.
+// NewContent implements emit.Sink.
 func (j *Journal) NewContent() (io.WriteCloser, string, error) {
 	j.contents++
 	if err := os.MkdirAll(j.store.contentDir(j.name), 0o700); err != nil {

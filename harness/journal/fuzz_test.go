@@ -8,21 +8,22 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/internal/test/rig"
 )
 
 // act makes the calls on a Writer that each byte stands for, in any order that an adapter could.
-func act(w *event.Writer, calls []byte) {
-	spans := []*event.Span{nil}
-	var subagent *event.Span
+func act(w *emit.Writer, calls []byte) {
+	spans := []*emit.Span{nil}
+	var subagent *emit.Span
 	for _, call := range calls[:min(len(calls), 64)] {
 		span := spans[int(call>>4)%len(spans)]
 		id := string('a' + rune(call>>6))
 		[]func(){
 			func() { spans = append(spans, w.StartText(subagent)) },
 			func() { spans = append(spans, w.StartReasoning(subagent)) },
-			func() { spans = append(spans, w.StartCall(event.Call{ID: id, Name: "tool"}, subagent)) },
+			func() { spans = append(spans, w.StartCall(emit.Call{ID: id, Name: "tool"}, subagent)) },
 			func() { spans = append(spans, w.StartStep(id)) },
 			func() {
 				subagent = w.StartSubagent(id, "helper", "")
@@ -32,8 +33,8 @@ func act(w *event.Writer, calls []byte) {
 			func() { span.Delta("한\n\"") },
 			span.Close,
 			span.Interrupt,
-			func() { span.Result(event.Whole("done"), false) },
-			func() { w.Custom("note", id) },
+			func() { span.Result(emit.Whole("done"), false) },
+			func() { w.Notice("note", id) },
 		}[call&15%11]()
 	}
 }
@@ -51,7 +52,7 @@ func FuzzRecovery(f *testing.F) {
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, calls []byte, cut uint16, debris []byte) {
 		rig.Check(t, os.RemoveAll(dir))
-		record(t, open(t, dir, roomy), "run", func(w *event.Writer) { act(w, calls) })
+		record(t, open(t, dir, roomy), "run", func(w *emit.Writer) { act(w, calls) })
 		paths, _ := filepath.Glob(dir + "/*.ndjson")
 		whole, err := os.ReadFile(paths[0])
 		rig.Check(t, err)
@@ -79,7 +80,9 @@ func FuzzRecovery(f *testing.F) {
 			t.Fatalf("the record is %+v for\n%s", got, log.Raw)
 		}
 		lastSeq := int(cut) % len(log.Events)
-		if again, want := read(t, open(t, dir, roomy), "run", int64(lastSeq)), strings.SplitAfterN(log.Raw, "\n", lastSeq+2)[lastSeq+1]; again != want {
+		again := read(t, open(t, dir, roomy), "run", int64(lastSeq))
+		want := strings.SplitAfterN(log.Raw, "\n", lastSeq+2)[lastSeq+1]
+		if again != want {
 			t.Fatalf("after another restart, event %d is followed by\n%s\nand not\n%s", lastSeq, again, want)
 		}
 	})

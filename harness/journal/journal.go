@@ -43,7 +43,7 @@ type header struct {
 // A checkpoint says that event seq begins at offset.
 type checkpoint struct{ seq, offset int64 }
 
-// A Journal is one run's events. It is that run's event.Sink.
+// A Journal is one run's events. It is that run's emit.Sink.
 type Journal struct {
 	store *Store
 	name  string
@@ -78,13 +78,13 @@ func (j *Journal) Readers() int {
 	return len(j.readers)
 }
 
-// Append implements event.Sink.
+// Append implements emit.Sink.
 func (j *Journal) Append(lines []byte) error {
 	j.publish(lines, nil)
 	return j.failure
 }
 
-// End implements event.Sink. The record turns final in the same step in which
+// End implements emit.Sink. The record turns final in the same step in which
 // readers are given the final event.
 func (j *Journal) End(lines []byte) {
 	final, err := event.Parse(lines[bytes.LastIndexByte(lines[:len(lines)-1], '\n')+1:])

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/harness/event"
 	"github.com/berth-run/berth/harness/journal"
 	"github.com/berth-run/berth/internal/test/rig"
@@ -24,14 +25,14 @@ func open(t *testing.T, dir string, limits journal.Limits) *journal.Store {
 	return store
 }
 
-func record(t *testing.T, store *journal.Store, runID string, write func(*event.Writer)) *journal.Journal {
+func record(t *testing.T, store *journal.Store, runID string, write func(*emit.Writer)) *journal.Journal {
 	t.Helper()
 	j, err := store.Create(runID, "thread")
 	rig.Check(t, err)
-	w := event.NewWriter(j, nil, runID, "thread")
+	w := emit.NewWriter(j, nil, runID, "thread")
 	w.Start()
 	write(w)
-	w.End(event.Ending{})
+	w.End(emit.Ending{})
 	return j
 }
 
@@ -61,7 +62,7 @@ func read(t *testing.T, store *journal.Store, runID string, lastSeq int64) strin
 func TestEveryCursorBeforeAndAfterReopening(t *testing.T) {
 	dir := t.TempDir()
 	store := open(t, dir, roomy)
-	written := record(t, store, "run", func(w *event.Writer) {
+	written := record(t, store, "run", func(w *emit.Writer) {
 		text := w.StartText(nil)
 		for i := range 100 {
 			text.Delta(strings.Repeat("x", i*i*2+1))
@@ -83,10 +84,10 @@ func TestEveryCursorBeforeAndAfterReopening(t *testing.T) {
 
 func TestASubagentNamesTheOneThatStartedIt(t *testing.T) {
 	store := open(t, t.TempDir(), roomy)
-	record(t, store, "run", func(w *event.Writer) {
-		w.StartCall(event.Call{ID: "c", Name: "Agent"}, w.StartSubagent("", "outer", ""))
+	record(t, store, "run", func(w *emit.Writer) {
+		w.StartCall(emit.Call{ID: "c", Name: "Agent"}, w.StartSubagent("", "outer", ""))
 		w.StartSubagent("c", "inner", "")
-		w.End(event.Ending{})
+		w.End(emit.Ending{})
 	})
 	log := rig.NewLog(t, read(t, store, "run", -1))
 	rig.Expect(t, log.Raw, `"name":"inner".*"parentSubagentRunId":"`+log.Of(event.SubagentStarted)[0].SubagentRunID)
@@ -94,16 +95,16 @@ func TestASubagentNamesTheOneThatStartedIt(t *testing.T) {
 
 func TestACrashAtAnyPointLeavesAValidRun(t *testing.T) {
 	dir := t.TempDir()
-	record(t, open(t, dir, roomy), "run", func(w *event.Writer) {
+	record(t, open(t, dir, roomy), "run", func(w *emit.Writer) {
 		step := w.StartStep("setup")
 		step.Close()
-		call := w.StartCall(event.Call{ID: "c", Name: "Agent"}, nil)
+		call := w.StartCall(emit.Call{ID: "c", Name: "Agent"}, nil)
 		call.Close()
 		subagent := w.StartSubagent("c", "helper", "")
 		thought := w.StartReasoning(subagent)
 		thought.Delta("hm")
 		thought.Close()
-		w.StartCall(event.Call{ID: "d", Name: "Bash"}, subagent).Result(event.Whole("ok"), false)
+		w.StartCall(emit.Call{ID: "d", Name: "Bash"}, subagent).Result(emit.Whole("ok"), false)
 		w.StartText(subagent).Delta("한글")
 	})
 	files, _ := filepath.Glob(filepath.Join(dir, "*"))
@@ -160,8 +161,8 @@ func TestRetentionCountsContentAndSparesLiveRunsAndReaders(t *testing.T) {
 	store := open(t, dir, journal.Limits{RunBytes: 1 << 30, KeptRuns: 100, KeptBytes: 6 << 20})
 	_, err := store.Create("live", "thread")
 	rig.Check(t, err)
-	big := func(w *event.Writer) {
-		w.StartCall(event.Call{ID: "c"}, nil).Result(event.Whole(strings.Repeat("x", 2<<20)), false)
+	big := func(w *emit.Writer) {
+		w.StartCall(emit.Call{ID: "c"}, nil).Result(emit.Whole(strings.Repeat("x", 2<<20)), false)
 	}
 	reader, err := record(t, store, "old", big).Follow(-1)
 	rig.Check(t, err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/berth-run/berth/harness/emit"
 	"github.com/berth-run/berth/harness/event"
 )
 
@@ -48,12 +49,8 @@ func readHeader(file *os.File) (h header, length int, _ error) {
 		return h, 0, fmt.Errorf("journal: %s has no header", file.Name())
 	}
 	if h.Version != formatVersion {
-		return h, 0, fmt.Errorf(
-			"journal: %s has format %d, and this berthd reads format %d: upgrade berthd",
-			file.Name(),
-			h.Version,
-			formatVersion,
-		)
+		return h, 0, fmt.Errorf("journal: %s has format %d, and this berthd reads format %d: upgrade berthd", file.Name(), h.Version,
+			formatVersion)
 	}
 	return h, len(line), nil
 }
@@ -72,7 +69,7 @@ func (s *Store) threadOf(name string) string {
 // repair keeps the events up to the first that is torn, closes what they left
 // open, and adds the final error.
 func (j *Journal) repair() error {
-	writer := event.NewWriter(j, nil, j.record.RunID, j.record.ThreadID)
+	writer := emit.NewWriter(j, nil, j.record.RunID, j.record.ThreadID)
 	err := j.scan(func(line []byte) bool {
 		e, err := event.Parse(line)
 		if err == nil {
@@ -90,7 +87,7 @@ func (j *Journal) repair() error {
 	if j.record.LastSeq < 0 {
 		writer.Start()
 	}
-	writer.End(event.Ending{Failure: event.Failf(event.RunnerCrashed,
+	writer.End(emit.Ending{Failure: event.Failf(event.RunnerCrashed,
 		"berthd stopped without warning during this run; the workspace is kept, and a new run continues the thread")})
 	return nil
 }

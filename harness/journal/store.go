@@ -164,7 +164,8 @@ func (s *Store) retire(j *Journal) {
 func (s *Store) trim() {
 	for len(s.finished) > 1 && (len(s.finished) > s.limits.KeptRuns || s.keptBytes > s.limits.KeptBytes) {
 		oldest := s.finished[0]
-		s.finished[0], s.finished = nil, s.finished[1:]
+		s.finished[0] = nil
+		s.finished = s.finished[1:]
 		s.drop(oldest)
 	}
 }

@@ -25,7 +25,8 @@ func (p *Policy) judgeCommand(command, dir string, scope Scope) Verdict {
 	}
 	rules := Commands{expand(p.Commands.Allow, scope), expand(p.Commands.Ask, scope), expand(p.Commands.Deny, scope)}
 	var s script
-	if err := s.read(command, 0); s.overflows() {
+	err := s.read(command, 0)
+	if s.overflows() {
 		return Verdict{Deny, "the command has too many parts to be judged; split it up"}
 	} else if err != nil {
 		s.opaque = true

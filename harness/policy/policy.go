@@ -214,7 +214,8 @@ func resolve(path string) string {
 			break
 		}
 		i := strings.LastIndexByte(path, '/')
-		path, rest = path[:max(i, 0)], path[i+1:]+"/"+rest
+		rest = path[i+1:] + "/" + rest
+		path = path[:max(i, 0)]
 	}
 	return "/"
 }

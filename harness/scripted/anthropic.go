@@ -33,10 +33,8 @@ func (anthropic) parse(_ *http.Request, body []byte) Request {
 	fields := gjson.ParseBytes(body).Map()
 	r := Request{Model: fields["model"].Str, System: strings.Join(textsOf(fields["system"]), "\n"), streamed: fields["stream"].Bool()}
 	for tool := range fields["tools"].Values() {
-		r.Tools = append(
-			r.Tools,
-			Tool{Name: tool.Get("name").Str, Description: tool.Get("description").Str, Schema: tool.Get("input_schema").Raw},
-		)
+		r.Tools = append(r.Tools,
+			Tool{Name: tool.Get("name").Str, Description: tool.Get("description").Str, Schema: tool.Get("input_schema").Raw})
 	}
 	for message := range fields["messages"].Values() {
 		switch content := message.Get("content"); message.Get("role").Str {
@@ -106,13 +104,8 @@ func (r *anthropicReply) say(text string) {
 }
 
 func (r *anthropicReply) think(text string) {
-	r.block(
-		object{"type": "thinking", "thinking": ""},
-		object{"thinking": text, "signature": "c2NyaXB0ZWQ="},
-		"thinking_delta",
-		"thinking",
-		text,
-	)
+	r.block(object{"type": "thinking", "thinking": ""}, object{"thinking": text, "signature": "c2NyaXB0ZWQ="}, "thinking_delta",
+		"thinking", text)
 }
 
 func (r *anthropicReply) call(tool string, args []byte) {

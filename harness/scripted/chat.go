@@ -35,10 +35,8 @@ func (chat) parse(_ *http.Request, body []byte) Request {
 	if !fields["tool_choice"].IsObject() { // a forced call is how the agent asks for a title
 		for tool := range fields["tools"].Values() {
 			function := tool.Get("function")
-			r.Tools = append(
-				r.Tools,
-				Tool{Name: function.Get("name").Str, Description: function.Get("description").Str, Schema: function.Get("parameters").Raw},
-			)
+			r.Tools = append(r.Tools,
+				Tool{Name: function.Get("name").Str, Description: function.Get("description").Str, Schema: function.Get("parameters").Raw})
 		}
 	}
 	for message := range fields["messages"].Values() {

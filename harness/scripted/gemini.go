@@ -107,10 +107,7 @@ func (r *geminiReply) call(tool string, args []byte) {
 
 func (r *geminiReply) end(u usage) {
 	// Gemini CLI's subagents must hand in their answer with a call.
-	if tool, args, err := toolCall(
-		[]spelling{{"complete_task", object{"result": object{"response": r.said}}}},
-		r.request,
-	); err == nil &&
+	if tool, args, err := toolCall([]spelling{{"complete_task", object{"result": object{"response": r.said}}}}, r.request); err == nil &&
 		!r.called {
 		r.call(tool, args)
 	}

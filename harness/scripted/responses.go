@@ -29,7 +29,9 @@ func (responses) parse(_ *http.Request, body []byte) Request {
 	}
 	// The API does not group items into replies, but each reply that asks for more ends in one call.
 	for item := range fields["input"].Values() {
-		switch kind, role := cmp.Or(item.Get("type").Str, "message"), item.Get("role").Str; {
+		kind := cmp.Or(item.Get("type").Str, "message")
+		role := item.Get("role").Str
+		switch {
 		case kind == "additional_tools" || kind == "tool_search_output":
 			r.offer("", item.Get("tools"))
 		case kind == "message" && (role == "developer" || role == "system"):
@@ -55,10 +57,8 @@ func (r *Request) offer(namespace string, tools gjson.Result) {
 		if tool.Get("type").Str == "namespace" {
 			r.offer(strings.TrimPrefix(name+".", "functions."), tool.Get("tools"))
 		} else {
-			r.Tools = append(
-				r.Tools,
-				Tool{Name: namespace + name, Description: tool.Get("description").Str, Schema: tool.Get("parameters").Raw},
-			)
+			r.Tools = append(r.Tools,
+				Tool{Name: namespace + name, Description: tool.Get("description").Str, Schema: tool.Get("parameters").Raw})
 		}
 	}
 }

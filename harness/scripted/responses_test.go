@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// The real Codex tests its own spellings, in package container.
+// The real Codex tests its own spellings, in the end-to-end suite.
 func TestResponsesPlaysForOpenCodeWithoutStreaming(t *testing.T) {
 	model := &Model{Script: &Script{Turns: []Turn{{Steps: []Step{
 		{Run: "ls"}, {Write: &File{Path: "a", Content: "b"}}, {Call: "echo"}, {Delegate: "help"}, {Say: "got {{result}}"},

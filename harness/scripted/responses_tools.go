@@ -40,10 +40,8 @@ func (responses) spellings(step *Step, request *Request) []spelling {
 			{server + "_" + step.Call, step.Args},
 			{step.Call, step.Args},
 		}
-		if slices.ContainsFunc(
-			request.Tools,
-			func(t Tool) bool { return t.Name == "exec" && strings.Contains(t.Description, "### `"+step.Call+"`") },
-		) {
+		if slices.ContainsFunc(request.Tools,
+			func(t Tool) bool { return t.Name == "exec" && strings.Contains(t.Description, "### `"+step.Call+"`") }) {
 			all = append(all, inCode("text(await tools."+step.Call+"(%s))", step.Args))
 		}
 		return all

@@ -162,10 +162,8 @@ func (m *Model) plan(api dialect, request *Request) ([]action, int, error) {
 	}
 	steps, fits := m.Script.reply(request.Prompt, request.Replies)
 	if !fits {
-		return nil, http.StatusBadRequest, fmt.Errorf(
-			"the script has no turn for the message %.200q; a turn without `when` fits any",
-			request.Prompt,
-		)
+		return nil, http.StatusBadRequest, fmt.Errorf("the script has no turn for the message %.200q; a turn without `when` fits any",
+			request.Prompt)
 	}
 	fill := strings.NewReplacer("{{prompt}}", request.Prompt, "{{result}}", request.Result).Replace
 	var actions []action

@@ -75,9 +75,6 @@ func toolCall(candidates []spelling, request *Request) (tool string, args []byte
 	for i, tool := range request.Tools {
 		offered[i] = tool.Name
 	}
-	return "", nil, fmt.Errorf(
-		"the script needs the tool %q, but the agent offers only %s",
-		candidates[len(candidates)-1].tool,
-		strings.Join(offered, ", "),
-	)
+	return "", nil, fmt.Errorf("the script needs the tool %q, but the agent offers only %s", candidates[len(candidates)-1].tool,
+		strings.Join(offered, ", "))
 }

@@ -87,10 +87,8 @@ func (r *Reader) extract(top, dir string) (err error) {
 
 // classify blames the archive for all but the disk's own errors.
 func classify(err error) error {
-	if errno, ok := errors.AsType[syscall.Errno](
-		err,
-	); ok &&
-		slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS}, errno) {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	if ok && slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS}, errno) {
 		return err
 	}
 	return fmt.Errorf("%w: %s", ErrInvalid, err.Error())

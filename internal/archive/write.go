@@ -164,3 +164,20 @@ func (w *Writer) AddContent(name string, mode fs.FileMode, content []byte) error
 
 // Close completes the archive.
 func (w *Writer) Close() error { return errors.Join(w.tar.Close(), w.compressed.Close()) }
+
+// Pack writes an archive of a directory's entries, or of one file under its own name.
+func Pack(path string, output io.Writer) error {
+	source, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	name := "."
+	if info, err := os.Stat(source); err == nil && !info.IsDir() {
+		name = filepath.Base(path)
+	}
+	writer := NewWriter(output)
+	if err := writer.AddTree(source, name); err != nil {
+		return err
+	}
+	return writer.Close()
+}

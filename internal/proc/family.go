@@ -23,9 +23,9 @@ const (
 	// goneCheckInterval paces the wait for processes that are not our children,
 	// whose exit the kernel does not report.
 	goneCheckInterval = 5 * time.Millisecond
-	// killPatience bounds the wait for a process that SIGKILL cannot end at once,
+	// killTimeout bounds the wait for a process that SIGKILL cannot end at once,
 	// such as one blocked on a dead mount.
-	killPatience = 5 * time.Second
+	killTimeout = 5 * time.Second
 )
 
 // NewOwner returns a random Owner, which is never zero.
@@ -69,7 +69,7 @@ func end(chosen func(Family) bool, grace time.Duration) {
 	for pause := goneCheckInterval; ; pause = min(2*pause, 10*goneCheckInterval) {
 		members := members(chosen, known)
 		waited := time.Since(began)
-		if len(members) == 0 || waited > grace+killPatience {
+		if len(members) == 0 || waited > grace+killTimeout {
 			return
 		}
 		for _, member := range members {

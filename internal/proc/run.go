@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -19,8 +20,8 @@ type Streams struct {
 	Stdout, Stderr io.Writer
 }
 
-// runGrace is how long a command has between SIGTERM and SIGKILL.
-const runGrace = 2 * time.Second
+// Grace is how long a process has between SIGTERM and SIGKILL.
+const Grace = 2 * time.Second
 
 // Run runs a command to its end and returns its exit code. A background child
 // does not hold it up. If ctx ends first, or a write of its output fails, the
@@ -74,7 +75,7 @@ func (f Family) Run(ctx context.Context, spec Spec, streams Streams) (int, error
 	select {
 	case <-process.Exited():
 	case <-ctx.Done():
-		f.End(runGrace)
+		f.End(Grace)
 	}
 	for _, output := range outputs {
 		output.Finish()
@@ -106,3 +107,10 @@ func LookPath(program, path string) (string, error) {
 
 // ShellQuote returns text as one word that a shell takes literally.
 func ShellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// Inode tells a file from another that has taken its path. It is zero if there is none.
+func Inode(path string) uint64 {
+	var status syscall.Stat_t
+	_ = syscall.Stat(path, &status)
+	return status.Ino
+}

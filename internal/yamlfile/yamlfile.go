@@ -87,11 +87,7 @@ func plainly(err error) string {
 	text = regexp.MustCompile(`cannot unmarshal !!(.+?) into time.Duration`).
 		ReplaceAllString(text, `$1 is not a duration with a unit, such as 30s`)
 	text = regexp.MustCompile(`cannot unmarshal !!(.+?) into [^;]+`).ReplaceAllString(text, `a $1 does not belong here`)
-	text = strings.Replace(
-		text,
-		"cannot start any token",
-		"cannot start any token: a tab where YAML needs spaces, or an unquoted ` @ or %",
-		1,
-	)
+	text = strings.Replace(text, "cannot start any token",
+		"cannot start any token: a tab where YAML needs spaces, or an unquoted ` @ or %", 1)
 	return strings.TrimPrefix(text, "yaml: ")
 }

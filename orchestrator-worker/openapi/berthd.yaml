@@ -104,7 +104,7 @@ paths:
         - { name: replace, in: query, description: Replace files in its directory., schema: { type: boolean, default: false } }
       requestBody: { $ref: "#/components/requestBodies/Archive" }
       responses:
-        "200": { description: The thread is here., content: { application/json: {} } }
+        "200": { $ref: "#/components/responses/Thread" }
         default: { $ref: "#/components/responses/Error" }
   /threads/{threadId}:
     parameters: [{ $ref: "#/components/parameters/thread" }]
@@ -113,7 +113,7 @@ paths:
       parameters:
         - { name: cancel, in: query, description: Cancels a run in progress., schema: { type: boolean } }
       responses:
-        "200": { description: The thread is gone., content: { application/json: {} } }
+        "200": { $ref: "#/components/responses/Thread" }
         default: { $ref: "#/components/responses/Error" }
   /threads/{threadId}/adopt:
     parameters: [{ $ref: "#/components/parameters/thread" }]
@@ -122,7 +122,7 @@ paths:
       parameters:
         - { name: from, in: query, required: true, description: Its present id., schema: { type: string } }
       responses:
-        "200": { description: The thread has the id., content: { application/json: {} } }
+        "200": { $ref: "#/components/responses/Thread" }
         default: { $ref: "#/components/responses/Error" }
   /v1/exec-stream:
     post:
@@ -213,7 +213,6 @@ paths:
   /v1/previews:
     get:
       summary: The ports that are published through quick tunnels.
-      description: The answer also has quietMs, which is how long no preview has had a request or a WebSocket open.
       responses:
         "200": { $ref: "#/components/responses/Previews" }
         default: { $ref: "#/components/responses/Error" }
@@ -248,7 +247,9 @@ paths:
     delete:
       summary: Ends a port's tunnel. Idempotent.
       responses:
-        "200": { description: It is gone., content: { application/json: {} } }
+        "200":
+          description: It is gone.
+          content: { application/json: { schema: { type: object, properties: { ok: { const: true } } } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/harnesses:
     get:
@@ -322,13 +323,29 @@ components:
         application/json:
           schema:
             type: object
-            properties: { previews: { type: array, items: { $ref: "#/components/schemas/Preview" } } }
+            properties:
+              previews: { type: array, items: { $ref: "#/components/schemas/Preview" } }
+              quietMs: { type: integer, description: How long no preview has had a request or a WebSocket open. }
     Text: { description: The content., content: { text/plain: {} } }
     Patch: { description: The patch., content: { text/x-diff: {} } }
     File: { description: The file's bytes., content: { application/octet-stream: {} } }
     Archive: { description: A gzipped tar archive., content: { application/gzip: {} } }
     WebSocket: { description: The connection is now a WebSocket. }
-    Harnesses: { description: The inventory., content: { application/json: {} } }
+    Thread:
+      description: It is done.
+      content: { application/json: { schema: { type: object, required: [threadId], properties: { threadId: { type: string } } } } }
+    Harnesses:
+      description: The inventory.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [harnesses, missing, agentUser, isolated]
+            properties:
+              harnesses: { type: array, items: { $ref: "#/components/schemas/Installation" } }
+              missing: { type: array, items: { $ref: "#/components/schemas/Installation" } }
+              agentUser: { type: string }
+              isolated: { type: boolean, description: Agents run as another user than berthd's. }
     Events:
       description: One AG-UI 1.0 event a line. Blank lines are keep-alives.
       content: { application/x-ndjson: {} }
@@ -342,7 +359,10 @@ components:
           schema:
             type: object
             required: [error, code]
-            properties: { error: { type: string }, code: { type: string } }
+            properties:
+              error: { type: string }
+              code: { type: string }
+              runId: { type: string, description: "After a failed /warm, the run whose events say more." }
     Delivery:
       description: How the message reaches the agent.
       content:
@@ -401,7 +421,18 @@ components:
         createdAt: { type: string, format: date-time }
     Id: { type: string, minLength: 1, description: Up to 256 bytes. }
     Texts: { type: object, additionalProperties: { type: string } }
-    Content: { type: [string, "null", array], items: { type: object }, description: Text or parts of text and images. }
+    Names: { type: array, items: { type: string } }
+    Content:
+      type: [string, "null", array]
+      description: Text, or parts of text and images.
+      items:
+        type: object
+        required: [type]
+        properties:
+          type: { type: string, description: '"text" or "image".' }
+          text: { type: string }
+          content: { type: string, description: Where TanStack AI puts text. }
+          source: { type: object, properties: { type: { type: string }, value: { type: string }, mimeType: { type: string } } }
     Messages:
       type: array
       minItems: 1
@@ -409,7 +440,108 @@ components:
       items:
         type: object
         required: [role]
-        properties: { role: { type: string }, content: { $ref: "#/components/schemas/Content" } }
+        properties:
+          role: { type: string }
+          content: { $ref: "#/components/schemas/Content" }
+          toolCalls:
+            type: array
+            items:
+              type: object
+              properties: { function: { type: object, properties: { name: { type: string }, arguments: { type: string } } } }
+    SecretRef: { type: object, required: [__secretName], properties: { __secretName: { type: string } } }
+    Workspace:
+      type: object
+      properties:
+        source:
+          type: object
+          required: [type]
+          properties:
+            type: { type: string, description: '"none", "local" with path, or "git" with the rest.' }
+            path: { type: string }
+            url: { type: string }
+            ref: { type: string }
+            depth: { type: [integer, string], description: 'A number of commits, or "full".' }
+            auth: { type: object, properties: { username: { type: string }, token: { type: string } } }
+        root: { type: string }
+        secrets: { type: object, additionalProperties: { $ref: "#/components/schemas/SecretRef" } }
+        setup: { $ref: "#/components/schemas/Names" }
+        scripts: { $ref: "#/components/schemas/Texts" }
+        instructions: { type: string }
+        packageManager: { type: string }
+        plugins: { $ref: "#/components/schemas/Names" }
+        skills: { type: array, items: { $ref: "#/components/schemas/Skill" } }
+    Skill:
+      type: object
+      required: [kind]
+      properties:
+        kind: { type: string, description: '"file", "git", "mcp" or "agent-skill".' }
+        name: { type: string }
+        path: { type: string }
+        content: { type: string }
+        repo: { type: string }
+        secret: { $ref: "#/components/schemas/SecretRef" }
+        into: { type: string }
+        config:
+          type: object
+          properties:
+            url: { type: string }
+            headers:
+              type: object
+              additionalProperties:
+                type: [string, object]
+                properties: { __secretName: { type: string }, __bearerRef: { $ref: "#/components/schemas/SecretRef" } }
+    Decision: { enum: [allow, ask, deny] }
+    Policy:
+      type: object
+      properties:
+        commands:
+          type: object
+          properties:
+            allow: { $ref: "#/components/schemas/Names" }
+            ask: { $ref: "#/components/schemas/Names" }
+            deny: { $ref: "#/components/schemas/Names" }
+        capabilities:
+          type: object
+          properties: { fileWrite: { $ref: "#/components/schemas/Decision" }, network: { $ref: "#/components/schemas/Decision" } }
+        default: { $ref: "#/components/schemas/Decision" }
+    Usage:
+      type: object
+      description: What a run spent on one model.
+      required: [inputTokens, outputTokens, totalTokens, cachedInputTokens, cacheWriteInputTokens, reasoningTokens]
+      properties:
+        provider: { type: string }
+        model: { type: string }
+        inputTokens: { type: integer }
+        outputTokens: { type: integer }
+        totalTokens: { type: integer }
+        cachedInputTokens: { type: integer }
+        cacheWriteInputTokens: { type: integer }
+        reasoningTokens: { type: integer }
+        costUsd: { type: number }
+    Installation:
+      type: object
+      required: [name, program, install, defaultModel, keyVariables, keysSet, supports]
+      properties:
+        name: { type: string }
+        program: { type: string }
+        install: { type: string }
+        defaultModel: { type: string }
+        path: { type: string }
+        version: { type: string }
+        problem: { type: string, description: Why it is missing. }
+        keyVariables: { $ref: "#/components/schemas/Names" }
+        keysSet: { $ref: "#/components/schemas/Names" }
+        supports:
+          type: object
+          properties:
+            images: { type: boolean }
+            imageUrls: { type: boolean }
+            steering: { type: boolean }
+            policy: { type: boolean }
+            skills: { type: boolean }
+            plugins: { type: boolean }
+            subagents: { type: boolean }
+            cost: { type: boolean }
     RunRequest:
       type: object
       required: [threadId, harness, model, workspace]
@@ -419,7 +551,7 @@ components:
         harness: { type: string }
         model: { type: string }
         messages: { $ref: "#/components/schemas/Messages" }
-        workspace: { type: object, description: See docs/protocol.md. }
+        workspace: { $ref: "#/components/schemas/Workspace" }
         toolDescriptors:
           type: array
           items:
@@ -434,7 +566,7 @@ components:
         env: { $ref: "#/components/schemas/Texts" }
         workdir: { type: string }
         timeoutMs: { type: integer }
-        policy: { type: object }
+        policy: { $ref: "#/components/schemas/Policy" }
         approvalTimeoutMs: { type: integer }
         traceparent: { type: string }
         tracestate: { type: string }
@@ -452,4 +584,4 @@ components:
         updatedAt: { type: integer }
         finishedAt: { type: integer }
         error: { type: object, properties: { message: { type: string }, code: { type: string } } }
-        usage: { type: array, items: { type: object } }
+        usage: { type: array, items: { $ref: "#/components/schemas/Usage" } }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/test/rig"
 )
 
@@ -79,7 +80,7 @@ func warmClaudeAlone() []float64 {
 	env["PATH"] = rig.RealAgents()
 	command := exec.Command("env", "claude", "--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose",
 		"--include-partial-messages", "--model="+oneShots[0].model)
-	command.Env = harness.Environ(env)
+	command.Env = proc.Environ(env)
 	command.Dir = home
 	input := must(command.StdinPipe())
 	output := bufio.NewReader(must(command.StdoutPipe()))

@@ -40,11 +40,8 @@ func chart(bars []bar) string {
 	var svg strings.Builder
 	draw := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
 	bottom := top + len(bars)*rowHeight
-	draw(
-		`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="13" fill="#1f2328">`,
-		width,
-		bottom+32,
-	)
+	draw(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="13" fill="#1f2328">`, width,
+		bottom+32)
 	draw(`<title>How many times better than its peer Berth is</title>`)
 	draw(`<rect width="100%%" height="100%%" fill="#fff"/>`)
 	draw(`<text x="16" y="28" font-size="16" font-weight="bold">How many times better than its peer Berth is</text>`)

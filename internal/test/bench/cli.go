@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/test/rig"
 	"github.com/berth-run/berth/internal/test/rig/standin"
 )
@@ -19,7 +19,7 @@ func throughCLI(deltas int) []float64 {
 	defer os.RemoveAll(home)
 	defer os.RemoveAll(project)
 	command := exec.Command(rig.Program("berth"), "run", "--host", "--yes", "--json", standin.Script(flood(deltas)))
-	command.Env = harness.Environ(agentEnv(home))
+	command.Env = proc.Environ(agentEnv(home))
 	command.Dir = project
 	return []float64{captureOutput(command, bareEvents, roomy()).saying(strings.Repeat(word, deltas))}
 }

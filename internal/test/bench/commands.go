@@ -11,9 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/container/shell"
 	"github.com/berth-run/berth/container/wire"
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/internal/proc"
 )
 
@@ -81,14 +79,14 @@ func (e endpoint) execOnRivet(script string, buffer []byte) (string, float64) {
 	check(json.Unmarshal(e.get("/v1/processes/config", nil).body, &config))
 	config["maxOutputBytes"] = 2 * transferMiB << 20
 	e.post("/v1/processes/config", config, nil)
-	c := e.post("/v1/processes/run", object{"command": shell.Bash, "args": []string{"-lc", script}}, buffer)
+	c := e.post("/v1/processes/run", object{"command": "/bin/bash", "args": []string{"-lc", script}}, buffer)
 	expect("the exit code", gjson.GetBytes(c.body, "exitCode").Raw, "0")
 	return gjson.GetBytes(c.body, "stdout").Str, c.took()
 }
 
 func execAlone(script string, buffer []byte) (string, float64) {
-	command := exec.Command(shell.Bash, "-lc", script)
-	command.Env = []string{"PATH=" + harness.DefaultPath, "HOME=" + emptyHome}
+	command := exec.Command("/bin/bash", "-lc", script)
+	command.Env = []string{"PATH=" + proc.DefaultPath, "HOME=" + emptyHome}
 	var c *capture
 	took := timed(func() { c = captureOutput(command, nil, buffer) })
 	return string(c.body), took

@@ -157,10 +157,8 @@ func (g group) measure() {
 	}()
 	t := table{group: g.name, header: g.layout.header}
 	for _, m := range g.measures(func(cleanUp func()) { cleanUps = append(cleanUps, cleanUp) }) {
-		wanted := slices.ContainsFunc(
-			m.rows,
-			func(r row) bool { return strings.Contains(strings.ToLower(r.name), strings.ToLower(*match)) },
-		)
+		wanted := slices.ContainsFunc(m.rows,
+			func(r row) bool { return strings.Contains(strings.ToLower(r.name), strings.ToLower(*match)) })
 		if !wanted {
 			for _, r := range m.rows {
 				t.rows = append(t.rows, []string{r.name})

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/test/rig"
 )
 
@@ -88,7 +88,7 @@ func (o oneShot) firstText() float64 {
 		check(os.WriteFile(filepath.Join(home, name), []byte(expand(content)), 0o644))
 	}
 	command := exec.Command("env", append(strings.Fields(o.command), o.model)...)
-	command.Env = harness.Environ(env)
+	command.Env = proc.Environ(env)
 	command.Dir = filepath.Join(home, "workspace")
 	command.Stdin = strings.NewReader("hello")
 	check(os.Mkdir(command.Dir, 0o755))

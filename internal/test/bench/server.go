@@ -17,8 +17,8 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/scripted"
+	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/test/rig"
 )
 
@@ -105,7 +105,7 @@ func start(kind side, more map[string]string) *server {
 		"BERTH_STATE_DIR": filepath.Join(s.dir, "state"), "BERTH_WORKDIR": filepath.Join(s.dir, "workspaces"),
 	})
 	maps.Copy(env, more)
-	s.process.Env = harness.Environ(env)
+	s.process.Env = proc.Environ(env)
 	s.launch()
 	return s
 }

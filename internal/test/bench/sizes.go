@@ -109,10 +109,8 @@ func manyTools(s *server, count int) []float64 {
 				`"fields":{"type":"array","items":{"enum":["name","owner","status"]}},"limit":{"type":"integer","minimum":1}}}`,
 			i,
 		)
-		request.Tools = append(
-			request.Tools,
-			toolexec.Descriptor{Name: fmt.Sprint("look_up_", i), Description: logLine, InputSchema: []byte(schema)},
-		)
+		request.Tools = append(request.Tools,
+			toolexec.Descriptor{Name: fmt.Sprint("look_up_", i), Description: logLine, InputSchema: []byte(schema)})
 	}
 	// A run fails unless its agent offers every tool.
 	return []float64{s.run(request, nil).saying("hi"), s.timeHi(request)}

@@ -25,10 +25,8 @@ func workerMeasures(cleanUp func(func())) []measure {
 	}
 	madeUp := func(view viewer, route string, count int) trial {
 		return func() []float64 {
-			c := view(
-				newCapture(frames, roomy()),
-				fmt.Sprintf("/bench/%s?count=%d&delta=%s", route, count, strings.ReplaceAll(word, " ", "+")),
-			)
+			c := view(newCapture(frames, roomy()),
+				fmt.Sprintf("/bench/%s?count=%d&delta=%s", route, count, strings.ReplaceAll(word, " ", "+")))
 			return []float64{perSecond(count, c.saying(strings.Repeat(word, count)))}
 		}
 	}

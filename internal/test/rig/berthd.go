@@ -19,6 +19,7 @@ import (
 
 	"github.com/berth-run/berth/container/client"
 	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/internal/proc"
 )
 
 // Token is the BERTH_TOKEN of every berthd that a test starts.
@@ -35,8 +36,9 @@ type Berthd struct {
 	Dir    string
 	Client *client.Client
 
-	t       testing.TB
-	process *exec.Cmd
+	t         testing.TB
+	process   *exec.Cmd
+	inspector *inspector
 }
 
 // StartBerthd starts a berthd with these variables, which should include PATH.
@@ -46,7 +48,8 @@ func StartBerthd(t testing.TB, env map[string]string) *Berthd {
 }
 
 // Start starts the process, or starts it again with the same state and port. It is stopped at
-// the end of the test, which fails if it met a data race or a panic.
+// the end of the test, which fails if it met a data race or a panic, or if an answer differed from
+// its OpenAPI document.
 func (b *Berthd) Start(t testing.TB) *Berthd {
 	t.Helper()
 	port := "0"
@@ -70,7 +73,7 @@ func (b *Berthd) Start(t testing.TB) *Berthd {
 	defer log.Close()
 	earlier := len(b.Log())
 	b.process = exec.Command(cmp.Or(b.Program, Program("berthd")))
-	b.process.Env = harness.Environ(env)
+	b.process.Env = proc.Environ(env)
 	b.process.Stderr = log
 	b.process.Dir = b.Dir
 	b.process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
@@ -81,10 +84,11 @@ func (b *Berthd) Start(t testing.TB) *Berthd {
 		t.Fatalf("berthd did not start: %s", b.Log()[earlier:])
 	}
 	if b.Client == nil {
+		b.inspector = &inspector{RoundTripper: &http.Transport{DisableKeepAlives: true}}
 		b.Client = &client.Client{
 			URL:   "http://" + address,
 			Token: Token,
-			HTTP:  &http.Client{Transport: &http.Transport{DisableKeepAlives: true}},
+			HTTP:  &http.Client{Transport: b.inspector},
 		}
 	}
 	return b
@@ -112,6 +116,9 @@ func (b *Berthd) finish() {
 	log := b.Log()
 	if running && code != 0 || strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
 		b.t.Errorf("berthd exited with %d", code)
+	}
+	if b.inspector != nil && b.inspector.report() != nil {
+		b.t.Errorf("berthd's answers differ from its OpenAPI document:\n%v", b.inspector.report())
 	}
 	if b.t.Failed() {
 		b.t.Logf("berthd's log ends:\n%s", log[max(0, len(log)-2500):])

@@ -54,25 +54,9 @@ func startEngine() (stop func(), err error) {
 	}
 	defer log.Close()
 	host := "unix://" + dir + "/socket"
-	dockerd := exec.Command(
-		"dockerd",
-		"--host",
-		host,
-		"--bip",
-		"172.17.0.1/16",
-		"--config-file",
-		dir+"/daemon.json",
-		"--shutdown-timeout",
-		"2",
-		"--data-root",
-		dir+"/data",
-		"--exec-root",
-		dir+"/exec",
-		"--pidfile",
-		dir+"/pid",
-		"--containerd-namespace",
-		filepath.Base(inRig()),
-	)
+	dockerd := exec.Command("dockerd", "--host", host, "--bip", "172.17.0.1/16", "--config-file", dir+"/daemon.json",
+		"--shutdown-timeout", "2", "--data-root", dir+"/data", "--exec-root", dir+"/exec", "--pidfile", dir+"/pid",
+		"--containerd-namespace", filepath.Base(inRig()))
 	// In a group of its own, it outlasts a Ctrl-C for as long as its users need to clean up.
 	dockerd.Stderr = log
 	dockerd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM, Setpgid: true}

@@ -52,7 +52,9 @@ func Edit(text string, edits []byte) string {
 		choice := int(edit[3])
 		line := lines[at]
 		other := choice % len(lines)
-		switch kind, values := edit[0]%8, valuesIn(line); {
+		kind := edit[0] % 8
+		values := valuesIn(line)
+		switch {
 		case kind == 0:
 			lines[at] = ""
 		case kind == 1:
@@ -62,7 +64,8 @@ func Edit(text string, edits []byte) string {
 		case len(values) > 0:
 			old := values[int(edit[2])%len(values)]
 			replacement := oddValues[choice%len(oddValues)]
-			if donors := valuesIn(lines[other]); kind <= 4 {
+			donors := valuesIn(lines[other])
+			if kind <= 4 {
 				if i := slices.IndexFunc(donors, func(m member) bool { return m.name == old.name }); i >= 0 {
 					replacement = donors[i].Raw
 				}

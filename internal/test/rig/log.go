@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -78,6 +79,9 @@ func validate(lines string) error {
 	validator.Lock()
 	defer validator.Unlock()
 	if validator.paths == nil {
+		if _, err := inCheckout(nil, ".ci/install", "node"); err != nil {
+			return err
+		}
 		node := exec.Command("node", NodeScript("validate.mjs"))
 		paths, _ := node.StdinPipe()
 		verdicts, _ := node.StdoutPipe()
@@ -87,11 +91,16 @@ func validate(lines string) error {
 		validator.paths = paths
 		validator.verdicts = bufio.NewReader(verdicts)
 	}
-	path := inRig(fmt.Sprintf("to-validate-%d.ndjson", os.Getpid())) // a fuzzer has several processes
-	if err := os.WriteFile(path, []byte(lines), 0o600); err != nil {
+	file, err := os.CreateTemp("", "berth-run-*.ndjson")
+	if err != nil {
 		return err
 	}
-	fmt.Fprintln(validator.paths, path)
+	defer os.Remove(file.Name())
+	_, err = file.WriteString(lines)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	fmt.Fprintln(validator.paths, file.Name())
 	if verdict, err := validator.verdicts.ReadString('\n'); verdict != "ok\n" {
 		return fmt.Errorf("AG-UI's validator says: %s %w", verdict, err)
 	}

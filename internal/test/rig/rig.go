@@ -60,7 +60,8 @@ func runInside(needs Needs) (int, error) {
 	inside.Stdout = os.Stdout
 	inside.Stderr = os.Stderr
 	inside.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
-	if attr := inside.SysProcAttr; os.Geteuid() != 0 {
+	attr := inside.SysProcAttr
+	if os.Geteuid() != 0 {
 		attr.Cloneflags |= syscall.CLONE_NEWUSER
 		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}

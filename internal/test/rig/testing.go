@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/internal/proc"
 )
 
 // Patience bounds every wait in a test. It is a guard against hanging, not a measurement.
@@ -122,7 +122,7 @@ func Sh(t testing.TB, dir, script string, args ...string) string {
 	t.Helper()
 	command := exec.Command("/bin/sh", append([]string{"-ec", script}, args...)...)
 	command.Dir = dir
-	command.Env = append(harness.Environ(GitIdentity), "PATH="+SystemPath)
+	command.Env = append(proc.Environ(GitIdentity), "PATH="+SystemPath)
 	output, err := command.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, output)

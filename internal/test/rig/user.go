@@ -61,7 +61,8 @@ func Finish(t testing.TB, command *exec.Cmd, code int) (string, string) {
 	var stdout, stderr bytes.Buffer
 	command.Stdout = &stdout
 	command.Stderr = &stderr
-	if err := command.Run(); command.ProcessState.ExitCode() != code {
+	err := command.Run()
+	if command.ProcessState.ExitCode() != code {
 		t.Fatalf("%v: %v, want exit code %d\n%s\n%s", command.Args[1:], err, code, ending(stdout.String()), ending(stderr.String()))
 	}
 	return stdout.String(), stderr.String()

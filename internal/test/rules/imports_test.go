@@ -53,3 +53,21 @@ func TestBerthdLinksOnlyWhatItNeeds(t *testing.T) {
 		}
 	}
 }
+
+func TestPackagesImportOnlyWhatTheirJobNeeds(t *testing.T) {
+	engine := []string{"./harness/runner", "./harness/thread", "./harness/journal", "./harness/broker", "./harness/emit", "./toolexec/bridge", "fasthttp"}
+	for _, rule := range []struct {
+		packages, unwanted []string
+		reason             string
+	}{
+		{[]string{"./harness", "./harness/event", "./harness/policy", "./toolexec", "./container/wire", "./container/client"}, engine, "orchestrators link the contract alone"},
+		{[]string{"./harness/claude", "./harness/codex", "./harness/acp"}, []string{"./harness/runner", "./harness/thread", "./toolexec/bridge", "./internal/proc"}, "an outside adapter has no more than package adapter"},
+		{[]string{"./harness/runner", "./harness/thread"}, []string{"./harness/claude", "./harness/codex", "./harness/acp"}, "the run loop is the same for every harness"},
+	} {
+		for _, linked := range list(t, append([]string{"-deps"}, rule.packages...)...) {
+			if slices.ContainsFunc(rule.unwanted, func(unwanted string) bool { return strings.Contains(linked, unwanted) }) {
+				t.Errorf("one of %v links %s, but %s", rule.packages, linked, rule.reason)
+			}
+		}
+	}
+}

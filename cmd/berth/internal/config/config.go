@@ -14,8 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/policy"
+	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/yamlfile"
 )
 
@@ -144,7 +144,7 @@ func (c *Config) Grants(onHost bool) []string {
 		where := strings.Join(
 			append(
 				[]string{server.Command + server.URL},
-				slices.Concat(server.Args, harness.Environ(server.Env), harness.Environ(server.Headers))...),
+				slices.Concat(server.Args, proc.Environ(server.Env), proc.Environ(server.Headers))...),
 			" ",
 		)
 		lines = append(lines, fmt.Sprintf("  uses the MCP server %s: %s", name, where))
@@ -159,7 +159,7 @@ func (c *Config) Grants(onHost bool) []string {
 		lines = append(lines, "  sets up with: "+strings.TrimSpace(command))
 	}
 	if len(c.Env) > 0 {
-		lines = append(lines, "  sets for the agent: "+strings.Join(harness.Environ(c.Env), " "))
+		lines = append(lines, "  sets for the agent: "+strings.Join(proc.Environ(c.Env), " "))
 	}
 	if c.Policy != nil {
 		rules, _ := json.Marshal(c.Policy) // plain data

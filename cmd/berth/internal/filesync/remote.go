@@ -15,9 +15,9 @@ import (
 	"github.com/berth-run/berth/cmd/berth/internal/render"
 	"github.com/berth-run/berth/container/client"
 	"github.com/berth-run/berth/container/wire"
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/internal/archive"
 	"github.com/berth-run/berth/internal/proc"
+	"github.com/berth-run/berth/internal/redact"
 )
 
 var (
@@ -55,7 +55,7 @@ func (s *Syncer) run(ctx context.Context, script string, variables map[string]st
 // runScript returns the output of a script that must succeed.
 func runScript(ctx context.Context, berthd *client.Client, script wire.Exec) (string, error) {
 	var stdout strings.Builder
-	stderr := harness.NewTail(nil)
+	stderr := redact.NewTail(nil)
 	script.Command = `printf '\0berth\0'; ` + script.Command
 	code, err := berthd.Exec(ctx, script, &stdout, stderr)
 	if err == nil && code != 0 {

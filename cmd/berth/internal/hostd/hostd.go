@@ -16,7 +16,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/internal/proc"
 )
 
@@ -44,7 +43,7 @@ func Start(ctx context.Context, dir string, env map[string]string) (*Daemon, err
 		return nil, err
 	}
 	token := rand.Text()
-	settings := harness.Environ(map[string]string{
+	settings := proc.Environ(map[string]string{
 		"BERTH_TOKEN": token, "BERTH_AUTH": "", "BERTH_HOST": "127.0.0.1", "RUNNER_PORT": "0", "BERTH_LOG_LEVEL": "error",
 		"BERTH_STATE_DIR": filepath.Join(dir, "berthd"), "BERTH_AGENT_USER": strconv.Itoa(os.Geteuid()),
 		"BERTH_PROFILE_DIR": os.DevNull, // the user's shell has read the profile already
@@ -52,7 +51,7 @@ func Start(ctx context.Context, dir string, env map[string]string) (*Daemon, err
 	spec := proc.Spec{
 		Path:   self,
 		Args:   []string{"berthd"},
-		Env:    slices.Concat(os.Environ(), harness.Environ(env), settings),
+		Env:    slices.Concat(os.Environ(), proc.Environ(env), settings),
 		Stderr: logEnd,
 	}
 	d := &Daemon{}

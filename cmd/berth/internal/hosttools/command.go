@@ -15,8 +15,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/berth-run/berth/cmd/berth/internal/config"
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/internal/proc"
+	"github.com/berth-run/berth/internal/redact"
 	"github.com/berth-run/berth/toolexec"
 )
 
@@ -45,7 +45,7 @@ func (s *Set) run(ctx context.Context, command config.Command, args []byte) (str
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the command was stopped after %s", timeout))
 	defer cancel()
 	var stdout boundedOutput
-	stderr := harness.NewTail(nil)
+	stderr := redact.NewTail(nil)
 	spec := proc.Spec{Path: "/bin/sh", Args: []string{"-c", command.Command}, Env: os.Environ(), Dir: s.dir}
 	streams := proc.Streams{Stdin: io.MultiReader(bytes.NewReader(args), strings.NewReader("\n")), Stdout: &stdout, Stderr: stderr}
 	code, err := s.owner.Family(uuid.NewString()).Run(ctx, spec, streams)

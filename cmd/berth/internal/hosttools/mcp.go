@@ -22,7 +22,6 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/berth-run/berth/cmd/berth/internal/config"
-	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/internal/httpx"
 	"github.com/berth-run/berth/internal/idname"
 	"github.com/berth-run/berth/internal/proc"
@@ -95,7 +94,7 @@ func (s *mcpServer) transport() (transport.Interface, error) {
 	address := s.expand(s.settings.URL)
 	headers := s.expandAll(s.settings.Headers)
 	env := s.expandAll(s.settings.Env)
-	spec := proc.Spec{Path: s.expand(s.settings.Command), Env: append(os.Environ(), harness.Environ(env)...), Dir: s.dir}
+	spec := proc.Spec{Path: s.expand(s.settings.Command), Env: append(os.Environ(), proc.Environ(env)...), Dir: s.dir}
 	for _, arg := range s.settings.Args {
 		spec.Args = append(spec.Args, s.expand(arg))
 	}
@@ -127,7 +126,7 @@ func (s *mcpServer) spawn(spec proc.Spec) (_ transport.Interface, err error) {
 	gone, exited := context.WithCancelCause(context.Background())
 	s.gone = gone
 	go func() {
-		stderr := harness.NewTail(redact.New(s.expanded...))
+		stderr := redact.NewTail(redact.New(s.expanded...))
 		code, err := s.family.Run(context.Background(), spec, proc.Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr})
 		exited(cmp.Or(err, fmt.Errorf("the server exited with status %d: %s", code, stderr)))
 		_ = stdin.Close()

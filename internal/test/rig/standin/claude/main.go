@@ -66,7 +66,8 @@ func (a *agent) converse() {
 		if input.Decode(&line) != nil {
 			return
 		}
-		if parts := line.Message.Content; line.Type == "user" {
+		parts := line.Message.Content
+		if line.Type == "user" {
 			a.earlier = ""
 			for _, part := range parts[:len(parts)-1] {
 				a.earlier += part.Text
@@ -95,11 +96,8 @@ func (a *agent) connect(all servers) {
 func (a *agent) turn(prompt string) {
 	a.prompt = prompt
 	a.finished = false
-	a.line(
-		`{"type":"system","subtype":"init","session_id":%q,"model":"stand-in","tools":%s}`,
-		a.session,
-		quote(append([]string{"Bash"}, a.tools...)),
-	)
+	a.line(`{"type":"system","subtype":"init","session_id":%q,"model":"stand-in","tools":%s}`, a.session,
+		quote(append([]string{"Bash"}, a.tools...)))
 	script, _, _ := strings.Cut(prompt, "\n")
 	a.play(script)
 	if !a.finished {

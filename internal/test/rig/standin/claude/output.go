@@ -37,12 +37,8 @@ func (a *agent) textDelta(message, text string) string {
 }
 
 func (a *agent) endMessage(message, block string) {
-	a.line(
-		`{"type":"assistant","message":{"id":%q,"role":"assistant","content":[%s]},"parent_tool_use_id":null,"session_id":%q}`,
-		message,
-		block,
-		a.session,
-	)
+	a.line(`{"type":"assistant","message":{"id":%q,"role":"assistant","content":[%s]},"parent_tool_use_id":null,"session_id":%q}`,
+		message, block, a.session)
 	a.write(a.streamLine(message, `{"type":"content_block_stop","index":0}`))
 	a.write(a.streamLine(message, `{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`))
 	a.write(a.streamLine(message, `{"type":"message_stop"}`))
@@ -66,11 +62,8 @@ func (a *agent) toolUse(name string, args ...string) (id string) {
 	message := a.beginMessage(block)
 	for _, piece := range args {
 		a.write(
-			a.streamLine(
-				message,
-				`{"type":"content_block_delta","index":0,"delta":{"type":"input_json_delta","partial_json":%s}}`,
-				quote(piece),
-			),
+			a.streamLine(message, `{"type":"content_block_delta","index":0,"delta":{"type":"input_json_delta","partial_json":%s}}`,
+				quote(piece)),
 		)
 	}
 	a.endMessage(message, block)

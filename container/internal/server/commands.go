@@ -1,0 +1,106 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/berth-run/berth/container/internal/shell"
+	"github.com/berth-run/berth/container/internal/workspace"
+	"github.com/berth-run/berth/container/wire"
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/validate"
+	"github.com/berth-run/berth/internal/httpserver"
+)
+
+const (
+	maxExecBytes = 16 << 20
+	// maxFrameBytes bounds one paste into a terminal.
+	maxFrameBytes = 1 << 20
+)
+
+// command checks a request and makes its directory.
+func (c *containerAPI) command(request wire.Exec) (command shell.Command, err error) {
+	if strings.TrimSpace(request.Command) == "" || strings.ContainsRune(request.Command, 0) {
+		return command, harness.Refuse(harness.InvalidRequest, "command: must be a script, with no NUL byte")
+	}
+	command = shell.Command{Script: request.Command, Env: request.Env, Family: c.runner.NewFamily()}
+	var dirErr, userErr error
+	command.Dir, dirErr = workspace.Absolute("cwd", cmp.Or(request.Cwd, c.workspaces.Root))
+	command.User, userErr = c.user(request.User)
+	if err := cmp.Or(dirErr, userErr, validate.Variables("env", request.Env), validate.Timeout("timeoutMs", request.TimeoutMs)); err != nil {
+		return command, err
+	}
+	if _, err := os.Stat(command.Dir); err == nil {
+		return command, nil
+	}
+	if err := c.allot(command.User, command.Dir); err != nil {
+		return command, err
+	}
+	return command, command.User.Do(func() error { return os.MkdirAll(command.Dir, 0o755) })
+}
+
+func (c *containerAPI) exec(ctx *fasthttp.RequestCtx, _ []string) error {
+	var request wire.Exec
+	if err := decodeBody(ctx, maxExecBytes, &request); err != nil {
+		return err
+	}
+	command, err := c.command(request)
+	if err != nil {
+		return err
+	}
+	work, leave := context.WithCancelCause(c.stopping)
+	defer leave(nil)
+	if httpserver.Closed(ctx.Conn()) {
+		leave(errClientLeft)
+	}
+	defer httpserver.WatchHangup(ctx.Conn(), func() { leave(errClientLeft) })()
+	ctx.SetContentType("application/x-ndjson")
+	ctx.Response.Header.Set(fasthttp.HeaderCacheControl, "no-cache, no-transform")
+	stream := httpserver.NewStream(ctx)
+	return c.changing(command.User, func() error {
+		shell.Exec(work, command, time.Duration(request.TimeoutMs)*time.Millisecond, stream)
+		_ = stream.Close() // the client may have left
+		return nil
+	})
+}
+
+func (c *containerAPI) terminal(ctx *fasthttp.RequestCtx, _ []string) error {
+	env := map[string]string{"TERM": cmp.Or(query(ctx, "term"), "xterm-256color")}
+	command, err := c.command(wire.Exec{
+		Command: cmp.Or(query(ctx, "command"), "exec bash -i"), Cwd: query(ctx, "cwd"), User: query(ctx, "user"), Env: env,
+	})
+	cols, colsErr := dimension(ctx, "cols", "80")
+	rows, rowsErr := dimension(ctx, "rows", "24")
+	if err = cmp.Or(err, colsErr, rowsErr, checkUpgrade(ctx)); err != nil {
+		return err
+	}
+	return c.changing(command.User, func() error {
+		terminal, err := shell.StartTerminal(command, cols, rows)
+		if err != nil {
+			return err
+		}
+		work, client, err := acceptWebSocket(c.stopping, ctx)
+		if err != nil {
+			terminal.Close()
+			return err
+		}
+		defer client.CloseNow()
+		client.SetReadLimit(maxFrameBytes)
+		terminal.Serve(work, client)
+		return nil
+	})
+}
+
+func dimension(ctx *fasthttp.RequestCtx, name, standard string) (uint16, error) {
+	n, err := strconv.ParseUint(cmp.Or(query(ctx, name), standard), 10, 16)
+	if err != nil || n == 0 {
+		return 0, harness.Refuse(harness.InvalidRequest, "%s: must be a whole number from 1 to 65535", name)
+	}
+	return uint16(n), nil
+}

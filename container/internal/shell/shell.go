@@ -1,0 +1,66 @@
+// Package shell runs the orchestrator's commands and terminals in the container.
+package shell
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/berth-run/berth/internal/proc"
+)
+
+const (
+	// Bash is the shell that every command is a script for.
+	Bash = "/bin/bash"
+	// termGrace is how long a process group has between SIGTERM and SIGKILL.
+	termGrace = 5 * time.Second
+)
+
+// A Command is a script, and how to run it. It inherits nothing from berthd.
+type Command struct {
+	Script string
+	Dir    string
+	Env    map[string]string
+	User   proc.User
+	Family proc.Family
+}
+
+// start starts a login shell on the script, which is in a file so that it has no limit but the
+// request's, and leaves standard input free.
+func (c Command) start(spec proc.Spec) (*proc.Process, error) {
+	script, err := proc.MemoryFile("exec 3<&-;" + c.exports() + " " + c.Script + "\n")
+	if err != nil {
+		_ = spec.Stdin.Close()
+		_ = spec.Stdout.Close()
+		_ = spec.Stderr.Close()
+		return nil, err
+	}
+	defer script.Close()
+	env := map[string]string{"PATH": proc.DefaultPath, "HOME": c.User.Home, "USER": c.User.Name, "LOGNAME": c.User.Name, "SHELL": Bash}
+	maps.Copy(env, c.Env)
+	spec.Path = Bash
+	spec.Args = []string{"-l", "/proc/self/fd/3"}
+	spec.Extra = []*os.File{script}
+	spec.Env = proc.Environ(env)
+	spec.Dir = c.Dir
+	spec.User = c.User
+	return c.Family.Start(spec)
+}
+
+// exports sets the request's variables again, after the profile has had its say. It stays on
+// one line, so that errors name the script's own line numbers.
+func (c Command) exports() string {
+	var line strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		if shellVariable().MatchString(name) {
+			line.WriteString(" export " + name + "=" + strings.ReplaceAll(proc.ShellQuote(c.Env[name]), "\n", `'$'\n''`) + ";")
+		}
+	}
+	return line.String()
+}
+
+var shellVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_]\w*$`) })

@@ -1,0 +1,120 @@
+package workspace
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/harness/thread"
+	"github.com/berth-run/berth/internal/proc"
+)
+
+func hash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+// runSetup runs the commands, unless the same ones have already run to their end.
+func (p *preparation) runSetup(ctx context.Context) error {
+	commands := p.spec.Setup
+	identity := hash(strings.Join(commands, "\x00"))
+	if len(commands) == 0 || identity == p.state.Setup {
+		return nil
+	}
+	shell, err := proc.LookPath("bash", p.Env["PATH"])
+	if err != nil {
+		return event.Failf(event.SetupFailed, "set-up needs bash: %v", err)
+	}
+	mark := rand.Text()
+	steps := &stepSplitter{job: p.Job, commands: commands, mark: []byte("\x00" + mark)}
+	// The shell reads all its input first, so a command that reads it finds the end at once.
+	spec := proc.Spec{Path: shell, Args: []string{"-c", `eval "$(cat)"`, "setup"}, Env: proc.Environ(p.Env), Dir: p.Dir, User: p.User}
+	code, err := p.Family.Run(ctx, spec, proc.Streams{Stdin: strings.NewReader(setupScript(commands, mark)), Stdout: steps, Stderr: steps})
+	if err != nil {
+		return err
+	}
+	if steps.marks <= len(commands) {
+		return steps.failure(code)
+	}
+	p.state.Setup = identity
+	return p.state.save()
+}
+
+// setupScript prints the mark before each command and after the last. It goes to descriptor 9,
+// which a command that redirects the shell's output does not move.
+func setupScript(commands []string, mark string) string {
+	printMark := `{ printf '\0%s' ` + mark + " >&9; } 2>/dev/null\n"
+	const stopIfFailed = "{ setup_status=$?; [ $setup_status = 0 ] || exit $setup_status; } 2>/dev/null\n"
+	var script strings.Builder
+	script.WriteString("exec 9>&1\n")
+	for _, command := range commands {
+		script.WriteString(printMark + "eval " + proc.ShellQuote(strings.ReplaceAll(command, "\r\n", "\n")) + "\n" + stopIfFailed)
+	}
+	return script.String() + printMark
+}
+
+// A stepSplitter turns the shell's output into one step for each command.
+type stepSplitter struct {
+	job      *thread.Job
+	commands []string
+	mark     []byte
+
+	marks int
+	step  *thread.Step
+	held  []byte // may be the beginning of a mark
+}
+
+func (s *stepSplitter) Write(p []byte) (int, error) {
+	text := slices.Concat(s.held, p)
+	for {
+		before, after, found := bytes.Cut(text, s.mark)
+		if !found {
+			break
+		}
+		s.pass(before)
+		s.next()
+		text = after
+	}
+	safe := len(text)
+	if i := bytes.LastIndexByte(text, s.mark[0]); i >= 0 && bytes.HasPrefix(s.mark, text[i:]) {
+		safe = i
+	}
+	s.pass(text[:safe])
+	s.held = bytes.Clone(text[safe:])
+	return len(p), nil
+}
+
+func (s *stepSplitter) pass(output []byte) {
+	if s.step != nil && len(output) > 0 {
+		_, _ = s.step.Write(output) // it cannot fail
+	}
+}
+
+func (s *stepSplitter) next() {
+	if s.step != nil {
+		s.step.Close()
+	}
+	s.step = nil
+	s.marks = s.marks + 1
+	if s.marks <= len(s.commands) {
+		s.step = s.job.StartStep(fmt.Sprintf("setup %d/%d: %s", s.marks, len(s.commands), s.commands[s.marks-1]))
+	}
+}
+
+func (s *stepSplitter) failure(code int) error {
+	if s.step == nil {
+		return event.Failf(event.SetupFailed, "the set-up shell exited with status %d before its first command", code)
+	}
+	s.pass(s.held)
+	what := fmt.Sprintf("exited with status %d", code)
+	if code == 0 {
+		what = "ended the shell before set-up was over"
+	}
+	return event.Failf(event.SetupFailed, "workspace.setup[%d] %s; the next run starts set-up again: %s", s.marks-1, what, s.step.Tail())
+}

@@ -1,0 +1,70 @@
+package adapter
+
+import (
+	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/harness/policy"
+	"github.com/berth-run/berth/toolexec"
+)
+
+// A SessionConfig is what a process is started with. A run that needs anything else
+// gets a new process, which resumes the session.
+type SessionConfig struct {
+	// Model is the request's.
+	Model string
+	// SystemPrompt is to be added to the CLI's own.
+	SystemPrompt string
+	// Tools are the host tools, which Bridge serves.
+	Tools []toolexec.Descriptor
+	// Workdir is the workspace, in which the process starts.
+	Workdir string
+	// Env is the whole environment of the process.
+	Env map[string]string
+	// Policy is nil if the agent may do anything unasked.
+	Policy *policy.Policy
+	// Skills maps each skill's name to the directory that holds its SKILL.md.
+	Skills map[string]string
+	// Plugins are the request's.
+	Plugins []string
+	// MCPServers are third parties' servers.
+	MCPServers []MCPServer
+	// AsRoot says that the process runs as root.
+	AsRoot bool
+
+	// ResumeID names the session to continue. It is empty for a new one.
+	ResumeID string `json:"-"`
+	// StateDir is for the CLI's own files. It belongs to the agent's user and to this thread, and
+	// is outside the workspace.
+	StateDir string `json:"-"`
+	// Files is the only safe way to write into StateDir, where the agent may have planted links.
+	Files Files `json:"-"`
+	// Bridge serves Tools. It is nil if there are none.
+	Bridge *MCPServer `json:"-"`
+	// Broker is the way to the model, already named in Env. It is nil if the run has no key.
+	Broker *broker.Route `json:"-"`
+}
+
+// Files writes into a directory of the agent's. Names are relative to that directory.
+type Files interface {
+	// Write replaces a file, never with part of content, and makes the directories on the way.
+	Write(name string, content []byte) error
+	// LinkAll makes dir hold exactly one symbolic link for each name in targets.
+	LinkAll(dir string, targets map[string]string) error
+}
+
+// An MCPServer is a server of tools that speaks streamable HTTP.
+type MCPServer struct {
+	// Name is what the agent calls it.
+	Name string
+	// URL is its endpoint.
+	URL string
+	// Headers may hold secrets, so they belong in no file, argument or variable.
+	Headers map[string]string
+}
+
+// AllServers returns the bridge, if there is one, and the third parties' servers.
+func (c *SessionConfig) AllServers() []MCPServer {
+	if c.Bridge == nil {
+		return c.MCPServers
+	}
+	return append([]MCPServer{*c.Bridge}, c.MCPServers...)
+}

@@ -1,0 +1,68 @@
+package event
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Names of CUSTOM events. Event.CustomValue decodes their values.
+const (
+	// SessionIDSuffix follows the harness's name.
+	SessionIDSuffix   = ".session-id"
+	ApprovalRequested = "approval-requested"
+	SandboxFile       = "sandbox.file"
+	FileChanged       = "file.changed"
+
+	ApprovalResolved = "berth.approval-resolved"
+	PolicyDenied     = "berth.policy-denied"
+	Message          = "berth.message"
+	MessageDropped   = "berth.message-dropped"
+	StepOutput       = "berth.step-output"
+	FilesOmitted     = "berth.files-omitted"
+	DiffUnavailable  = "berth.diff-unavailable"
+	Plan             = "berth.plan"
+	Heartbeat        = "berth.heartbeat"
+	ModelRetry       = "berth.model-retry"
+	SessionLost      = "berth.session-lost"
+	Compacted        = "berth.compacted"
+	UnreadableLine   = "berth.unreadable-line"
+)
+
+// A Value is the value of one of Berth's CUSTOM events.
+type Value interface {
+	// EventName returns the name of the event that carries it.
+	EventName() string
+}
+
+// CustomValue decodes the value of a CUSTOM event, as a pointer to one of this package's types.
+// It returns nil for any other event, and for a name that this package does not know.
+func (e *Event) CustomValue() (Value, error) {
+	if e.Type != Custom {
+		return nil, nil
+	}
+	value := emptyValue(e.Name)
+	if value == nil {
+		return nil, nil
+	}
+	if err := json.Unmarshal(e.Value, value); err != nil {
+		return nil, fmt.Errorf("the value of %s: %w", e.Name, err)
+	}
+	return value, nil
+}
+
+func emptyValue(name string) Value {
+	if harness, found := strings.CutSuffix(name, SessionIDSuffix); found {
+		return &Session{Harness: harness}
+	}
+	for _, value := range []Value{
+		&ApprovalRequest{}, &ApprovalAnswer{}, &Denial{}, &MessageDelivery{}, &DroppedMessage{}, &StepText{}, &FileEvent{}, &Diff{},
+		&FileCount{}, &DiffFailure{}, &TodoList{}, &Beat{}, &Retry{}, &LostSession{}, &Compaction{}, &BadLine{},
+	} {
+		if value.EventName() == name {
+			return value
+		}
+	}
+	return nil
+}

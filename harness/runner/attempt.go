@@ -1,0 +1,256 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"time"
+
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/internal/proc"
+	"github.com/berth-run/berth/toolexec/bridge"
+)
+
+// interruptTimeout is how long an agent has to end its turn and save its session.
+const interruptTimeout = time.Second
+
+var (
+	// errAgain means that the agent never took the prompt, and a new process may.
+	errAgain = errors.New("try a new session")
+	// errExited means that the session ended before the turn did.
+	errExited = errors.New("the agent exited")
+)
+
+// An attempt is a run's use of one session. It belongs to the run's goroutine.
+type attempt struct {
+	run     *run
+	session *session
+	turn    *turn
+	warm    bool
+	// detachModel and detachTools take back what the run lent to the session.
+	detachModel, detachTools func()
+}
+
+// attemptTurn drives one session through the run's turn. It returns errAgain, or what execute does.
+func attemptTurn(r *run) error {
+	s, t, warm, err := r.runner.launcher.acquire(r)
+	r.session = s
+	if err != nil {
+		return r.explain(event.Internal, err)
+	}
+	a := &attempt{run: r, session: s, turn: t, warm: warm, detachModel: func() {}, detachTools: func() {}}
+	if s.tools != nil && !r.warming {
+		a.detachTools = s.tools.Attach(a.toolTarget())
+	}
+	if s.config.Broker != nil && !r.warming {
+		a.detachModel = s.config.Broker.Attach(r.secrets.keys, a.modelObserver())
+	}
+	if err = a.converse(); err != nil {
+		err = a.abandon(err)
+	} else {
+		a.detachModel()
+		a.detachTools()
+	}
+	t.do(func() {
+		t.detach()
+		r.usage = t.usage
+		if err == nil && t.failure != nil {
+			err = t.failure
+		}
+	})
+	return r.withKeyAdvice(err)
+}
+
+func (a *attempt) toolTarget() bridge.Target {
+	request := a.run.request
+	address, _ := url.Parse(request.ToolExecURL) // it has been checked
+	target := bridge.Target{URL: address, Token: request.ToolExecToken, Idempotent: request.ToolExecIdempotent}
+	target.Traceparent, target.Tracestate = traceContext(request)
+	target.Observe = func(tool string, took time.Duration, err error) {
+		a.run.runner.meter.countToolCall(took, err)
+		a.run.log.Debug().Str("tool", tool).Int64("ms", took.Milliseconds()).Bool("failed", err != nil).Msg("host tool called")
+	}
+	return target
+}
+
+// modelObserver returns nil unless the session's Conversation is a ModelWatcher.
+func (a *attempt) modelObserver() func(broker.Observation) {
+	t, d := a.turn, a.session.dialogue
+	watcher, watches := d.conversation.(adapter.ModelWatcher)
+	if !watches {
+		return nil
+	}
+	return func(seen broker.Observation) {
+		t.do(func() {
+			if d.turn == t && !t.over {
+				d.lastOutput = time.Now()
+				watcher.Observe(t.view, seen)
+			}
+		})
+	}
+}
+
+// converse returns nil once the agent has ended the turn by itself, well or badly.
+func (a *attempt) converse() error {
+	r, t := a.run, a.turn
+	if err := a.await(func() bool { return t.ready }); err != nil {
+		return err
+	}
+	if tools := a.session.tools; tools != nil && !tools.Listed() {
+		return event.Failf(event.BridgeUnreachable,
+			"%s did not fetch the host tools from the bridge, so it was not given the prompt", r.request.Harness)
+	}
+	r.prepared.Changes.Ready()
+	if r.warming {
+		return nil
+	}
+	t.do(func() {
+		t.answered = false
+		t.prompt(r.briefing.prompt(t.dialogue.remembers, r.adapter.Info()))
+	})
+	for more := true; more; {
+		if err := a.await(func() bool { return t.over && r.inbox.settled() }); err != nil {
+			return err
+		}
+		t.do(func() { more = a.promptWithQueued() })
+	}
+	return nil
+}
+
+// promptWithQueued follows a turn that went well with the messages that wait. It reports whether
+// there is more to wait for.
+func (a *attempt) promptWithQueued() (more bool) {
+	if a.turn.failure != nil {
+		return false
+	}
+	if !a.run.inbox.settled() {
+		return true
+	}
+	queued := a.run.inbox.takeQueued()
+	if queued == nil {
+		return false
+	}
+	a.turn.over = false
+	a.turn.prompt(queued)
+	return true
+}
+
+// await waits until reached, which may look at the turn, or until the run cannot go on.
+func (a *attempt) await(reached func() bool) error {
+	ctx, limit := a.run.ctx, a.run.runner.config.Limits.Stall
+	stall := time.NewTimer(limit)
+	defer stall.Stop()
+	for exited := false; ; {
+		var done bool
+		var broken *event.Failure
+		a.turn.do(func() {
+			done = reached()
+			broken = a.turn.broken()
+		})
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case broken != nil:
+			return broken
+		case done:
+			return nil
+		case exited:
+			return errExited
+		}
+		select {
+		case <-a.turn.changed:
+		case <-ctx.Done():
+		case <-a.session.done:
+			exited = true
+		case <-stall.C:
+			var quiet time.Duration
+			a.turn.do(func() { quiet = a.turn.quietFor() })
+			if quiet >= limit {
+				return event.Failf(event.AgentStalled,
+					"%s printed nothing for %s, with no tool at work (BERTH_STALL_TIMEOUT)", a.run.request.Harness, limit)
+			}
+			stall.Reset(limit - quiet)
+		}
+	}
+}
+
+// abandon ends a session that has not finished the turn, and returns the run's outcome.
+func (a *attempt) abandon(cause error) error {
+	s, t := a.session, a.turn
+	var lost, prompted, answered bool
+	t.do(func() {
+		lost = t.lost && s.config.ResumeID != ""
+		prompted = t.prompted
+		answered = t.answered
+	})
+	exited := errors.Is(cause, errExited)
+	again := a.run.ctx.Err() == nil && (lost && !prompted || exited && a.warm && !answered)
+	if prompted && !exited {
+		a.interrupt()
+	}
+	a.detachModel()
+	a.detachTools()
+	if again {
+		s.close()
+	} else {
+		s.closeInput()
+		s.thread.Family.End(proc.Grace)
+	}
+	<-s.done
+	switch {
+	case again && lost:
+		t.do(func() { t.events.Custom(event.LostSession{SessionID: s.config.ResumeID, Reason: t.failure.Message}) })
+		s.thread.SetSession("", "")
+		return errAgain
+	case again:
+		return errAgain
+	case exited:
+		return a.exitFailure()
+	default:
+		return cause
+	}
+}
+
+// interrupt gives the agent a moment to stop by itself, which leaves its session whole
+// and yields the turn's usage.
+func (a *attempt) interrupt() {
+	t, over := a.turn, false
+	t.do(func() {
+		over = t.over
+		if !over {
+			t.interrupt()
+		}
+	})
+	for timeout := time.After(interruptTimeout); !over; {
+		select {
+		case <-t.changed:
+			t.do(func() { over = t.over })
+		case <-a.session.done:
+			return
+		case <-timeout:
+			return
+		}
+	}
+}
+
+// exitFailure explains a session that ended in the middle of the turn.
+func (a *attempt) exitFailure() *event.Failure {
+	s, name := a.session, a.run.request.Harness
+	var truncated bool
+	a.turn.do(func() { truncated = s.dialogue.truncated })
+	var failure *event.Failure
+	switch {
+	case s.process.ExitCode() != 0:
+		failure = event.Failf(event.AgentCrashed, "%s stopped (%s)", name, s.process.ExitStatus())
+	case truncated:
+		failure = event.Failf(event.OutputTruncated, "%s exited in the middle of a line of output, without a result", name)
+	default:
+		failure = event.Failf(event.AgentExited, "%s exited without a result", name)
+	}
+	if stderr := s.stderr.String(); stderr != "" {
+		failure.Message += ": " + stderr
+	}
+	return failure
+}

@@ -1,0 +1,95 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/harness/validate"
+)
+
+// A plan is a checked request, and what follows from the request alone. It never changes.
+type plan struct {
+	request  *harness.Request
+	adapter  adapter.Adapter
+	vendor   *broker.Vendor
+	briefing briefing
+	secrets  secrets
+	// warming is set for a run that only prepares the workspace and the session.
+	warming bool
+	log     zerolog.Logger
+}
+
+// A planner turns requests into plans.
+type planner struct {
+	adapters    map[string]adapter.Adapter
+	environment *Environment
+	log         zerolog.Logger
+}
+
+func newPlanner(config Config) planner {
+	p := planner{adapters: map[string]adapter.Adapter{}, environment: config.Environment, log: config.Log}
+	for _, adapter := range config.Adapters {
+		p.adapters[adapter.Info().Name] = adapter
+	}
+	return p
+}
+
+// planTurn plans a run that has a prompt.
+func (p planner) planTurn(request *harness.Request) (*plan, error) {
+	plan, err := p.plan(request)
+	if err == nil {
+		plan.briefing, err = readBriefing(request, plan.adapter.Info())
+	}
+	return plan, cmp.Or(err, validate.ToolExec(request))
+}
+
+func (p planner) planWarming(request *harness.Request) (*plan, error) {
+	plan, err := p.plan(request)
+	if err != nil {
+		return nil, err
+	}
+	plan.warming = true
+	plan.briefing.system = systemPrompt(request)
+	return plan, nil
+}
+
+func (p planner) plan(request *harness.Request) (*plan, error) {
+	adapter := p.adapters[request.Harness]
+	if adapter == nil {
+		known := strings.Join(slices.Sorted(maps.Keys(p.adapters)), ", ")
+		return nil, harness.Refuse(harness.UnknownHarness, "harness: %.80q is not one of %s", request.Harness, known)
+	}
+	if err := validate.Request(request); err != nil {
+		return nil, err
+	}
+	vendor := adapter.Vendor(request.Model)
+	err := cmp.Or(validate.VendorVariables(request, vendor), validate.Support(request, adapter.Info()), adapter.Check(request))
+	if err != nil {
+		return nil, err
+	}
+	log := p.log.With().Str("runId", request.RunID).Str("threadId", request.ThreadID)
+	if id := traceID(request.Traceparent); id != "" {
+		log = log.Str("traceId", id)
+	}
+	secrets := resolveSecrets(request, vendor, p.environment)
+	return &plan{request: request, adapter: adapter, vendor: vendor, secrets: secrets, log: log.Logger()}, nil
+}
+
+// withKeyAdvice tells a key that was refused from one that was never there.
+func (p *plan) withKeyAdvice(outcome error) error {
+	failure, ok := errors.AsType[*event.Failure](outcome)
+	if !ok || failure.Code != event.KeyRejected || p.vendor == nil || len(p.secrets.keys) > 0 {
+		return outcome
+	}
+	return event.Failf(event.KeyMissing, "there is no model key: send %s in secretValues, or set it in berthd's environment (%s said: %s)",
+		strings.Join(p.vendor.KeyVariables, " or "), p.request.Harness, failure.Message)
+}

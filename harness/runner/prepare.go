@@ -1,0 +1,97 @@
+package runner
+
+import (
+	"context"
+	"io"
+	"maps"
+	"time"
+
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/emit"
+	"github.com/berth-run/berth/harness/thread"
+)
+
+// changesTimeout bounds the work of finding a run's changes at its end, and
+// stoppedChangesTimeout that of a run that was told to stop.
+const (
+	changesTimeout        = 5 * time.Minute
+	stoppedChangesTimeout = 3 * time.Second
+)
+
+// prepare readies the workspace, and works out what the run's session must look like.
+func (r *run) prepare() error {
+	user := r.runner.config.User
+	env, err := r.runner.config.Environment.forAgent(r.ctx, r.thread.Family, user)
+	if err != nil {
+		return err
+	}
+	maps.Copy(env, r.request.Env)
+	maps.Copy(env, r.secrets.declared)
+	bypassProxyForLoopback(env)
+	if err := r.thread.MakeDir(); err != nil {
+		return err
+	}
+	if !r.thread.Begun() {
+		r.thread.Update(func(s *thread.State) { s.Preparing = r.workdir })
+		r.saveThread()
+	}
+	r.job = &thread.Job{
+		Request: r.request, Dir: r.workdir, StateDir: r.thread.Dir, Env: env, User: user, Family: r.thread.Family,
+		Stall: r.runner.config.Limits.Stall, Redactor: r.redactor, Secret: func(name string) string { return r.secrets.referenced[name] },
+		Emit: r.output.write,
+	}
+	if r.prepared, err = r.runner.config.Workspaces.Prepare(r.ctx, r.job); err != nil {
+		return err
+	}
+	r.thread.Update(func(s *thread.State) {
+		s.Workdir = r.workdir
+		s.Preparing = ""
+	})
+	r.output.write(func(events *emit.Writer) { events.OnTool = r.prepared.Changes.Nudge })
+	return nil
+}
+
+func (r *run) sessionConfig() *adapter.SessionConfig {
+	config := &adapter.SessionConfig{
+		Model: r.request.Model, Tools: r.request.Tools, Workdir: r.workdir, Env: maps.Clone(r.job.Env), AsRoot: r.job.User.UID == 0,
+		SystemPrompt: joinPrompts(r.briefing.system, r.prepared.Instructions),
+		Policy:       r.request.Policy, Skills: r.prepared.Skills, Plugins: r.request.Workspace.Plugins,
+	}
+	for _, skill := range r.request.Workspace.Skills {
+		if skill.Kind == "mcp" {
+			config.MCPServers = append(config.MCPServers, r.secrets.mcpServer(skill))
+		}
+	}
+	return config
+}
+
+// finishChanges reports what the run did to the workspace, however it ended.
+func (r *run) finishChanges() {
+	if r.prepared == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), changesTimeout)
+	defer cancel()
+	defer context.AfterFunc(r.ctx, func() { time.AfterFunc(stoppedChangesTimeout, cancel) })()
+	r.prepared.Changes.Finish(ctx)
+}
+
+// Patch writes the changes of a run's thread as they stood after that run. With sinceRunID, it
+// writes only those made after that earlier run.
+func (r *Runner) Patch(ctx context.Context, runID, sinceRunID string, patch io.Writer) error {
+	j, err := r.journals.Get(runID)
+	if err != nil {
+		return err
+	}
+	family := r.NewFamily()
+	t, err := r.store.Load(j.Record().ThreadID)
+	if err != nil {
+		return err
+	}
+	env, err := r.config.Environment.forAgent(ctx, family, r.config.User)
+	if err != nil {
+		return err
+	}
+	job := &thread.Job{Dir: t.State().Workdir, StateDir: t.Dir, Env: env, User: r.config.User, Family: family}
+	return r.config.Workspaces.Patch(ctx, job, runID, sinceRunID, patch)
+}

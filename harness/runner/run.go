@@ -1,0 +1,137 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/berth-run/berth/harness/emit"
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/harness/thread"
+	"github.com/berth-run/berth/internal/proc"
+	"github.com/berth-run/berth/internal/redact"
+)
+
+var errCancelled = errors.New("the run was cancelled")
+
+// A run is one turn of a thread, from its admission to its final event.
+type run struct {
+	*plan
+	runner   *Runner
+	thread   *thread.Thread
+	workdir  string
+	redactor *redact.Redactor
+	// predecessor is a warming run of the thread that this one waits for.
+	predecessor *run
+	// ctx ends when the run must stop. Its cause is errCancelled or an *event.Failure.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	// done is closed after the final event.
+	done chan struct{}
+
+	output *output
+	inbox  inbox
+	// turn is the latest attempt's, once there is one.
+	turn atomic.Pointer[turn]
+
+	// These belong to the run's goroutine.
+	job      *thread.Job
+	prepared *thread.Prepared
+	session  *session // the one in use
+	usage    []event.Usage
+}
+
+// start does the run's work in the background.
+func (r *run) start() {
+	r.output.begin(r.request.Notices)
+	go func() {
+		began := time.Now()
+		if limit := time.Duration(r.request.TimeoutMs) * time.Millisecond; limit > 0 {
+			defer time.AfterFunc(limit, func() {
+				r.stop(event.Failf(event.Timeout, "the run took longer than its timeoutMs of %s", limit))
+			}).Stop()
+		}
+		r.log.Info().Str("harness", r.request.Harness).Msg("run started")
+		outcome := r.execute()
+		r.end(outcome, began)
+	}()
+}
+
+// cancel returns once the run's processes are gone and its final event is written.
+func (r *run) cancel() {
+	r.stop(errCancelled)
+	<-r.done
+}
+
+// execute does the run's work. It returns nil, errCancelled or an *event.Failure.
+func (r *run) execute() error {
+	if p := r.predecessor; p != nil {
+		detach := context.AfterFunc(r.ctx, func() { p.stop(errCancelled) })
+		<-p.done
+		detach()
+	}
+	if failure := r.secrets.failure(); failure != nil {
+		return failure
+	}
+	if err := r.prepare(); err != nil {
+		return r.explain(event.WorkspaceFailed, err)
+	}
+	// Each cause for another attempt removes itself: the next session is new, or resumes nothing.
+	for {
+		if err := attemptTurn(r); !errors.Is(err, errAgain) {
+			return err
+		}
+	}
+}
+
+// explain returns why the run was stopped if it was, and otherwise err as a failure.
+func (r *run) explain(code event.Code, err error) error {
+	if r.ctx.Err() != nil {
+		return context.Cause(r.ctx)
+	}
+	if failure, ok := errors.AsType[*event.Failure](err); ok {
+		return failure
+	}
+	return event.Failf(code, "%v", err)
+}
+
+// end frees the thread and then writes the final event, so that whoever sees that event
+// can start the next run at once.
+func (r *run) end(outcome error, began time.Time) {
+	if r.ctx.Err() != nil && r.session == nil {
+		r.thread.Family.End(proc.Grace) // no attempt was there to do it
+	}
+	r.output.write(r.inbox.close)
+	r.saveThread()
+	r.finishChanges()
+	ending := emit.Ending{Usage: r.usage, Cancelled: errors.Is(outcome, errCancelled)}
+	ending.Failure, _ = errors.AsType[*event.Failure](outcome)
+	r.runner.registry.release(r, r.session)
+	r.output.end(ending)
+	r.stop(nil)
+	r.runner.registry.forget(r)
+	r.report(time.Since(began))
+	close(r.done)
+}
+
+// report logs and counts a run that has ended.
+func (r *run) report(took time.Duration) {
+	record := r.output.journal.Record() // its error is redacted
+	entry := r.log.Info().Str("status", string(record.Status)).Int64("ms", took.Milliseconds())
+	if failure := record.Error; failure != nil {
+		entry.Str("code", string(failure.Code)).Str("error", failure.Message)
+	}
+	entry.Msg("run ended")
+	if !r.warming {
+		r.runner.meter.countRun(r.request.Harness, record, took)
+	}
+}
+
+// saveThread stores the thread's state. If it cannot, a later berthd starts the thread
+// again from the history in the request.
+func (r *run) saveThread() {
+	if err := r.thread.Save(); err != nil {
+		r.log.Error().Err(err).Msg("the thread's state could not be saved")
+	}
+}

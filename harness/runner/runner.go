@@ -1,0 +1,232 @@
+// Package runner runs coding agents. A Runner admits runs, keeps their agents' processes warm
+// between them, and drives each run from its request to its one final event.
+//
+// Locks are taken in this order: the registry's, then the pool's; or a dialogue's, then an
+// output's, then an inbox's. A thread's lock comes last in either.
+package runner
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/rs/zerolog"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/adapter"
+	"github.com/berth-run/berth/harness/broker"
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/harness/journal"
+	"github.com/berth-run/berth/harness/thread"
+	"github.com/berth-run/berth/harness/validate"
+	"github.com/berth-run/berth/internal/proc"
+	"github.com/berth-run/berth/internal/redact"
+	"github.com/berth-run/berth/toolexec/bridge"
+)
+
+// Limits bound a Runner. None may be zero.
+type Limits struct {
+	// Runs is how many may be in progress at once. More are refused.
+	Runs int
+	// Sessions is how many agent processes may live. Past it, idle ones are closed.
+	Sessions int
+	// SessionIdle is how long a process waits for its thread's next run.
+	SessionIdle time.Duration
+	// Stall is how long an agent may be silent, with no tool at work, before its run fails.
+	Stall time.Duration
+	// Approval is how long a question waits for its answer, unless the request says.
+	Approval time.Duration
+	Journal  journal.Limits
+}
+
+// Config is what a Runner is made of.
+type Config struct {
+	Adapters   []adapter.Adapter
+	Workspaces thread.Workspaces
+	// StateDir holds journals and threads. One Runner at a time may use it.
+	StateDir string
+	// User is who agents run as.
+	User        proc.User
+	Environment *Environment
+	Limits      Limits
+	// Supersede lets a new run cancel a run of the same thread that nobody is reading.
+	Supersede bool
+	Log       zerolog.Logger
+}
+
+// A Runner runs agents.
+type Runner struct {
+	// Threads exports, imports, adopts and deletes the Runner's threads.
+	Threads *thread.Mover
+
+	config   Config
+	planner  planner
+	store    *thread.Store
+	journals *journal.Store
+	registry *registry
+	pool     *pool
+	launcher *launcher
+	meter    meter
+	versions versions
+	// ownSecrets are berthd's, and are redacted from every run.
+	ownSecrets []string
+}
+
+// New takes over the state directory, and ends what a crashed Runner left running.
+func New(config Config) (_ *Runner, err error) {
+	for _, vendor := range broker.Vendors {
+		if _, err := vendor.Upstream(config.Environment.own[vendor.BaseURLVariable]); err != nil {
+			return nil, err
+		}
+	}
+	r := &Runner{config: config, planner: newPlanner(config), meter: newMeter(), ownSecrets: config.Environment.secrets()}
+	if r.store, err = thread.OpenStore(config.StateDir, config.User); err != nil {
+		return nil, err
+	}
+	if config.User.Home == "" {
+		r.config.User.Home = filepath.Join(config.StateDir, "home")
+		if err := config.User.MakeDir(r.config.User.Home, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	runsDir := filepath.Join(config.StateDir, "runs")
+	if r.journals, err = journal.Open(runsDir, config.Limits.Journal); err != nil {
+		return nil, err
+	}
+	r.pool = newPool(config.Limits.Sessions, config.Limits.SessionIdle)
+	r.registry = newRegistry(config.Limits.Runs, r.pool)
+	r.Threads = &thread.Mover{
+		Store: r.store, Journals: r.journals, Workspaces: config.Workspaces, User: r.config.User, Reserve: r.registry.reserve,
+	}
+	r.launcher = &launcher{pool: r.pool, environment: config.Environment, spoolDir: runsDir, meter: r.meter}
+	if r.launcher.bridge, err = bridge.New(config.Log); err != nil {
+		return nil, err
+	}
+	r.launcher.broker, err = broker.New(config.Log)
+	return r, err
+}
+
+// AgentUser returns who agents run as.
+func (r *Runner) AgentUser() proc.User { return r.config.User }
+
+// NewFamily returns a family for other processes, which Shutdown ends too.
+func (r *Runner) NewFamily() proc.Family { return r.store.Owner.Family(uuid.NewString()) }
+
+// HasThreads reports whether any run has been started with this state directory.
+func (r *Runner) HasThreads() bool { return r.store.HasThreads() }
+
+// Journal returns a run's journal, or journal.ErrNotFound.
+func (r *Runner) Journal(runID string) (*journal.Journal, error) { return r.journals.Get(runID) }
+
+// Start starts a run and returns its journal, which already holds RUN_STARTED. A known
+// run id starts nothing and returns that run's. An error that is the caller's is a Refusal.
+func (r *Runner) Start(request *harness.Request) (*journal.Journal, error) {
+	if err := validate.ID("runId", request.RunID); err != nil {
+		return nil, err
+	}
+	if known, err := r.journals.Get(request.RunID); !errors.Is(err, journal.ErrNotFound) {
+		return known, err
+	}
+	plan, err := r.planner.planTurn(request)
+	if err != nil {
+		return nil, err
+	}
+	if r.config.Supersede {
+		if busy := r.registry.runOfThread(request.ThreadID); busy != nil && busy.output.journal.Readers() == 0 {
+			busy.cancel()
+		}
+	}
+	run, err := r.begin(plan)
+	if errors.Is(err, journal.ErrExists) {
+		return r.journals.Get(request.RunID)
+	} else if err != nil {
+		return nil, err
+	}
+	return run.output.journal, nil
+}
+
+// Warm prepares a thread's workspace and session for a run like the request, which needs no
+// run id, messages or tool-exec fields. It returns the record of that work once it has ended. A
+// run that arrives meanwhile waits for it.
+func (r *Runner) Warm(request *harness.Request) (event.Record, error) {
+	request.RunID = "warm-" + uuid.NewString()
+	plan, err := r.planner.planWarming(request)
+	if err != nil {
+		return event.Record{}, err
+	}
+	run, err := r.begin(plan)
+	if err != nil {
+		return event.Record{}, err
+	}
+	<-run.done
+	return run.output.journal.Record(), nil
+}
+
+// begin admits a run and starts its work in the background, or changes nothing.
+func (r *Runner) begin(plan *plan) (*run, error) {
+	run, err := r.registry.admit(plan.request, func(predecessor *run) (*run, error) { return r.open(plan, predecessor) })
+	if err == nil {
+		run.start()
+	}
+	return run, err
+}
+
+// open gives a run its thread, its directory and its journal.
+func (r *Runner) open(plan *plan, predecessor *run) (*run, error) {
+	request := plan.request
+	t, workdir, err := r.findThread(request.ThreadID, predecessor)
+	if err != nil {
+		return nil, err
+	}
+	if workdir, err = r.config.Workspaces.Locate(request, workdir); err != nil {
+		return nil, err
+	}
+	events, err := r.journals.Create(request.RunID, request.ThreadID)
+	if err != nil {
+		return nil, err
+	}
+	r.store.NoteThread()
+	redactor := redact.New(slices.Concat(r.ownSecrets, plan.secrets.values(request), t.RememberSecrets(plan.secrets.declared))...)
+	run := &run{plan: plan, runner: r, thread: t, workdir: workdir, redactor: redactor, predecessor: predecessor, done: make(chan struct{})}
+	run.ctx, run.stop = context.WithCancelCause(context.Background())
+	run.output = openOutput(events, redactor, run.stop)
+	return run, nil
+}
+
+// findThread returns a thread and the directory that it works in, if it has one. A thread that has
+// a run or a session is the one in memory.
+func (r *Runner) findThread(id string, predecessor *run) (_ *thread.Thread, workdir string, err error) {
+	if predecessor != nil {
+		return predecessor.thread, predecessor.workdir, nil
+	}
+	t := r.pool.threadOf(id)
+	if t == nil {
+		if t, err = r.store.Load(id); err != nil {
+			return nil, "", err
+		}
+	}
+	return t, t.State().Workdir, t.CheckNotMoved()
+}
+
+// Shutdown fails the runs in progress, ends every process that the Runner started, and
+// refuses new runs. Journals can still be read.
+func (r *Runner) Shutdown() error {
+	runs := r.registry.close()
+	var closing sync.WaitGroup
+	for _, s := range r.pool.takeIdle() {
+		closing.Go(s.close)
+	}
+	for _, run := range runs {
+		run.stop(event.Failf(event.Shutdown, "berthd was told to shut down during this run"))
+	}
+	for _, run := range runs {
+		<-run.done
+	}
+	closing.Wait()
+	r.store.Owner.End(proc.Grace)
+	return errors.Join(r.launcher.bridge.Close(), r.launcher.broker.Close(), r.store.Close())
+}

@@ -1,0 +1,69 @@
+package httpserver
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// Body returns the request's body. A body that is cut short ends in
+// io.ErrUnexpectedEOF, and one that stays silent for a minute in a timeout.
+func Body(ctx *fasthttp.RequestCtx) io.Reader {
+	stream := ctx.RequestBodyStream()
+	if stream == nil {
+		return bytes.NewReader(nil)
+	}
+	return &body{stream: stream, conn: ctx.Conn(), missing: int64(ctx.Request.Header.ContentLength()), extended: ctx.Time()}
+}
+
+type body struct {
+	stream   io.Reader
+	conn     net.Conn
+	missing  int64     // negative when the length is unknown
+	extended time.Time // when the read deadline was last set
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	if now := time.Now(); now.Sub(b.extended) > time.Second {
+		b.extended = now
+		if err := b.conn.SetReadDeadline(now.Add(readTimeout)); err != nil {
+			return 0, err
+		}
+	}
+	n, err := b.stream.Read(p)
+	b.missing -= int64(n)
+	if errors.Is(err, io.EOF) && b.missing > 0 {
+		return n, io.ErrUnexpectedEOF
+	}
+	return n, err
+}
+
+// ReadBody returns the whole body. If it is longer than limit or cannot be read,
+// ReadBody refuses the request and returns false.
+func ReadBody(ctx *fasthttp.RequestCtx, limit int) ([]byte, bool) {
+	var content []byte
+	var err error
+	length := ctx.Request.Header.ContentLength()
+	if length < 0 {
+		content, err = io.ReadAll(io.LimitReader(Body(ctx), int64(limit)+1))
+		length = len(content)
+	} else if length <= limit {
+		content = make([]byte, length)
+		_, err = io.ReadFull(Body(ctx), content)
+	}
+	switch {
+	case length > limit:
+		Refuse(ctx, fasthttp.StatusRequestEntityTooLarge, "body_too_large",
+			fmt.Sprintf("the body is longer than the limit of %d MiB", limit>>20))
+	case err != nil:
+		Refuse(ctx, fasthttp.StatusBadRequest, "body_incomplete", "the body could not be read to its end: "+err.Error())
+	default:
+		return content, true
+	}
+	return nil, false
+}
