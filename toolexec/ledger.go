@@ -118,13 +118,13 @@ func (l *ledger) finish(entry *ledgerEntry, result answer) {
 	l.heldBytes += len(result.body)
 	for ; l.dropped < len(l.finished)-1 && (l.heldBytes > maxHeldBytes || l.finished[l.dropped].expires.Before(now)); l.dropped++ {
 		oldest := &l.finished[l.dropped].answer
-		l.heldBytes = l.heldBytes - len(oldest.body)
+		l.heldBytes -= len(oldest.body)
 		oldest.body = nil
 	}
 	for l.finished[0].expires.Before(now) {
 		delete(l.calls, l.finished[0].key)
 		l.finished = l.finished[1:]
-		l.dropped = l.dropped - 1
+		l.dropped--
 	}
 }
 

@@ -76,7 +76,8 @@ func checkOpenCode(config *adapter.SessionConfig) error {
 	if found := existing(config.Workdir, ".opencode/plugin", ".opencode/plugins"); len(found) > 0 {
 		return ungated("opencode", found[0])
 	}
-	for _, path := range existing(config.Workdir, "opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc") {
+	settingsFiles := existing(config.Workdir, "opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+	for _, path := range settingsFiles {
 		const escape = `\u00` // it could spell the key
 		text, err := readStart(os.OpenFile, path)
 		if err != nil || len(text) == maxReadBytes || strings.Contains(text, `"plugin`) || strings.Contains(text, escape) {
@@ -151,7 +152,10 @@ func openCodeSettings(p *Profile, config *adapter.SessionConfig) object {
 func openCodePermissions() object {
 	// A subagent's questions never reach an ACP client, so it would wait for ever.
 	rules := object{"*": "ask", "task": "deny", "question": "deny", "plan_enter": "deny", "plan_exit": "deny"}
-	for _, harmless := range []string{"glob", "grep", "list", "skill", "todowrite", "doom_loop", "external_directory", toolexec.ServerName + "_*"} {
+	harmlessTools := []string{
+		"glob", "grep", "list", "skill", "todowrite", "doom_loop", "external_directory", toolexec.ServerName + "_*",
+	}
+	for _, harmless := range harmlessTools {
 		rules[harmless] = "allow"
 	}
 	// The resources of MCP servers come under read too.

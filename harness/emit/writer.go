@@ -147,7 +147,8 @@ func (w *Writer) End(ending Ending) {
 func (w *Writer) usage(reported []event.Usage) {
 	usage := make([]event.Usage, 0, len(reported))
 	for _, u := range reported[:min(len(reported), event.MaxModels)] {
-		for _, count := range []*int64{&u.InputTokens, &u.OutputTokens, &u.CachedInputTokens, &u.CacheWriteInputTokens, &u.ReasoningTokens} {
+		counts := []*int64{&u.InputTokens, &u.OutputTokens, &u.CachedInputTokens, &u.CacheWriteInputTokens, &u.ReasoningTokens}
+		for _, count := range counts {
 			*count = min(max(*count, 0), maxCount/2)
 		}
 		u.TotalTokens = u.InputTokens + u.OutputTokens

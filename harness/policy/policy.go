@@ -57,7 +57,11 @@ func (p *Policy) Validate() error {
 	if p == nil {
 		return nil
 	}
-	for field, decision := range map[string]Decision{"default": p.Default, "capabilities.fileWrite": p.Capabilities.FileWrite, "capabilities.network": p.Capabilities.Network} {
+	decisions := map[string]Decision{
+		"default": p.Default, "capabilities.fileWrite": p.Capabilities.FileWrite,
+		"capabilities.network": p.Capabilities.Network,
+	}
+	for field, decision := range decisions {
 		if _, known := strictness[decision]; !known {
 			return fmt.Errorf(`%s: must be "allow", "ask" or "deny"`, field)
 		}
@@ -181,7 +185,8 @@ func (p *Policy) Network() Verdict {
 // needs every capability.
 func (p *Policy) Unlisted() Verdict {
 	verdict := p.byDefault()
-	for _, needed := range []Verdict{capability("writing files", p.Capabilities.FileWrite), capability("the network", p.Capabilities.Network)} {
+	capabilities := []Verdict{capability("writing files", p.Capabilities.FileWrite), capability("the network", p.Capabilities.Network)}
+	for _, needed := range capabilities {
 		needed.Reason += ", and no rule vouches for this"
 		verdict = stricter(verdict, needed)
 	}

@@ -77,8 +77,8 @@ func (s *script) read(source string, depth int) error {
 	}
 	textOf := func(node syntax.Node) string { return source[node.Pos().Offset():node.End().Offset()] }
 	count := func(node syntax.Node) {
-		s.parts = s.parts + 1
-		s.partBytes = s.partBytes + len(textOf(node))
+		s.parts++
+		s.partBytes += len(textOf(node))
 	}
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if s.overflows() {

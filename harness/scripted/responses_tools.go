@@ -122,7 +122,7 @@ func (r *Request) agentMessage(content gjson.Result) {
 		r.user([]string{payload})
 	case spawnResult.MatchString(r.Result): // it came so soon that there is nothing to wait for
 		r.Result = payload
-		r.Replies = r.Replies + 1
+		r.Replies++
 	default:
 		r.Result = payload
 	}

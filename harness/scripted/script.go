@@ -91,7 +91,10 @@ func (s *Script) validate() error {
 
 func (s Step) validate() error {
 	actions := 0
-	for _, set := range []bool{s.Say != "", s.Think != "", s.Run != "", s.Write != nil, s.Call != "", s.Delegate != "", s.Wait != 0, s.Fail != 0} {
+	given := []bool{
+		s.Say != "", s.Think != "", s.Run != "", s.Write != nil, s.Call != "", s.Delegate != "", s.Wait != 0, s.Fail != 0,
+	}
+	for _, set := range given {
 		if set {
 			actions++
 		}

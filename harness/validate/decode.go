@@ -42,7 +42,8 @@ func Decode(body []byte, into any) error {
 		return nil
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return harness.Refuse(harness.InvalidJSON, "%s: is not valid JSON at byte %d: %v", fieldName(syntax.JSONPointer), syntax.ByteOffset, syntax.Err)
+		return harness.Refuse(harness.InvalidJSON, "%s: is not valid JSON at byte %d: %v",
+			fieldName(syntax.JSONPointer), syntax.ByteOffset, syntax.Err)
 	}
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && semantic.GoType != nil {
 		return invalid("%s: must be %s", fieldName(semantic.JSONPointer), describeType(semantic.GoType))

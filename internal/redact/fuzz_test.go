@@ -45,7 +45,7 @@ func FuzzRedaction(f *testing.F) {
 			if len(cuts) > 0 {
 				n = min(len(text), 1+int(cuts[i%len(cuts)]))
 			}
-			joined = joined + stream.Push(text[:n])
+			joined += stream.Push(text[:n])
 			text = text[n:]
 		}
 		joined += stream.Flush()

@@ -74,15 +74,15 @@ func TestAnySplitGivesTheSameText(t *testing.T) {
 			t.Fatalf("secrets %q, text %q: whole gives %q, want %q", secrets, text, got, want)
 		}
 		stream := r.Stream()
-		got := ""
+		var got strings.Builder
 		for rest := text; rest != ""; {
 			n := min(len(rest), 1+random.IntN(7))
-			got += stream.Push(rest[:n])
+			got.WriteString(stream.Push(rest[:n]))
 			rest = rest[n:]
 		}
-		got += stream.Flush()
-		if got != want {
-			t.Fatalf("secrets %q, text %q: pieces give %q, want %q", secrets, text, got, want)
+		got.WriteString(stream.Flush())
+		if got.String() != want {
+			t.Fatalf("secrets %q, text %q: pieces give %q, want %q", secrets, text, got.String(), want)
 		}
 	}
 }

@@ -11,6 +11,7 @@ paths:
       security: []
       responses:
         "200": { description: The server is up., content: { text/plain: { schema: { const: ok } } } }
+        default: { $ref: "#/components/responses/Error" }
   /run:
     post:
       summary: Starts a run and streams its events. A known runId starts nothing and replays.

@@ -33,7 +33,8 @@ func (c *containerAPI) command(request wire.Exec) (command shell.Command, err er
 	var dirErr, userErr error
 	command.Dir, dirErr = workspace.Absolute("cwd", cmp.Or(request.Cwd, c.workspaces.Root))
 	command.User, userErr = c.user(request.User)
-	if err := cmp.Or(dirErr, userErr, validate.Variables("env", request.Env), validate.Timeout("timeoutMs", request.TimeoutMs)); err != nil {
+	err = cmp.Or(dirErr, userErr, validate.Variables("env", request.Env), validate.Timeout("timeoutMs", request.TimeoutMs))
+	if err != nil {
 		return command, err
 	}
 	if _, err := os.Stat(command.Dir); err == nil {

@@ -32,7 +32,8 @@ func (o *operations) limited(handle handler) handler {
 		}
 		defer o.count.Add(-1)
 		if o.count.Add(1) > maxOperations {
-			return harness.Refuse(tooManyOperations, "%d commands, transfers and terminals are in progress, which is the limit", maxOperations)
+			return harness.Refuse(tooManyOperations,
+				"%d commands, transfers and terminals are in progress, which is the limit", maxOperations)
 		}
 		return handle(ctx, params)
 	}

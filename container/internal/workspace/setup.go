@@ -101,7 +101,7 @@ func (s *stepSplitter) next() {
 		s.step.Close()
 	}
 	s.step = nil
-	s.marks = s.marks + 1
+	s.marks++
 	if s.marks <= len(s.commands) {
 		s.step = s.job.StartStep(fmt.Sprintf("setup %d/%d: %s", s.marks, len(s.commands), s.commands[s.marks-1]))
 	}

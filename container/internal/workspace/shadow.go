@@ -62,7 +62,10 @@ func newShadow(job *thread.Job, own []string) *shadow {
 func (s *shadow) git(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
 	env := map[string]string{"GIT_DIR": s.dir, "GIT_INDEX_FILE": filepath.Join(s.dir, "index"), "LC_ALL": "C"}
 	var settings []string
-	for _, setting := range []string{"fsmonitor=false", "hooksPath=" + os.DevNull, "splitIndex=false", "safecrlf=false", "quotePath=false", "looseCompression=1"} {
+	core := []string{
+		"fsmonitor=false", "hooksPath=" + os.DevNull, "splitIndex=false", "safecrlf=false", "quotePath=false", "looseCompression=1",
+	}
+	for _, setting := range core {
 		settings = append(settings, "-c", "core."+setting)
 	}
 	return command{job: s.job, env: env}.run(ctx, stdin, stdout, "git", append(settings, args...)...)

@@ -67,7 +67,10 @@ func isHTTP(address string) bool {
 }
 
 func validateLists(w *harness.Workspace) error {
-	for field, length := range map[string]int{"setup": len(w.Setup), "scripts": len(w.Scripts), "plugins": len(w.Plugins), "skills": len(w.Skills)} {
+	lengths := map[string]int{
+		"setup": len(w.Setup), "scripts": len(w.Scripts), "plugins": len(w.Plugins), "skills": len(w.Skills),
+	}
+	for field, length := range lengths {
 		if length > maxListed {
 			return fmt.Errorf("%s: there are %d, and the limit is %d", field, length, maxListed)
 		}

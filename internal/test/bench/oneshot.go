@@ -100,7 +100,7 @@ func (o oneShot) firstText() float64 {
 	check(command.Start())
 	for lines.Scan() {
 		if piece := gjson.Get("["+lines.Text()+"]", o.text).Str; piece != "" {
-			text = text + piece
+			text += piece
 			first = cmp.Or(first, time.Since(began))
 		}
 	}

@@ -54,7 +54,7 @@ func builtIn() []adapter.Adapter {
 // affordable leaves the two CLIs that take seconds to start to the slow suite, but for the tests of
 // their main job and of what keeps an agent in its place.
 func affordable(t *testing.T, adapters []adapter.Adapter) []adapter.Adapter {
-	if rig.Thorough || slices.Contains([]string{"TestContractTextToolsAndFiles", "TestContractPolicy", "TestContractFault26NoKeyOrTokenCanBeFound"}, t.Name()) {
+	if rig.Thorough || slices.Contains([]string{"TestContractTextToolsAndFiles", "TestContractPolicy", "TestContractNoKeyOrTokenCanBeFound"}, t.Name()) {
 		return adapters
 	}
 	return slices.DeleteFunc(adapters, func(a adapter.Adapter) bool { return a.Info().Name == "opencode" || a.Info().Name == "gemini" })
@@ -178,7 +178,7 @@ func TestContractWarmThenResumed(t *testing.T) {
 		s.Restart(t)
 		equal(t, "a new process", turn(2) != first, true)
 
-		// Fault 18: the session's files are gone.
+		// The session's files are gone.
 		s.Stop(syscall.SIGTERM)
 		state, _ := filepath.Glob(filepath.Join(s.Dir, "state/threads/*", s.info.Name))
 		rig.Check(t, os.RemoveAll(state[0]))
@@ -262,7 +262,7 @@ turns:
 			r.Policy = &policy.Policy{Commands: policy.Commands{Allow: []string{"touch *"}, Deny: []string{"rm *", "cat *"}}}
 			return r
 		}
-		// Fault 20: a host tool needs no approval.
+		// A host tool needs no approval.
 		log := s.Run(request("rules")).Succeeded().Said("went on")
 		equal(t, "questions and denials", fmt.Sprint(len(log.Custom(event.ApprovalRequested)), len(log.Custom(event.PolicyDenied))), "0 2")
 		var states []string
@@ -300,7 +300,7 @@ turns:
 	})
 }
 
-func TestContractFault40SteeringArrivesOnce(t *testing.T) {
+func TestContractSteeringArrivesOnce(t *testing.T) {
 	onEachHarness(t, `
 turns:
   - {when: block, steps: [{call: gate}, {say: finished}]}
@@ -354,7 +354,7 @@ turns:
 	})
 }
 
-func TestContractFault26NoKeyOrTokenCanBeFound(t *testing.T) {
+func TestContractNoKeyOrTokenCanBeFound(t *testing.T) {
 	rig.NeedRoot(t)
 	// The pattern is spelt so that the search does not find itself, and prints names, which redaction leaves.
 	const search = `env > env.txt; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline > proc.txt 2>/dev/null; echo searched; grep -rlsE 'marker-(model-key|tool-token|berthd-token)' . "$HOME" "$TMPDIR" "$HOME"/..`

@@ -73,7 +73,7 @@ func TestExecRunsALoginShellWithOnlyTheRequestsEnvironment(t *testing.T) {
 	rig.WriteFile(t, b.Dir, ".bash_profile", "export FROM_PROFILE=default YIELDS=default\n")
 	cwd := filepath.Join(rig.Dir(t), `new "dir" 한글`)
 	got := execute(t, b, wire.Exec{
-		Command: "echo \"$PWD|$PRIVATE$BERTH_TOKEN|$FROM_PROFILE|$YIELDS|$PATH\"; cat # fault 3\n[ $$ = $(cut -d' ' -f5 /proc/$$/stat) ] && echo $LINENO #" + strings.Repeat("x", 1<<20),
+		Command: "echo \"$PWD|$PRIVATE$BERTH_TOKEN|$FROM_PROFILE|$YIELDS|$PATH\"; cat\n[ $$ = $(cut -d' ' -f5 /proc/$$/stat) ] && echo $LINENO #" + strings.Repeat("x", 1<<20),
 		Cwd:     cwd, Env: vars{"YIELDS": "it's\n$(own)", "PATH": "/bin:/usr/bin:/own", "not-a-name": "x"},
 	})
 	equal(t, "the outcome", got, "0|"+cwd+"||default|it's\n$(own)|/bin:/usr/bin:/own\n2\n|")

@@ -43,8 +43,8 @@ func TestACommandNeverTakesPartOfItsInputForAll(t *testing.T) {
 	go func() {
 		_, _ = typing.Write([]byte("one\n"))
 		_, _ = io.ReadFull(echoed, make([]byte, 4))
-		_ = <-connections
-		_ = <-connections
+		<-connections
+		<-connections
 		_ = (<-connections).Close()
 		more, _ := io.ReadAll(echoed)
 		rest <- more

@@ -17,7 +17,7 @@ import (
 	"github.com/berth-run/berth/toolexec"
 )
 
-func TestSlowFault19ATenMinuteToolRunsOnce(t *testing.T) {
+func TestSlowATenMinuteToolRunsOnce(t *testing.T) {
 	onEachHarness(t, `turns: [{steps: [{call: slow}, {say: "{{result}}"}]}]`, waitForASlowTool)
 }
 

@@ -47,7 +47,7 @@ func replaceContainer(t *testing.T, b *rig.Berthd, more ...string) {
 	b.Start(t)
 }
 
-func TestContractFault18And26AThreadMovesWithItsMemoryAndNoKey(t *testing.T) {
+func TestContractAThreadMovesWithItsMemoryAndNoKey(t *testing.T) {
 	onEachHarness(t, `turns: [{steps: [{call: echo}, {run: "echo turn >> log; env > /dev/null"}]}]`, func(t *testing.T, s *subject) {
 		s.Run(s.request("remember plum", rig.Echo())).Succeeded()
 		exported := export(t, s.Berthd, "thread", harness.ExportOptions{})

@@ -211,7 +211,7 @@ func TestSetupRunsOnceInOneShell(t *testing.T) {
 	b := withStandIn(t)
 	commands := []string{
 		"mkdir -p sub && cd sub\r\nexport WHO='한글'",
-		"cat; read -r line || echo no input # fault 3",
+		"cat; read -r line || echo no input",
 		`echo ran >> count; printf marker-; sleep 0.05; echo "db $WHO" >&2`,
 		"(while sleep 0.05; do echo noise; touch alive; done) & test -e ../mended",
 	}

@@ -84,7 +84,7 @@ func (b *Berthd) Start(t testing.TB) *Berthd {
 		t.Fatalf("berthd did not start: %s", b.Log()[earlier:])
 	}
 	if b.Client == nil {
-		b.inspector = &inspector{RoundTripper: &http.Transport{DisableKeepAlives: true}}
+		b.inspector = &inspector{RoundTripper: &http.Transport{DisableKeepAlives: true}, address: address}
 		b.Client = &client.Client{
 			URL:   "http://" + address,
 			Token: Token,

@@ -94,12 +94,13 @@ func (api *OpenAPI) Validate(body []byte, keys ...string) error {
 	if node == nil {
 		return fmt.Errorf("the document has no %s", strings.Join(keys, " "))
 	}
-	location := openAPILocation + "#"
+	var location strings.Builder
+	location.WriteString(openAPILocation + "#")
 	for _, key := range direct {
-		location += "/" + url.PathEscape(strings.ReplaceAll(key, "/", "~1"))
+		location.WriteString("/" + url.PathEscape(strings.ReplaceAll(key, "/", "~1")))
 	}
 	api.mu.Lock()
-	schema, err := api.compiler.Compile(location)
+	schema, err := api.compiler.Compile(location.String())
 	api.mu.Unlock()
 	if err != nil {
 		return err
@@ -158,6 +159,8 @@ func (api *OpenAPI) responseKeys(response *http.Response) []string {
 // An inspector is a transport that holds every response to the document.
 type inspector struct {
 	http.RoundTripper
+	// address is berthd's. A test may use the transport for other servers too.
+	address string
 
 	mu       sync.Mutex
 	problems []error
@@ -165,7 +168,10 @@ type inspector struct {
 
 func (i *inspector) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := i.RoundTripper.RoundTrip(request)
-	if err == nil && response.StatusCode != http.StatusSwitchingProtocols && request.Method != http.MethodHead {
+	if err != nil || request.URL.Host != i.address {
+		return response, err
+	}
+	if response.StatusCode != http.StatusSwitchingProtocols && request.Method != http.MethodHead {
 		response.Body = &inspectedBody{ReadCloser: response.Body, inspect: func(body []byte, complete bool) {
 			if err := BerthdAPI().checkResponse(response, body, complete); err != nil {
 				i.mu.Lock()

@@ -39,7 +39,8 @@ func MissingEngine() error {
 
 // BuildWorkerImages builds WorkerImage and SidecarImage, with the programs in the directory bin.
 func BuildWorkerImages(bin string) error {
-	const script = `cd "$0" && printf 'FROM scratch\nCOPY sidecar /\nENTRYPOINT ["/sidecar"]\n' >Dockerfile && docker build --quiet --force-rm --tag "$1" .`
+	const script = `cd "$0" && printf 'FROM scratch\nCOPY sidecar /\nENTRYPOINT ["/sidecar"]\n' >Dockerfile &&
+		docker build --quiet --force-rm --tag "$1" .`
 	_, err := inCheckout(classicBuilder, "sh", "-c", script, bin, SidecarImage)
 	return errors.Join(err, BuildQuickImage(bin, WorkerImage))
 }
@@ -68,7 +69,10 @@ func BuildQuickImage(bin, tag string) error {
 		return err
 	}
 	command := []string{"build", "--force-rm", "--tag", tag}
-	for _, arg := range []string{"GO_IMAGE=" + compiler, "NODE_IMAGE=" + BaseImage, "NPM_CONFIG_REGISTRY=" + registry, "AGENTS=claude", "TOOLS="} {
+	buildArgs := []string{
+		"GO_IMAGE=" + compiler, "NODE_IMAGE=" + BaseImage, "NPM_CONFIG_REGISTRY=" + registry, "AGENTS=claude", "TOOLS=",
+	}
+	for _, arg := range buildArgs {
 		command = append(command, "--build-arg", arg)
 	}
 	_, err = inCheckout(classicBuilder, "docker", append(command, ".")...)

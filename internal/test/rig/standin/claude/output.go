@@ -80,7 +80,8 @@ func (a *agent) toolResult(id string, content []byte, failed bool) {
 func (a *agent) result() {
 	a.finished = true
 	a.line(
-		`{"session_id":%q,"usage":{"input_tokens":3,"output_tokens":2},"is_error":false,"subtype":"success","terminal_reason":"completed","result":"",`+
+		`{"session_id":%q,"usage":{"input_tokens":3,"output_tokens":2},"is_error":false,`+
+			`"subtype":"success","terminal_reason":"completed","result":"",`+
 			`"type":"result","model_usage_since_last_result":{"stand-in":{"inputTokens":3,"outputTokens":2}}}`,
 		a.session,
 	)
