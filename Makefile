@@ -30,15 +30,15 @@ test:
 
 # No agent CLI, no Docker and no root.
 test-unit:
-	go test $$(go list ./... | grep -v -e '/cmd/berth$$' -e /filesync -e /docker -e /e2e)
+	go test $$(go list ./... | grep -v -e '/cmd/berth$$' -e /filesync -e /docker -e /contract -e /e2e)
 
 # These two share one engine and its image. The CLI meets the race detector in test-slow.
 on-engine-worker:
 	cd orchestrator-worker && $(WORKER_TESTS) test/*.test.ts
 
 on-engine-go:
-	go test -trimpath -p=1 -count=1 -timeout=14m ./cmd/... ./container/docker
-	CGO_ENABLED=1 go test -race -p=1 -count=1 -timeout=14m $$(go list ./... | grep -v -e /cmd/ -e /e2e -e /container/docker)
+	go test -trimpath -p=1 -count=1 -timeout=14m ./cmd/... ./container/host/docker ./container/host/internal/contract
+	CGO_ENABLED=1 go test -race -p=1 -count=1 -timeout=14m $$(go list ./... | grep -v -e /cmd/ -e /e2e -e /host/docker -e /contract)
 
 test-tools:
 	.ci/install node >/dev/null && .ci/install worker >/dev/null

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/berth-run/berth/cmd/berth/internal/place"
-	"github.com/berth-run/berth/cmd/berth/internal/records"
-	"github.com/berth-run/berth/cmd/berth/internal/render"
+	"github.com/berth-run/berth/cmd/berth/internal/parallel"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
+	"github.com/berth-run/berth/cmd/berth/internal/terminal"
+	"github.com/berth-run/berth/cmd/berth/internal/threads"
 )
 
 type cleanupCommand struct {
@@ -15,54 +16,35 @@ type cleanupCommand struct {
 	JSON   bool `help:"Print a JSON object for each."`
 }
 
-// Run never removes a container that was kept, that has had a run whose changes were not
-// fetched, or that a command is using.
+var cleanupWords = map[threads.Cleanup]struct{ action, done, reason string }{
+	threads.DropRecord:      {"forget", "forgot", "its container is gone"},
+	threads.RemoveContainer: {"remove", "removed", "the command that started it did not remove it"},
+}
+
 func (c *cleanupCommand) Run() error {
-	return connected(func(ctx context.Context, where place.Place) error {
-		sites, err := survey(ctx, where)
+	return onHost(func(ctx context.Context, finder threads.Finder) error {
+		all, err := finder.Survey(ctx)
 		if err != nil {
 			return err
 		}
-		return failed(forEach(sites, func(_ int, s *site) error {
-			leave, err := s.thread.Occupy()
-			if errors.Is(err, records.ErrBusy) {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			defer leave()
-			return s.holdUnlessBusy(ctx, func() error { return c.clean(ctx, s) })
-		}))
+		errs := parallel.Each(all, func(t *threads.Thread) error { return c.clean(ctx, t) })
+		return report.Failed(errors.Join(errs...))
 	})
 }
 
-func (c *cleanupCommand) clean(ctx context.Context, s *site) error {
-	if s.thread.Container == nil {
-		return nil
+func (c *cleanupCommand) clean(ctx context.Context, t *threads.Thread) error {
+	cleanup, err := t.CleanUp(ctx, c.DryRun)
+	if err != nil || cleanup == threads.Keep {
+		return err
 	}
-	stale, err := s.look(ctx)
-	if err != nil {
-		return fmt.Errorf("thread %s: %w", s.thread.ID, err)
-	}
-	action, reason, act := "forget", "its container is gone", s.thread.DropContainer
-	if !stale && !s.thread.Container.Disposable {
-		return nil
-	} else if !stale {
-		action = "remove"
-		reason = "the command that started it did not remove it"
-		act = func() error { return s.remove(ctx) }
-	}
-	verb := "would " + action
-	if !c.DryRun {
-		if err := act(); err != nil {
-			return err
-		}
-		verb = map[string]string{"forget": "forgot", "remove": "removed"}[action]
-	}
-	if c.JSON {
-		printJSON(map[string]any{"threadId": s.thread.ID, "action": action, "reason": reason, "done": !c.DryRun})
-	} else {
-		fmt.Println(render.Inert(fmt.Sprintf("%s %s: %s", verb, s.word(), reason)))
+	words := cleanupWords[cleanup]
+	switch {
+	case c.JSON:
+		terminal.PrintJSON(map[string]any{"threadId": t.ID(), "action": words.action, "reason": words.reason, "done": !c.DryRun})
+	case c.DryRun:
+		terminal.Print(fmt.Sprintf("would %s %s: %s", words.action, t.QuotedID(), words.reason))
+	default:
+		terminal.Print(fmt.Sprintf("%s %s: %s", words.done, t.QuotedID(), words.reason))
 	}
 	return nil
 }

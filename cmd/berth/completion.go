@@ -46,7 +46,8 @@ func (c completeCommand) Run(parsed *kong.Context) error {
 	for _, word := range candidates(parsed.Model.Node, before, strings.HasPrefix(partial, "-")) {
 		if !strings.HasPrefix(word, partial) {
 			continue
-		} else if _, err := fmt.Println(word); err != nil {
+		}
+		if _, err := fmt.Println(word); err != nil {
 			return err
 		}
 	}

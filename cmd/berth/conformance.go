@@ -9,7 +9,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/berth-run/berth/cmd/berth/internal/config"
 	"github.com/berth-run/berth/cmd/berth/internal/conformance"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
 	"github.com/berth-run/berth/container/client"
 )
 
@@ -25,22 +27,22 @@ func (c *conformanceCommand) Run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal does not wait for the clean-up
-	f := &findings{json: c.JSON}
+	f := &report.Findings{JSON: c.JSON}
 	options := conformance.Options{URL: c.URL, Token: tokenFor, Turn: c.Turn, Harness: c.Harness, Model: c.Model}
 	err := conformance.Run(ctx, options, func(result conformance.Result) {
 		switch _, unchecked := errors.AsType[conformance.Unchecked](result.Err); {
 		case result.Err == nil:
-			f.add(levelOK, result.Area, result.Claim, "")
+			f.OK(result.Area, result.Claim)
 		case unchecked:
-			f.add(levelWarning, result.Area, fmt.Sprintf("%s\nNot checked: %v", result.Claim, result.Err), "")
+			f.Warn(result.Area, fmt.Sprintf("%s\nNot checked: %v", result.Claim, result.Err), "")
 		default:
-			f.add(levelFailed, result.Area, fmt.Sprintf("%s\n%v", result.Claim, result.Err), "")
+			f.Fail(result.Area, fmt.Sprintf("%s\n%v", result.Claim, result.Err), "")
 		}
 	})
 	if err != nil {
 		return err
 	}
-	return f.outcome()
+	return f.Outcome()
 }
 
 // tokenFor gives a Worker's token to no other Worker than the one that it is configured for.
@@ -48,10 +50,11 @@ func tokenFor(isWorker bool, url string) (string, error) {
 	variable := "BERTH_TOKEN"
 	token := strings.TrimSpace(os.Getenv("BERTH_TOKEN"))
 	if isWorker {
-		variable = tokenVariable
+		variable = config.TokenVariable
 		token = apiToken()
-		if configured, err := client.NewWorker(os.Getenv(urlVariable), ""); usesWorker() && (err != nil || configured.URL() != url) {
-			return "", fmt.Errorf("%s is for the Worker that %s names, which is not %s", tokenVariable, urlVariable, url)
+		address := os.Getenv(config.URLVariable)
+		if configured, err := client.NewWorker(address, ""); address != "" && (err != nil || configured.URL() != url) {
+			return "", fmt.Errorf("%s is for the Worker that %s names, which is not %s", config.TokenVariable, config.URLVariable, url)
 		}
 	}
 	if token == "" {

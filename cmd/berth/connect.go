@@ -9,57 +9,107 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/berth-run/berth/cmd/berth/internal/place"
+	"github.com/berth-run/berth/cmd/berth/internal/config"
+	"github.com/berth-run/berth/cmd/berth/internal/image"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
+	"github.com/berth-run/berth/cmd/berth/internal/threads"
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/container/docker"
-)
-
-const (
-	urlVariable   = "BERTH_URL"
-	tokenVariable = "BERTH_API_TOKEN"
+	"github.com/berth-run/berth/container/host"
+	"github.com/berth-run/berth/container/host/docker"
+	"github.com/berth-run/berth/container/host/worker"
+	"github.com/berth-run/berth/harness/event"
 )
 
 // apiToken takes the token out of the environment, so that nothing which berth starts, and no
 // ${NAME} in berth.yaml, can pass it on. main calls it first.
 var apiToken = sync.OnceValue(func() string {
-	defer os.Unsetenv(tokenVariable)
-	return strings.TrimSpace(os.Getenv(tokenVariable))
+	defer os.Unsetenv(config.TokenVariable)
+	return strings.TrimSpace(os.Getenv(config.TokenVariable))
 })
 
-func usesWorker() bool { return os.Getenv(urlVariable) != "" }
+// A hostChoice is a host that has not been contacted yet.
+type hostChoice struct {
+	supports host.Supports
+	connect  func(context.Context) (host.Host, error)
+	// runAdvice follows an error of connect in berth run.
+	runAdvice string
+	// diagnose makes the checks of berth doctor.
+	diagnose func(context.Context, *report.Findings) error
+}
 
-func connectWorker() (*client.Worker, error) {
-	worker, err := client.NewWorker(os.Getenv(urlVariable), apiToken())
+// chooseHost returns the Worker that the environment names, or else local Docker. No other code of the
+// CLI asks which of the two it has.
+func chooseHost() hostChoice {
+	if os.Getenv(config.URLVariable) != "" {
+		return hostChoice{supports: worker.Supports(), connect: connectWorker, diagnose: diagnoseWorker}
+	}
+	return hostChoice{
+		supports:  docker.Supports(),
+		connect:   connectDocker,
+		runAdvice: "\n--host runs the agent with no container",
+		diagnose:  diagnoseLocal,
+	}
+}
+
+func connectDocker(ctx context.Context) (host.Host, error) {
+	engine, err := docker.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return image.NewHost(engine, os.Stderr), nil
+}
+
+func connectWorker(context.Context) (host.Host, error) {
+	api, err := workerClient()
+	if err != nil {
+		return nil, err
+	}
+	return worker.NewHost(api), nil
+}
+
+func workerClient() (*client.Worker, error) {
+	api, err := client.NewWorker(os.Getenv(config.URLVariable), apiToken())
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("%s %w", urlVariable, err)
+		return nil, fmt.Errorf("%s %w", config.URLVariable, err)
 	case apiToken() == "":
-		return nil, errors.New(
-			urlVariable + " is set, and " + tokenVariable + " is not: set it to the Worker's token, or unset " + urlVariable + " to use Docker",
-		)
+		return nil, fmt.Errorf("%s is set, and %s is not: set it to the Worker's token, or unset %[1]s to use Docker",
+			config.URLVariable, config.TokenVariable)
 	case strings.ContainsFunc(apiToken(), unicode.IsControl):
-		return nil, errors.New(tokenVariable + " has a line break or another control character in it")
+		return nil, errors.New(config.TokenVariable + " has a line break or another control character in it")
 	}
-	return worker, nil
+	return api, nil
 }
 
-// connect returns the Worker that the environment names, or else local Docker.
-func connect(ctx context.Context) (place.Place, error) {
-	if usesWorker() {
-		worker, err := connectWorker()
-		return place.Worker{API: worker}, err
-	}
-	engine, err := docker.Connect(ctx)
-	return &place.Docker{Engine: engine}, err
-}
-
-// connected runs a command's work at the place, interruptibly.
-func connected(work func(context.Context, place.Place) error) error {
+// onHost runs a command's work on the chosen host, interruptibly.
+func onHost(work func(context.Context, threads.Finder) error) error {
 	return interruptibly(func(ctx context.Context) error {
-		where, err := connect(ctx)
+		chosen, err := chooseHost().connect(ctx)
 		if err != nil {
 			return err
 		}
-		return work(ctx, where)
+		return work(ctx, threads.Finder{Host: chosen, Observer: report.Notes{}})
+	})
+}
+
+// onThread runs a command's work on a thread whose container exists, and may be asleep.
+func onThread(threadID string, work func(context.Context, *threads.Thread) error) error {
+	return onHost(func(ctx context.Context, finder threads.Finder) error {
+		t, err := finder.Existing(ctx, threadID)
+		if err != nil {
+			return err
+		}
+		return work(ctx, t)
+	})
+}
+
+// onLatestRun runs a command's work on a thread's latest run.
+func onLatestRun(threadID string, work func(context.Context, *threads.Thread, *event.Record) error) error {
+	return onThread(threadID, func(ctx context.Context, t *threads.Thread) error {
+		run, err := t.LatestRun(ctx)
+		if err != nil {
+			return err
+		}
+		return work(ctx, t, run)
 	})
 }

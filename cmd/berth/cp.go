@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/berth-run/berth/cmd/berth/internal/filesync"
+	"github.com/berth-run/berth/cmd/berth/internal/threads"
 	"github.com/berth-run/berth/container/client"
 	"github.com/berth-run/berth/internal/archive"
 )
@@ -36,59 +37,53 @@ func (c *cpCommand) Run() error {
 	if in == out {
 		return errors.New("one of the two paths must be in a container, as THREAD:PATH or :PATH")
 	}
-	return inSite(fromThread+toThread, func(ctx context.Context, s *site) error {
-		if err := s.wake(ctx); err != nil {
+	return onThread(fromThread+toThread, func(ctx context.Context, t *threads.Thread) error {
+		if err := t.Wake(ctx); err != nil {
 			return err
 		}
 		if out {
-			return copyOut(ctx, s.box.Client, client.File{Path: s.inside(from), User: c.User}, c.Destination)
+			return copyOut(ctx, t.Container.Client, client.File{Path: t.Path(from), User: c.User}, c.Destination)
 		}
-		return copyIn(ctx, s.box.Client, c.Source, client.File{Path: s.inside(to), User: c.User}, strings.HasSuffix(to, "/"))
+		uploader := filesync.Uploader{Berthd: t.Container.Client, MaxBytes: t.Host.Supports().MaxUploadBytes}
+		return copyIn(ctx, uploader, c.Source, client.File{Path: t.Path(to), User: c.User}, strings.HasSuffix(to, "/"))
 	})
 }
 
-func isRemoteDir(ctx context.Context, berthd *client.Client, file client.File) bool {
+func isRemoteDir(ctx context.Context, berthd client.Files, file client.File) bool {
 	const afterEveryName = "\U0010FFFF"
 	_, err := berthd.List(ctx, file, afterEveryName)
 	return err == nil
 }
 
-func copyIn(ctx context.Context, berthd *client.Client, source string, to client.File, intoDir bool) error {
+func copyIn(ctx context.Context, uploader filesync.Uploader, source string, to client.File, intoDir bool) error {
 	info, err := os.Stat(source)
 	if err != nil {
 		return err
 	}
-	if name := filepath.Base(source); name != ".." && (intoDir || isRemoteDir(ctx, berthd, to)) {
+	if name := filepath.Base(source); name != ".." && (intoDir || isRemoteDir(ctx, uploader.Berthd, to)) {
 		to.Path = path.Join(to.Path, name)
 	}
 	if info.IsDir() {
-		return filesync.Send(
-			ctx,
-			berthd,
-			to,
-			client.UnpackOptions{Merge: true},
-			func(output io.Writer) error { return archive.Pack(source, output) },
-		)
+		pack := func(output io.Writer) error { return archive.Pack(source, output) }
+		return uploader.Send(ctx, to, client.UnpackOptions{Merge: true}, pack)
 	}
 	file, err := os.Open(source)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return filesync.Upload(ctx, berthd, to, info.Mode(), file)
+	return uploader.Upload(ctx, to, info.Mode(), file)
 }
 
-func copyOut(ctx context.Context, berthd *client.Client, from client.File, destination string) error {
+func copyOut(ctx context.Context, berthd client.Files, from client.File, destination string) error {
 	dir := isRemoteDir(ctx, berthd, from)
 	if info, err := os.Stat(destination); err == nil && info.IsDir() || strings.HasSuffix(destination, "/") {
 		destination = filepath.Join(destination, path.Base(from.Path))
 	} else if info, err := os.Lstat(destination); err == nil && !dir && !info.Mode().IsRegular() {
 		return writeThrough(ctx, berthd, from, destination)
 	}
-	if _, err := os.Lstat(
-		filepath.Join(destination, ".git"),
-	); err == nil &&
-		isRemoteDir(ctx, berthd, client.File{Path: from.Path + "/.git", User: from.User}) {
+	_, err := os.Lstat(filepath.Join(destination, ".git"))
+	if err == nil && isRemoteDir(ctx, berthd, client.File{Path: from.Path + "/.git", User: from.User}) {
 		return fmt.Errorf("the container's .git would be mixed into that of %s: copy to another place, or use berth apply", destination)
 	}
 	packed, err := berthd.Pack(ctx, from)
@@ -98,11 +93,8 @@ func copyOut(ctx context.Context, berthd *client.Client, from client.File, desti
 	defer packed.Close()
 	if dir {
 		if err = archive.Install(packed, destination, archive.Merge); errors.Is(err, archive.ErrInvalid) {
-			return fmt.Errorf(
-				"%s came only in part, so nothing was copied (%w): a file in it may have changed meanwhile, or need --user root to be read",
-				from.Path,
-				err,
-			)
+			return fmt.Errorf("%s came only in part, so nothing was copied (%w): "+
+				"a file in it may have changed meanwhile, or need --user root to be read", from.Path, err)
 		}
 		return err
 	}
@@ -122,7 +114,7 @@ func copyOut(ctx context.Context, berthd *client.Client, from client.File, desti
 }
 
 // writeThrough copies a file to a link, a pipe or a device such as /dev/stdout, and does not replace it.
-func writeThrough(ctx context.Context, berthd *client.Client, from client.File, destination string) error {
+func writeThrough(ctx context.Context, berthd client.Files, from client.File, destination string) error {
 	content, err := berthd.Download(ctx, from)
 	if err != nil {
 		return err

@@ -10,10 +10,12 @@ import (
 	"time"
 
 	"github.com/berth-run/berth/cmd/berth/internal/checkout"
-	"github.com/berth-run/berth/cmd/berth/internal/hostd"
+	"github.com/berth-run/berth/cmd/berth/internal/config"
 	"github.com/berth-run/berth/cmd/berth/internal/image"
+	"github.com/berth-run/berth/cmd/berth/internal/localberthd"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/container/docker"
+	"github.com/berth-run/berth/container/host/docker"
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/broker"
 )
@@ -25,116 +27,119 @@ type doctorCommand struct {
 // Run fails only if no agent could run at all, or no model could be called.
 func (c *doctorCommand) Run() error {
 	return interruptibly(func(ctx context.Context) error {
-		f := &findings{json: c.JSON}
+		f := &report.Findings{JSON: c.JSON}
 		checkGit(ctx, f)
-		if usesWorker() {
-			checkWorker(ctx, f)
-			return cmp.Or(ctx.Err(), f.outcome())
-		}
-		hasDocker := checkDocker(ctx, f)
-		inventory, err := hostInventory(ctx)
-		if err != nil {
-			return err
-		}
-		for _, agent := range inventory.Harnesses {
-			f.add(levelOK, agent.Name, agent.Version+" at "+agent.Path, "")
-		}
-		for _, agent := range inventory.Missing {
-			f.add(levelWarning, agent.Name, agent.Problem+"; only --host needs it here", agent.Install)
-		}
-		if len(inventory.Harnesses) > 0 {
-			f.add(levelWarning, "--host", sameUserWeakness, "leave out --host, so that they run in a container")
-		} else if !hasDocker {
-			f.add(levelFailed, "agents", "there is neither Docker nor an agent on this machine", "do one of the fixes above")
-		}
-		checkKeys(f)
-		return f.outcome()
+		return cmp.Or(chooseHost().diagnose(ctx, f), f.Outcome())
 	})
 }
 
-func checkGit(ctx context.Context, f *findings) {
+const sameUserWeakness = "agents run as berthd's own user, so they can read journals, signal berthd, " +
+	"and read the environment of that user's other processes"
+
+// diagnoseLocal checks Docker, and the agents and keys on this machine.
+func diagnoseLocal(ctx context.Context, f *report.Findings) error {
+	hasDocker := checkDocker(ctx, f)
+	inventory, err := localInventory(ctx)
+	if err != nil {
+		return err
+	}
+	for _, agent := range inventory.Harnesses {
+		f.OK(agent.Name, agent.Version+" at "+agent.Path)
+	}
+	for _, agent := range inventory.Missing {
+		f.Warn(agent.Name, agent.Problem+"; only --host needs it here", agent.Install)
+	}
+	if len(inventory.Harnesses) > 0 {
+		f.Warn("--host", sameUserWeakness, "leave out --host, so that they run in a container")
+	} else if !hasDocker {
+		f.Fail("agents", "there is neither Docker nor an agent on this machine", "do one of the fixes above")
+	}
+	checkKeys(f)
+	return nil
+}
+
+// diagnoseWorker checks the Worker, the token, and what a run may choose. It starts no container.
+func diagnoseWorker(ctx context.Context, f *report.Findings) error {
+	checkWorker(ctx, f)
+	return ctx.Err()
+}
+
+func checkGit(ctx context.Context, f *report.Findings) {
 	command := exec.CommandContext(ctx, "git", "--version")
 	version, err := command.Output()
 	if err = cmp.Or(err, checkout.CheckGit(string(version))); err != nil {
-		f.add(levelFailed, "git", err.Error(), "install a current git; copying a project and showing a diff need it")
+		f.Fail("git", err.Error(), "install a current git; copying a project and showing a diff need it")
 	} else {
-		f.add(levelOK, "git", command.Path, "")
+		f.OK("git", command.Path)
 	}
 }
 
-// checkWorker starts no container.
-func checkWorker(interrupted context.Context, f *findings) {
-	worker, err := connectWorker()
+func checkWorker(interrupted context.Context, f *report.Findings) {
+	worker, err := workerClient()
 	if err != nil {
-		f.add(levelFailed, "settings", err.Error(), "correct the variable")
+		f.Fail("settings", err.Error(), "correct the variable")
 		return
 	}
 	ctx, cancel := context.WithTimeout(interrupted, 20*time.Second)
 	defer cancel()
 	began := time.Now()
 	if err := worker.Health(ctx); err != nil {
-		f.add(levelFailed, "worker", err.Error(), "set "+urlVariable+" to the address that wrangler deploy printed")
+		f.Fail("worker", err.Error(), "set "+config.URLVariable+" to the address that wrangler deploy printed")
 		return
 	}
-	f.add(levelOK, "worker", fmt.Sprintf("%s answers in %s", worker.URL(), time.Since(began).Round(time.Millisecond)), "")
+	f.OK("worker", fmt.Sprintf("%s answers in %s", worker.URL(), time.Since(began).Round(time.Millisecond)))
 	access, err := worker.Access(ctx)
 	switch {
 	case client.HasCode(err, "not_found"):
-		f.add(levelFailed, "worker", "it is another runner, or an older Berth", "deploy this release's Worker")
+		f.Fail("worker", "it is another runner, or an older Berth", "deploy this release's Worker")
 		return
 	case err != nil:
-		f.add(levelFailed, "token", err.Error(), "set "+tokenVariable+" to the Worker's secret of that name")
+		f.Fail("token", err.Error(), "set "+config.TokenVariable+" to the Worker's secret of that name")
 		return
 	case access.ThreadID != "":
-		f.add(
-			levelWarning,
-			"token",
-			"opens only the thread "+access.ThreadID+", and starts no container",
-			"use the Worker's own "+tokenVariable,
-		)
+		f.Warn("token", "opens only the thread "+access.ThreadID+", and starts no container",
+			"use the Worker's own "+config.TokenVariable)
 	default:
-		f.add(levelOK, "token", "is accepted", "")
+		f.OK("token", "is accepted")
 	}
 	for _, offered := range access.Harnesses {
-		f.add(levelOK, offered.Name, "is offered, with the model "+offered.Model, "")
+		f.OK(offered.Name, "is offered, with the model "+offered.Model)
 	}
 	if access.Settings {
-		f.add(levelOK, "choices", "a run may choose its harness, model and settings", "")
+		f.OK("choices", "a run may choose its harness, model and settings")
 	} else {
-		f.add(
-			levelWarning,
-			"choices",
-			"the Worker's app decides a run's model and settings, so --model, --system, --timeout and most of berth.yaml are refused",
-			"give the app an offer with settings: true",
-		)
+		f.Warn("choices",
+			"the Worker's app decides a run's model and settings, "+
+				"so --model, --system, --timeout and most of berth.yaml are refused",
+			"give the app an offer with settings: true")
 	}
 }
 
-func checkDocker(ctx context.Context, f *findings) bool {
+func checkDocker(ctx context.Context, f *report.Findings) bool {
 	engine, err := docker.Connect(ctx)
 	if err != nil {
-		f.add(levelWarning, "docker", err.Error(), "install and start Docker, or use berth run --host")
+		f.Warn("docker", err.Error(), "install and start Docker, or use berth run --host")
 		return false
 	}
-	f.add(levelOK, "docker", engine.Version+" at "+engine.Host, "")
+	f.OK("docker", engine.Version+" at "+engine.Address)
 	if state, err := image.StateOf(ctx, engine, "default"); err != nil {
-		f.add(levelFailed, "image", err.Error(), "restart Docker")
+		f.Fail("image", err.Error(), "restart Docker")
 	} else if state == image.Ready {
-		f.add(levelOK, "image", image.Tag("default")+" is ready", "")
+		f.OK("image", image.Tag("default")+" is ready")
 	} else {
-		f.add(levelWarning, "image", fmt.Sprintf("%s is %s", image.Tag("default"), state), "berth image build, or let the next run do it")
+		f.Warn("image", fmt.Sprintf("%s is %s", image.Tag("default"), state), "berth image build, or let the next run do it")
 	}
 	return true
 }
 
-// hostInventory asks a berthd, so that the answer is the one that a run would get.
-func hostInventory(ctx context.Context) (harness.Inventory, error) {
+// localInventory asks a berthd, so that the answer is the one that a run would get.
+func localInventory(ctx context.Context) (harness.Inventory, error) {
 	dir, err := os.MkdirTemp("", "berth-doctor-")
 	if err != nil {
 		return harness.Inventory{}, err
 	}
 	defer os.RemoveAll(dir)
-	daemon, err := hostd.Start(ctx, dir, nil)
+	daemon, err := localberthd.Start(ctx, dir, nil)
 	if err != nil {
 		return harness.Inventory{}, err
 	}
@@ -142,7 +147,7 @@ func hostInventory(ctx context.Context) (harness.Inventory, error) {
 	return daemon.Client.Harnesses(ctx)
 }
 
-func checkKeys(f *findings) {
+func checkKeys(f *report.Findings) {
 	found := false
 	for _, vendor := range broker.Vendors {
 		var set []string
@@ -153,12 +158,12 @@ func checkKeys(f *findings) {
 		}
 		found = found || len(set) > 0
 		if len(set) > 0 {
-			f.add(levelOK, vendor.Name, strings.Join(set, " and ")+" is set", "")
+			f.OK(vendor.Name, strings.Join(set, " and ")+" is set")
 		} else {
-			f.add(levelWarning, vendor.Name, "no key", "to use its models, set "+strings.Join(vendor.KeyVariables, " or "))
+			f.Warn(vendor.Name, "no key", "to use its models, set "+strings.Join(vendor.KeyVariables, " or "))
 		}
 	}
 	if !found {
-		f.add(levelFailed, "keys", "no model key is set", "set one of them, or try berth run --script, which needs none")
+		f.Fail("keys", "no model key is set", "set one of them, or try berth run --script, which needs none")
 	}
 }

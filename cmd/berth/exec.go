@@ -4,42 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
-	"path"
 	"strings"
 	"time"
 
-	"github.com/berth-run/berth/cmd/berth/internal/place"
-	"github.com/berth-run/berth/cmd/berth/internal/records"
 	"github.com/berth-run/berth/cmd/berth/internal/render"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
+	"github.com/berth-run/berth/cmd/berth/internal/terminal"
+	"github.com/berth-run/berth/cmd/berth/internal/threads"
 	"github.com/berth-run/berth/container/wire"
 )
 
-// containerFlags are shared by the commands that work in a container.
-type containerFlags struct {
-	Thread string `short:"t" placeholder:"ID" help:"The thread. The default is the current project's only one."`
-	User   string `short:"u" default:"agent" help:"Who to act as, such as root. The default is the agent's user."`
-}
-
-// inside returns a path of the container, where a relative one is in the workspace.
-func (s *site) inside(name string) string {
-	if path.IsAbs(name) {
-		return path.Clean(name)
-	}
-	return path.Join(s.box.Workdir, name)
-}
-
-func commandOutcome(code int, err error) error {
-	if err != nil || code == 0 {
-		return err
-	}
-	return exitCode(code)
-}
-
 type execCommand struct {
-	containerFlags
+	commandFlags
 	Command []string          `arg:"" passthrough:"partial" help:"A program and its arguments, or one argument that is a script for bash."`
 	Cwd     string            `placeholder:"DIR" help:"Where to run it. The default is the workspace."`
 	Env     map[string]string `short:"e" mapsep:"none" placeholder:"NAME=VALUE" help:"Set a variable."`
@@ -83,74 +61,86 @@ func (c *execCommand) Run() error {
 	}
 	began := time.Now()
 	times := &timing{}
-	code := explain(connected(func(ctx context.Context, where place.Place) error { return c.at(ctx, where, times) }))
+	code := explain(onHost(func(ctx context.Context, finder threads.Finder) error { return c.run(ctx, finder, times) }))
 	times.TotalMs = time.Since(began).Milliseconds()
 	times.ExitCode = int(code)
 	if c.TimingJSON {
-		writeJSON(os.Stderr, times)
+		terminal.WriteJSON(os.Stderr, times)
 	}
 	return commandOutcome(int(code), nil)
 }
 
-// choose returns the site, and whether it is a new thread's.
-func (c *execCommand) choose(ctx context.Context, where place.Place) (*site, bool, error) {
+// choose returns the thread, and whether it is a new one.
+func (c *execCommand) choose(ctx context.Context, finder threads.Finder) (*threads.Thread, bool, error) {
 	if !c.New {
-		if s, err := chooseSite(ctx, where, c.Thread); !errors.Is(err, errNoContainer) {
-			return s, false, err
+		if t, err := finder.Choose(ctx, c.Thread); !errors.Is(err, threads.ErrNoContainer) {
+			return t, false, err
 		}
 	}
-	s, err := openSite(where, "", "")
-	return s, true, err
+	t, err := finder.Open("", "")
+	return t, true, err
 }
 
-func (c *execCommand) at(ctx context.Context, where place.Place, times *timing) error {
-	s, isNew, err := c.choose(ctx, where)
+func (c *execCommand) run(ctx context.Context, finder threads.Finder, times *timing) error {
+	t, isNew, err := c.choose(ctx, finder)
 	if err != nil {
 		return err
 	}
-	times.ThreadID = s.thread.ID
+	times.ThreadID = t.ID()
 	if isNew {
-		leave, err := s.thread.Occupy() // berth cleanup must not take it for a leftover
+		leave, err := t.Record.Occupy() // berth cleanup must not take it for a leftover
 		if err != nil {
 			return err
 		}
 		defer leave()
 	}
 	keep := c.Keep || !isNew
-	p, err := c.provision(ctx, s, keep || c.KeepOnFailure)
+	plan, err := c.plan(ctx, t)
 	if err != nil {
 		return err
 	}
+	plan.Lasting = keep || c.KeepOnFailure
+	plan.MustExist = c.Thread != "" && !c.Keep
+
 	began := time.Now()
-	result := c.prepare(ctx, p, c.Thread == "" || c.Keep, keep)
-	times.LeaseMs = p.leaseTime.Milliseconds()
-	times.SyncMs = p.syncTime.Milliseconds()
-	times.SyncedFiles = p.synced.Files
-	times.SyncedBytes = p.synced.Bytes
-	times.RemovedFiles = p.synced.Removed
-	if s.fresh {
-		times.SetupMs = (time.Since(began) - p.leaseTime - p.syncTime).Milliseconds()
+	provided, result := c.prepare(ctx, t, plan, report.Notes{}, keep)
+	times.noteProvided(provided)
+	if t.Created() {
+		times.SetupMs = (time.Since(began) - provided.LeaseTime - provided.SyncTime).Milliseconds()
 	}
+
 	began = time.Now()
 	if result == nil {
-		result = c.execute(ctx, p)
+		result = c.execute(ctx, t, plan.Settings.Env)
 		times.CommandMs = time.Since(began).Milliseconds()
 	} else {
 		keep = false
 	}
+
 	began = time.Now()
-	if s.fresh {
-		result = c.conclude(ctx, p, keep, result)
+	if t.Created() {
+		// A container that never got the project has nothing to look at.
+		inspectable := result != nil && ctx.Err() == nil && (c.NoSync || provided.Sent.Whole)
+		result = conclude(ctx, t, keep || c.KeepOnFailure && inspectable, result)
 	}
 	times.CleanupMs = time.Since(began).Milliseconds()
-	times.Kept = s.thread.Container != nil || s.box != nil && !s.fresh
+	times.Kept = t.Record.Container != nil || t.Container != nil && !t.Created()
 	return result
 }
 
-func (c *execCommand) execute(ctx context.Context, p *provision) error {
+func (t *timing) noteProvided(provided threads.Provided) {
+	t.LeaseMs = provided.LeaseTime.Milliseconds()
+	t.SyncMs = provided.SyncTime.Milliseconds()
+	t.SyncedFiles = provided.Sent.Files
+	t.SyncedBytes = provided.Sent.Bytes
+	t.RemovedFiles = provided.Sent.Removed
+}
+
+// execute runs the command. The project's variables apply only in a container that berth has started.
+func (c *execCommand) execute(ctx context.Context, t *threads.Thread, projectEnv map[string]string) error {
 	command := wire.Exec{
 		Command:   c.Command[0],
-		Cwd:       p.inside(c.Cwd),
+		Cwd:       t.Path(c.Cwd),
 		Env:       map[string]string{},
 		TimeoutMs: c.Timeout.Milliseconds(),
 		User:      c.User,
@@ -158,23 +148,22 @@ func (c *execCommand) execute(ctx context.Context, p *provision) error {
 	if len(c.Command) > 1 {
 		command.Command = render.ShellWords(c.Command)
 	}
-	if p.thread.Container != nil {
-		maps.Copy(command.Env, p.settings.Env)
+	if t.Record.Container != nil {
+		maps.Copy(command.Env, projectEnv)
 	}
 	maps.Copy(command.Env, c.Env)
 	if c.Stdin {
-		return commandOutcome(p.box.Client.ExecWithInput(ctx, command, os.Stdin, os.Stdout, os.Stderr))
+		return commandOutcome(t.Container.Client.ExecWithInput(ctx, command, os.Stdin, os.Stdout, os.Stderr))
 	}
-	return commandOutcome(p.box.Client.Exec(ctx, command, os.Stdout, os.Stderr))
+	return commandOutcome(t.Container.Client.Exec(ctx, command, os.Stdout, os.Stderr))
 }
 
 // conclude keeps or removes a container that this command has made.
-func (c *execCommand) conclude(ctx context.Context, p *provision, keep bool, result error) error {
-	failed := result != nil && ctx.Err() == nil && (p.NoSync || p.synced.Whole)
-	if !keep && (!failed || !c.KeepOnFailure) {
-		return p.discard(ctx, result)
+func conclude(ctx context.Context, t *threads.Thread, keep bool, result error) error {
+	if !keep {
+		return report.Discard(ctx, result, t)
 	}
-	err := p.change(context.WithoutCancel(ctx), func(*records.Container) error { return p.ready(true) })
-	say(fmt.Sprintf("The container is kept: berth exec -t %s and berth shell -t %[1]s reach it, and berth stop %[1]s ends it.", p.word()))
+	err := t.HoldIfPresent(context.WithoutCancel(ctx), nil, func(h threads.Held) error { return h.MarkReady(true) })
+	terminal.Sayf("The container is kept: berth exec -t %s and berth shell -t %[1]s reach it, and berth stop %[1]s ends it.", t.QuotedID())
 	return cmp.Or(result, err)
 }

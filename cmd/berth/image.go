@@ -6,7 +6,8 @@ import (
 	"os"
 
 	"github.com/berth-run/berth/cmd/berth/internal/image"
-	"github.com/berth-run/berth/container/docker"
+	"github.com/berth-run/berth/cmd/berth/internal/terminal"
+	"github.com/berth-run/berth/container/host/docker"
 )
 
 type imageCommand struct {
@@ -27,15 +28,11 @@ func (c *imageBuildCommand) Run() error {
 		if err != nil {
 			return err
 		}
-		if err := image.Build(
-			ctx,
-			engine,
-			c.Variant,
-			image.Options{Tag: c.Tag, Args: c.BuildArg, NoCache: c.NoCache, Log: os.Stderr},
-		); err != nil {
+		options := image.Options{Tag: c.Tag, Args: c.BuildArg, NoCache: c.NoCache, Log: os.Stderr}
+		if err := image.Build(ctx, engine, c.Variant, options); err != nil {
 			return err
 		}
-		say("Prove it with: berth image check " + cmp.Or(c.Tag, image.Tag(c.Variant)))
+		terminal.Say("Prove it with: berth image check " + cmp.Or(c.Tag, image.Tag(c.Variant)))
 		return nil
 	})
 }

@@ -15,9 +15,11 @@ import (
 
 	"github.com/berth-run/berth/cmd/berth/internal/checkout"
 	"github.com/berth-run/berth/cmd/berth/internal/image"
-	"github.com/berth-run/berth/cmd/berth/internal/place"
+	"github.com/berth-run/berth/cmd/berth/internal/models"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
+	"github.com/berth-run/berth/cmd/berth/internal/threads"
 	"github.com/berth-run/berth/container/client"
-	"github.com/berth-run/berth/container/docker"
+	"github.com/berth-run/berth/container/host/docker"
 	"github.com/berth-run/berth/container/wire"
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
@@ -40,7 +42,7 @@ type imageCheckCommand struct {
 
 // An imageCheck is the state of one berth image check.
 type imageCheck struct {
-	findings
+	report.Findings
 	berthd   *client.Client
 	modelEnv map[string]string
 }
@@ -61,93 +63,68 @@ func (c *imageCheckCommand) Run() error {
 			return err
 		}
 		defer model.Close()
-		check := &imageCheck{findings: findings{json: c.JSON}, modelEnv: model.Env()}
-		routes := routeModels(model.Env())
-		container, err := engine.Start(
-			ctx,
-			docker.Spec{Name: "berth-check-" + strings.ToLower(rand.Text()[:8]), Image: name, Env: routes.env},
-		)
+		check := &imageCheck{Findings: report.Findings{JSON: c.JSON}, modelEnv: model.Env()}
+		routes := models.Route(model.Env())
+		spec := docker.Spec{Name: "berth-check-" + strings.ToLower(rand.Text()[:8]), Image: name, Env: routes.Env}
+		container, err := engine.Start(ctx, spec)
 		if err != nil {
 			check.reportStart(err)
-			return cmp.Or(ctx.Err(), check.outcome())
+			return cmp.Or(ctx.Err(), check.Outcome())
 		}
-		defer func() { err = errors.Join(err, reportRemoval(ctx, container)) }()
+		defer func() { err = errors.Join(err, report.Failed(container.Remove(ctx))) }()
 		check.berthd = container.Client
-		if err := routes.open(ctx, check.berthd); err != nil {
+		if err := routes.Open(ctx, check.berthd); err != nil {
 			return err
 		}
-		return cmp.Or(check.run(ctx, found), check.outcome())
+		return cmp.Or(check.run(ctx, found), check.Outcome())
 	})
-}
-
-func reportRemoval(ctx context.Context, container *docker.Container) error {
-	if err := container.Remove(ctx); err != nil {
-		say("berth: " + err.Error())
-		return exitFailed
-	}
-	return nil
 }
 
 func (c *imageCheck) reportStart(err error) {
 	if errors.Is(err, docker.ErrNoBerthd) {
-		c.add(levelFailed, "berthd", err.Error(), place.AddBerthd)
+		c.Fail("berthd", err.Error(), image.AddBerthd)
 		return
 	}
-	c.add(
-		levelFailed,
-		"berthd",
-		err.Error(),
-		"give the image a berthd for its architecture, and either run as root or set BERTH_STATE_DIR and BERTH_WORKDIR to directories that its user can write",
-	)
+	c.Fail("berthd", err.Error(),
+		"give the image a berthd for its architecture, "+
+			"and either run as root or set BERTH_STATE_DIR and BERTH_WORKDIR to directories that its user can write")
 }
 
 func (c *imageCheck) run(ctx context.Context, found *docker.Image) error {
 	if slices.ContainsFunc(found.Command, func(word string) bool { return path.Base(word) == "berthd" }) {
-		c.add(levelOK, "berthd", "starts and answers", "")
+		c.OK("berthd", "starts and answers")
 	} else {
-		c.add(
-			levelWarning,
-			"berthd",
-			fmt.Sprintf("starts and answers, but the image's own command is %q", found.Command),
-			`unless something else starts berthd, add CMD ["berthd"]`,
-		)
+		c.Warn("berthd", fmt.Sprintf("starts and answers, but the image's own command is %q", found.Command),
+			`unless something else starts berthd, add CMD ["berthd"]`)
 	}
 	var gitVersion strings.Builder
 	if code, err := c.berthd.Exec(ctx, wire.Exec{Command: "git --version", Cwd: "/"}, &gitVersion, io.Discard); err != nil {
-		c.add(levelFailed, "bash", err.Error(), "install bash as /bin/bash; commands, set-up and agents' shells need it")
+		c.Fail("bash", err.Error(), "install bash as /bin/bash; commands, set-up and agents' shells need it")
 	} else if code != 0 {
-		c.add(levelFailed, "git", "is not installed", "install git; clones and diffs need it")
+		c.Fail("git", "is not installed", "install git; clones and diffs need it")
 	} else if err := checkout.CheckGit(gitVersion.String()); err != nil {
-		c.add(levelWarning, "git", err.Error(), "use a newer base image; a clone with a token needs it")
+		c.Warn("git", err.Error(), "use a newer base image; a clone with a token needs it")
 	} else {
-		c.add(levelOK, "bash, git", "work", "")
+		c.OK("bash, git", "work")
 	}
 	inventory, err := c.berthd.Harnesses(ctx)
 	if err != nil {
 		return err
 	}
 	if inventory.Isolated {
-		c.add(levelOK, "isolation", "agents run as "+inventory.AgentUser+", apart from berthd", "")
+		c.OK("isolation", "agents run as "+inventory.AgentUser+", apart from berthd")
 	} else {
-		c.add(levelWarning, "isolation", sameUserWeakness, "let the image start as root; berthd drops to the agent's user by itself")
+		c.Warn("isolation", sameUserWeakness, "let the image start as root; berthd drops to the agent's user by itself")
 	}
 	for _, broken := range inventory.Missing {
 		if broken.Path != "" {
-			c.add(
-				levelFailed,
-				broken.Name,
-				broken.Problem,
-				"install it where the agent's user can run it, with its optional dependencies: "+broken.Install,
-			)
+			c.Fail(broken.Name, broken.Problem,
+				"install it where the agent's user can run it, with its optional dependencies: "+broken.Install)
 		}
 	}
 	if len(inventory.Harnesses) == 0 {
-		c.add(
-			levelFailed,
-			"agents",
-			"none is on the agent's PATH",
-			"install one outside root's home, such as with: "+inventory.Missing[0].Install,
-		)
+		c.Fail("agents", "none is on the agent's PATH",
+			"install one outside root's home, such as with: "+inventory.Missing[0].Install)
 	}
 	for _, installed := range inventory.Harnesses {
 		if err := c.checkAgent(ctx, installed); err != nil {
@@ -176,45 +153,44 @@ func (c *imageCheck) checkAgent(ctx context.Context, agent harness.Installation)
 		RunID: rand.Text(), ThreadID: agent.Name, Harness: agent.Name, Model: cmp.Or(agent.DefaultModel, "scripted"),
 		Messages: []harness.Message{harness.UserMessage("Check this image.")}, TimeoutMs: checkTimeout.Milliseconds(),
 	}
-	request.SecretValues = modelKeys(c.modelEnv, agent.KeyVariables)
+	request.SecretValues = models.Keys(c.modelEnv, agent.KeyVariables)
 	request.UseTools(tools, fmt.Sprint("http://127.0.0.1:", port))
 	began := time.Now()
 	var answer strings.Builder
 	var final event.Event
 	for e, err := range c.berthd.Run(ctx, request) {
 		if err != nil {
-			c.add(
-				levelFailed,
-				agent.Name,
-				err.Error(),
-				"if the image declares this agent, correct its file; otherwise see docker logs for why berthd stopped",
-			)
+			c.Fail(agent.Name, err.Error(),
+				"if the image declares this agent, correct its file; otherwise see docker logs for why berthd stopped")
 			return ctx.Err()
 		}
 		final = e.Event
-		collectAnswer(&answer, &final)
+		threads.CollectAnswer(&answer, &final)
 	}
-	switch {
-	case final.Status() != event.Completed:
-		c.add(levelFailed, agent.Name, fmt.Sprintf("%s: %s", final.Code, final.Message), fixFor(final.Code, agent))
-	case len(called) == 0:
-		c.add(levelFailed, agent.Name, "did not reach the host tool", fixFor(event.BridgeUnreachable, agent))
-	case !strings.Contains(answer.String(), "shell-42"):
-		c.add(
-			levelFailed,
-			agent.Name,
-			"its shell command failed: "+strings.TrimSpace(answer.String()),
-			"install bash and coreutils, and let the agent's user write its home and /tmp",
-		)
-	default:
-		c.add(
-			levelOK,
-			agent.Name,
-			fmt.Sprintf("%s: a turn, a host tool and a command in %s", agent.Version, time.Since(began).Round(10*time.Millisecond)),
-			"",
-		)
-	}
+	c.judgeTurn(agent, turn{final: final, answer: answer.String(), calledTool: len(called) > 0, took: time.Since(began)})
 	return nil
+}
+
+// A turn is how an agent played checkScript.
+type turn struct {
+	final      event.Event
+	answer     string
+	calledTool bool
+	took       time.Duration
+}
+
+func (c *imageCheck) judgeTurn(agent harness.Installation, t turn) {
+	switch {
+	case t.final.Status() != event.Completed:
+		c.Fail(agent.Name, fmt.Sprintf("%s: %s", t.final.Code, t.final.Message), fixFor(t.final.Code, agent))
+	case !t.calledTool:
+		c.Fail(agent.Name, "did not reach the host tool", fixFor(event.BridgeUnreachable, agent))
+	case !strings.Contains(t.answer, "shell-42"):
+		c.Fail(agent.Name, "its shell command failed: "+strings.TrimSpace(t.answer),
+			"install bash and coreutils, and let the agent's user write its home and /tmp")
+	default:
+		c.OK(agent.Name, fmt.Sprintf("%s: a turn, a host tool and a command in %s", agent.Version, t.took.Round(10*time.Millisecond)))
+	}
 }
 
 func fixFor(code event.Code, agent harness.Installation) string {

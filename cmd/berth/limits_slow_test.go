@@ -29,11 +29,6 @@ func TestSlowLimitsOfInput(t *testing.T) {
 		prompted.Stdin = strings.NewReader(script + strings.Repeat("x", size-len(script)))
 		stdout, stderr := rig.Finish(t, prompted, code)
 		rig.Expect(t, stdout+stderr, want)
-
-		rig.Sh(t, u.Project, `printf GIF89a > image; truncate -s "$0" image`, fmt.Sprint(size))
-		if _, err := readImage(u.Project + "/image"); (err == nil) != (code == 0) {
-			t.Errorf("an image of %d bytes: %v", size, err)
-		}
 	}
 }
 

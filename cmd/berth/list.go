@@ -3,11 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
 
-	"github.com/berth-run/berth/cmd/berth/internal/place"
+	"github.com/berth-run/berth/cmd/berth/internal/parallel"
+	"github.com/berth-run/berth/cmd/berth/internal/render"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
+	"github.com/berth-run/berth/cmd/berth/internal/terminal"
+	"github.com/berth-run/berth/cmd/berth/internal/threads"
 )
 
 type listCommand struct {
@@ -15,60 +18,59 @@ type listCommand struct {
 	JSON    bool `help:"Print a JSON object for each."`
 }
 
-func (c *listCommand) Run() error { return c.list(false) }
+// A listing is the kind of thread that a list has.
+type listing struct {
+	includes func(*threads.Thread) bool
+	// titles and cells are those of the first two columns.
+	titles []string
+	cells  func(*threads.Thread, report.Summary) []string
+}
 
-func (c *listCommand) list(snapshots bool) error {
-	return connected(func(ctx context.Context, where place.Place) error {
-		sites, err := survey(ctx, where)
-		if err != nil {
-			return err
-		}
-		sites = slices.DeleteFunc(sites, func(s *site) bool { return (s.record().SnapshotOf != "") != snapshots })
-		var failure error
-		if c.Refresh {
-			failure = forEach(sites, func(_ int, s *site) error { return s.refresh(ctx) })
-		}
-		rows := [][]string{{"THREAD", "STATE", "AGE", "IMAGE", "PROJECT"}}
-		if snapshots {
-			rows[0][0] = "SNAPSHOT"
-			rows[0][1] = "OF"
-		}
-		for _, s := range sites {
-			if s.box == nil && (s.onDocker() || s.thread.Container == nil) {
-				continue
-			}
-			if sum := s.summary(); c.JSON {
-				printJSON(sum)
-			} else if snapshots {
-				rows = append(
-					rows,
-					[]string{strings.TrimPrefix(sum.ThreadID, snapshotPrefix), sum.SnapshotOf, age(sum.CreatedAt), sum.Image, sum.Project},
-				)
-			} else {
-				rows = append(rows, []string{sum.ThreadID, sum.State, age(sum.CreatedAt), sum.Image, sum.Project})
-			}
-		}
-		if !c.JSON {
-			err = printTable(rows)
-		}
-		return cmp.Or(failed(failure), err)
+func (c *listCommand) Run() error {
+	return c.list(listing{
+		includes: func(t *threads.Thread) bool { return !t.IsSnapshot() },
+		titles:   []string{"THREAD", "STATE"},
+		cells:    func(t *threads.Thread, s report.Summary) []string { return []string{t.ID(), string(s.State)} },
 	})
 }
 
-// refresh brings the record up to date, unless another command is at work on it.
-func (s *site) refresh(ctx context.Context) error {
-	return s.holdUnlessBusy(ctx, func() error {
-		stale, err := s.locate(ctx)
-		switch record := s.thread.Container; {
-		case err != nil:
-			return fmt.Errorf("thread %s: %w", s.thread.ID, err)
-		case stale:
-			s.box = nil
-			say("Thread " + s.word() + " is gone.")
-		case record != nil && record.State != s.box.State:
-			record.State = s.box.State
-			return s.thread.Save()
+func (c *listCommand) list(kind listing) error {
+	return onHost(func(ctx context.Context, finder threads.Finder) error {
+		listed, err := finder.Survey(ctx)
+		if err != nil {
+			return err
+		}
+		listed = slices.DeleteFunc(listed, func(t *threads.Thread) bool { return !kind.includes(t) })
+		var refreshErr error
+		if c.Refresh {
+			refreshErr = refresh(ctx, listed)
+		}
+		err = c.print(kind, slices.DeleteFunc(listed, (*threads.Thread).Gone))
+		return cmp.Or(report.Failed(refreshErr), err)
+	})
+}
+
+func refresh(ctx context.Context, listed []*threads.Thread) error {
+	return errors.Join(parallel.Each(listed, func(t *threads.Thread) error {
+		dropped, err := t.Refresh(ctx)
+		if dropped {
+			terminal.Sayf("Thread %s is gone.", t.QuotedID())
+		}
+		return err
+	})...)
+}
+
+func (c *listCommand) print(kind listing, listed []*threads.Thread) error {
+	if c.JSON {
+		for _, t := range listed {
+			terminal.PrintJSON(report.Summarize(t))
 		}
 		return nil
-	})
+	}
+	rows := [][]string{append(kind.titles, "AGE", "IMAGE", "PROJECT")}
+	for _, t := range listed {
+		summary := report.Summarize(t)
+		rows = append(rows, append(kind.cells(t, summary), render.Age(summary.CreatedAt), summary.Image, summary.Project))
+	}
+	return terminal.PrintTable(rows)
 }

@@ -12,7 +12,11 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/berth-run/berth/cmd/berth/internal/config"
+	"github.com/berth-run/berth/cmd/berth/internal/exit"
 	"github.com/berth-run/berth/cmd/berth/internal/image"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
+	"github.com/berth-run/berth/cmd/berth/internal/terminal"
 	"github.com/berth-run/berth/container"
 	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/version"
@@ -42,37 +46,16 @@ type cli struct {
 	Version     kong.VersionFlag   `help:"Print the version."`
 }
 
-// An exitCode is the error of a command that has already said all there is to say.
-type exitCode int
-
-const (
-	exitFailed exitCode = 1
-	// exitUsage is for anything that kept a run from starting.
-	exitUsage exitCode = 2
-	// exitConflict is for changes that --apply could only save.
-	exitConflict  exitCode = 3
-	exitTimeout   exitCode = 124
-	exitCancelled exitCode = 130
-)
-
-func (c exitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
-
 // berthdCommand is berthd itself, so that --host needs no second program.
 type berthdCommand struct{}
 
-func (berthdCommand) Run() error { return exitCode(container.Main()) }
+func (berthdCommand) Run() error { return exit.Code(container.Main()) }
 
 func newParser(more ...kong.Option) *kong.Kong {
 	description := "Run a coding agent, with your tools and secrets kept outside it.\n\n" +
-		"Containers are on local Docker, or on the Worker that " + urlVariable + " and " + tokenVariable + " name."
-	return kong.Must(
-		&cli{},
-		append(
-			more,
-			kong.Name("berth"),
-			kong.Description(description),
-			kong.Vars{"version": "berth " + version.Release, "variants": image.Names()},
-		)...)
+		"Containers are on local Docker, or on the Worker that " + config.URLVariable + " and " + config.TokenVariable + " name."
+	variables := kong.Vars{"version": "berth " + version.Release, "variants": image.Names()}
+	return kong.Must(&cli{}, append(more, kong.Name("berth"), kong.Description(description), variables)...)
 }
 
 func main() {
@@ -90,34 +73,37 @@ func main() {
 	os.Exit(int(explain(err)))
 }
 
-// explain says what went wrong, unless that has been said, and returns the exit code.
-func explain(err error) exitCode {
-	code, explained := errors.AsType[exitCode](err)
-	if err != nil && !explained {
-		say("berth: " + err.Error())
-		return exitUsage
+// explain prints an error that the user has not been told of, and returns the exit code.
+func explain(err error) exit.Code {
+	if exit.Unreported(err) {
+		terminal.Complain(err)
+		return exit.Usage
 	}
+	code, _ := errors.AsType[exit.Code](err) // nil gives 0
 	return code
 }
 
-// failed says an error of a command that did get to work, and so is not one of usage.
-func failed(err error) error {
-	if err == nil {
-		return nil
+// commandOutcome makes the exit code of a command in a container berth's own.
+func commandOutcome(code int, err error) error {
+	if err != nil || code == 0 {
+		return err
 	}
-	say("berth: " + err.Error())
-	return exitFailed
+	return exit.Code(code)
 }
 
 // interruptibly runs work that has things to clean up, so that a signal ends its context and
-// not the process.
+// not the process. After a signal, only the errors that name a leftover container are printed.
 func interruptibly(work func(interrupted context.Context) error) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	err := work(ctx)
-	if _, explained := errors.AsType[exitCode](err); err != nil && !explained && ctx.Err() != nil {
-		return exitCancelled
+	if ctx.Err() == nil {
+		return report.Leftovers(err, exit.Usage)
+	}
+	err = report.Leftovers(err, exit.Cancelled)
+	if exit.Unreported(err) {
+		return exit.Cancelled
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/berth-run/berth/harness/scripted"
+	"github.com/berth-run/berth/cmd/berth/internal/models"
 	"github.com/berth-run/berth/internal/proc"
 )
 
@@ -20,7 +20,7 @@ type modelCommand struct {
 func (c *modelCommand) Run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	server, err := serveScript(c.Script, c.Listen)
+	server, err := models.ServeScript(c.Script, c.Listen)
 	if err != nil {
 		return err
 	}
@@ -29,12 +29,4 @@ func (c *modelCommand) Run() error {
 	fmt.Println(strings.Join(proc.Environ(server.Env()), "\n"))
 	<-ctx.Done()
 	return nil
-}
-
-func serveScript(path, address string) (*scripted.Server, error) {
-	script, err := scripted.Load(path)
-	if err != nil {
-		return nil, err
-	}
-	return (&scripted.Model{Script: script}).Listen(address)
 }

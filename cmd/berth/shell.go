@@ -10,23 +10,24 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/berth-run/berth/cmd/berth/internal/threads"
 	"github.com/berth-run/berth/container/client"
 )
 
-type shellCommand struct{ containerFlags }
+type shellCommand struct{ commandFlags }
 
 func (c *shellCommand) Run() error {
 	input := int(os.Stdin.Fd())
 	if !term.IsTerminal(input) {
 		return errors.New("berth shell needs a terminal; berth exec runs a command without one")
 	}
-	return inSite(c.Thread, func(ctx context.Context, s *site) error {
-		if err := s.wake(ctx); err != nil {
+	return onThread(c.Thread, func(ctx context.Context, t *threads.Thread) error {
+		if err := t.Wake(ctx); err != nil {
 			return err
 		}
-		options := client.TerminalOptions{Cwd: s.box.Workdir, User: c.User}
+		options := client.TerminalOptions{Cwd: t.Container.Workdir, User: c.User}
 		options.Cols, options.Rows, _ = term.GetSize(input) // zero means the default
-		remote, err := s.box.Client.Terminal(ctx, options)
+		remote, err := t.Container.Client.Terminal(ctx, options)
 		if err != nil {
 			return err
 		}

@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/berth-run/berth/cmd/berth/internal/place"
 	"github.com/berth-run/berth/cmd/berth/internal/records"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
+	"github.com/berth-run/berth/cmd/berth/internal/terminal"
+	"github.com/berth-run/berth/cmd/berth/internal/threads"
 )
-
-// snapshotPrefix begins the id of a snapshot, which is a fork that is put to sleep and never woken.
-const snapshotPrefix = "snapshot-"
 
 var snapshotName = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
 
@@ -34,44 +33,30 @@ func (c *snapshotCreateCommand) Run() error {
 	if !snapshotName.MatchString(name) {
 		return errors.New("a snapshot's name is up to 64 of A-Z a-z 0-9 _ . -, and begins with none of the last two")
 	}
-	return inSite(c.Thread, func(ctx context.Context, s *site) error {
-		if existing, err := records.Open(snapshotPrefix+name, ""); err == nil && existing.Container != nil {
-			return fmt.Errorf("there is a snapshot named %s already; berth snapshot delete removes it", name)
-		}
-		snapshot, err := openSite(s.place, snapshotPrefix+name, s.thread.Workdir)
-		if err != nil {
+	return onThread(c.Thread, func(ctx context.Context, origin *threads.Thread) error {
+		finder := threads.Finder{Host: origin.Host, Observer: report.Notes{Quiet: true}}
+		snapshot, err := finder.CreateSnapshot(ctx, origin, name)
+		switch {
+		case err != nil:
 			return err
+		case c.JSON:
+			terminal.PrintJSON(report.Summarize(snapshot))
+		default:
+			terminal.Print(name)
+			terminal.Say("Start threads from it with: berth snapshot fork " + name)
 		}
-		snapshot.quiet = true
-		err = s.copyTo(ctx, []*site{snapshot}, func(*site) error {
-			snapshot.thread.Container.SnapshotOf = s.thread.ID
-			if err := snapshot.sleep(ctx); err != nil {
-				return err
-			}
-			return snapshot.ready(true)
-		})
-		if err == nil && c.JSON {
-			snapshot.print(true)
-		} else if err == nil {
-			fmt.Println(name)
-			say("Start threads from it with: berth snapshot fork " + name)
-		}
-		return err
+		return nil
 	})
 }
 
 type snapshotListCommand struct{ listCommand }
 
-func (c *snapshotListCommand) Run() error { return c.list(true) }
-
-// openSnapshot takes a snapshot's name, or its id as --json gives it.
-func openSnapshot(where place.Place, name string) (*site, error) {
-	for _, id := range []string{snapshotPrefix + name, name} {
-		if s, err := openSite(where, id, ""); err != nil || s.thread.Container != nil && s.thread.Container.SnapshotOf != "" {
-			return s, err
-		}
-	}
-	return nil, fmt.Errorf("there is no snapshot named %s; berth snapshot list shows those that there are", name)
+func (c *snapshotListCommand) Run() error {
+	return c.list(listing{
+		includes: (*threads.Thread).IsSnapshot,
+		titles:   []string{"SNAPSHOT", "OF"},
+		cells:    func(t *threads.Thread, s report.Summary) []string { return []string{t.SnapshotName(), s.SnapshotOf} },
+	})
 }
 
 type snapshotForkCommand struct {
@@ -81,23 +66,16 @@ type snapshotForkCommand struct {
 }
 
 func (c *snapshotForkCommand) Run() error {
-	if c.Count < 1 || c.Count > maxForks {
-		return fmt.Errorf("--count takes 1 to %d", maxForks)
+	if c.Count < 1 || c.Count > threads.MaxForks {
+		return fmt.Errorf("--count takes 1 to %d", threads.MaxForks)
 	}
-	return connected(func(ctx context.Context, where place.Place) error {
-		s, err := openSnapshot(where, c.Name)
-		if err != nil {
-			return err
-		}
-		forks, err := newForks(s, forkName(s.thread.ID[len(snapshotPrefix):]), c.Count)
-		if err == nil {
-			err = s.copyTo(ctx, forks, func(fork *site) error { return fork.ready(true) })
-		}
+	return onHost(func(ctx context.Context, finder threads.Finder) error {
+		forks, err := finder.ForkSnapshot(ctx, c.Name, c.Count)
 		if err != nil {
 			return err
 		}
 		for _, fork := range forks {
-			fork.print(c.JSON)
+			report.NewThread(fork, c.JSON)
 		}
 		return nil
 	})
@@ -108,15 +86,15 @@ type snapshotDeleteCommand struct {
 }
 
 func (c *snapshotDeleteCommand) Run() error {
-	return connected(func(ctx context.Context, where place.Place) error {
-		var snapshots []*site
+	return onHost(func(ctx context.Context, finder threads.Finder) error {
+		var snapshots []*threads.Thread
 		for _, name := range c.Names {
-			s, err := openSnapshot(where, name)
+			snapshot, err := finder.OpenSnapshot(name)
 			if err != nil {
 				return err
 			}
-			snapshots = append(snapshots, s)
+			snapshots = append(snapshots, snapshot)
 		}
-		return failed(forEach(snapshots, func(_ int, s *site) error { return s.stop(ctx, stopping{mayBeGone: true}) }))
+		return report.Failed(stopAll(ctx, snapshots, threads.StopOptions{MayBeGone: true}))
 	})
 }

@@ -2,9 +2,9 @@ package main
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/berth-run/berth/cmd/berth/internal/place"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
+	"github.com/berth-run/berth/cmd/berth/internal/threads"
 )
 
 type warmupCommand struct {
@@ -14,28 +14,23 @@ type warmupCommand struct {
 }
 
 func (c *warmupCommand) Run() error {
-	return connected(func(ctx context.Context, where place.Place) error {
-		s, err := openSite(where, c.Thread, "")
+	return onHost(func(ctx context.Context, finder threads.Finder) error {
+		notes := report.Notes{Quiet: c.JSON}
+		finder.Observer = notes
+		t, err := finder.Open(c.Thread, "")
 		if err != nil {
 			return err
 		}
-		s.quiet = c.JSON
-		p, err := c.provision(ctx, s, true)
+		plan, err := c.plan(ctx, t)
 		if err != nil {
 			return err
 		}
-		if err := c.prepare(ctx, p, true, true); err != nil && s.fresh {
-			return s.discard(ctx, err)
-		} else if err != nil {
-			return err
+		plan.Lasting = true
+		if _, err := c.prepare(ctx, t, plan, notes, true); err != nil {
+			return report.Discard(ctx, err, t)
 		}
-		s.print(c.JSON)
-		s.hint(
-			fmt.Sprintf(
-				"Use it with: berth exec -t %s COMMAND, or berth run --thread %[1]s PROMPT. End it with: berth stop %[1]s",
-				s.word(),
-			),
-		)
+		report.NewThread(t, c.JSON)
+		notes.Hint("Use it with: berth exec -t %s COMMAND, or berth run --thread %[1]s PROMPT. End it with: berth stop %[1]s", t.QuotedID())
 		return nil
 	})
 }

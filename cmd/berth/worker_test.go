@@ -142,6 +142,17 @@ func TestALeaseIsRecordedBeforeItIsAskedForAndOutlastsALostAnswer(t *testing.T) 
 	rig.Expect(t, rig.Sh(t, u.Home, "ls -A .local/state/berth/threads"), "^$")
 }
 
+func TestEachForkWhoseAnswerIsLostIsNamed(t *testing.T) {
+	u, worker := newWorkerUser(t)
+	u.Berth(0, "warmup", "--no-sync", "origin")
+	worker.answer("POST /threads/origin/fork", http.StatusBadGateway, "a gateway's page")
+	_, notes := u.Berth(2, "run", "--no-sync", "--thread=origin", "--fork=2", "go")
+	for _, fork := range []string{"1", "2"} {
+		rig.Expect(t, notes, `(?m)^berth: a gateway's page \(HTTP 502\)\nThe lease origin-\w+-`+fork+` may exist`)
+	}
+	expectLeases(t, u, worker, 3, 1)
+}
+
 func TestOnlyARefusalOrAConfirmedEndDropsARecord(t *testing.T) {
 	u, worker := newWorkerUser(t)
 	worker.answer("POST", http.StatusBadRequest, `{"error":"no such image","code":"unknown_image"}`)

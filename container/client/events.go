@@ -24,11 +24,12 @@ const (
 	firstRetryDelay   = 20 * time.Millisecond
 	longestRetryDelay = 2 * time.Second
 	// frameBytes is room for what a Worker puts around an event.
-	frameBytes = 64
+	frameBytes = 1 << 10
 )
 
 // An Event is one line of a run.
 type Event struct {
+	// Event has the decoded fields.
 	event.Event
 	// Seq is the event's position, and the cursor from which to go on after it.
 	Seq int64
@@ -36,52 +37,73 @@ type Event struct {
 	Line []byte
 }
 
-// Run starts a run and yields its events, of which the last is the final one. A run that
-// fails is not an error here: it ends in a RUN_ERROR event. An error ends the sequence and
-// means that the outcome was not seen.
-//
-// Leaving the loop, or ending ctx, only detaches. Use Cancel to stop the run.
-func (c *Client) Run(ctx context.Context, request *harness.Request) iter.Seq2[*Event, error] {
+// errUnreadable marks an error that reconnecting would only repeat.
+var errUnreadable = errors.New("the stream has a line that is not the next event")
+
+func parseEvent(line []byte, seq int64) (*Event, error) {
+	decoded, err := event.Parse(line)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errUnreadable, err)
+	}
+	return &Event{Event: decoded, Seq: seq, Line: line}, nil
+}
+
+// A stream is a server's protocol for starting a run and sending its events.
+type stream interface {
+	encodeRequest(request *harness.Request) ([]byte, error)
+	// start sends an encoded request. It returns the run's events, or nil if the answer has none.
+	start(ctx context.Context, request []byte) (io.ReadCloser, error)
+	// resume returns the events after lastSeq.
+	resume(ctx context.Context, runID string, lastSeq int64) (io.ReadCloser, error)
+	// decode returns the event in a line, which must be number seq, or nil if the line has no event.
+	decode(line []byte, seq int64) (*Event, error)
+	Record(ctx context.Context, runID string) (event.Record, error)
+}
+
+func cursor(lastSeq int64) string { return "?lastSeq=" + strconv.FormatInt(lastSeq, 10) }
+
+func run(ctx context.Context, s stream, timeout time.Duration, request *harness.Request) iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
-		body, err := c.runBody(request)
+		encoded, err := s.encodeRequest(request)
 		if err != nil {
 			yield(nil, err)
 			return
 		}
-		(&follower{client: c, runID: request.RunID, lastSeq: -1, start: body, yield: yield}).follow(ctx)
+		f := &follower{stream: s, runID: request.RunID, lastSeq: -1, request: encoded, yield: yield}
+		f.follow(ctx, timeout)
 	}
 }
 
-// Start starts a run and does not follow it. After an error that is not Declined, it may have started.
-func (c *Client) Start(ctx context.Context, request *harness.Request) error {
-	for _, err := range c.Run(ctx, request) {
+func events(ctx context.Context, s stream, timeout time.Duration, runID string, lastSeq int64) iter.Seq2[*Event, error] {
+	return func(yield func(*Event, error) bool) {
+		f := &follower{stream: s, runID: runID, lastSeq: lastSeq, yield: yield}
+		f.follow(ctx, timeout)
+	}
+}
+
+// awaitFirst detaches from a run at its first event, which shows that the run has started.
+func awaitFirst(run iter.Seq2[*Event, error]) error {
+	for _, err := range run {
 		return err
 	}
 	return nil
 }
 
-// Events yields a run's events after lastSeq, as Run does. Pass -1 for all of them.
-func (c *Client) Events(ctx context.Context, runID string, lastSeq int64) iter.Seq2[*Event, error] {
-	return func(yield func(*Event, error) bool) {
-		(&follower{client: c, runID: runID, lastSeq: lastSeq, yield: yield}).follow(ctx)
-	}
-}
-
+// A follower yields one run's events, over as many connections as that takes.
 type follower struct {
-	client  *Client
+	stream  stream
 	runID   string
 	lastSeq int64
-	// start is the run request, until an event shows that it has arrived. Sending it again
+	// request is the run request, until the server is known to have it. Sending it again
 	// is safe: a known run id starts nothing.
-	start []byte
-	yield func(*Event, error) bool
-	heard bool // berthd sent something on the latest connection
+	request []byte
+	yield   func(*Event, error) bool
+	// heard is set if the server sent a line on the latest connection.
+	heard bool
 }
 
-// errUnreadable marks what reconnecting cannot mend.
-var errUnreadable = errors.New("the stream has a line that is not the next event")
-
-func (f *follower) follow(ctx context.Context) {
+// follow reconnects until the server has not been heard for the timeout.
+func (f *follower) follow(ctx context.Context, timeout time.Duration) {
 	var giveUp time.Time
 	var delay time.Duration
 	for {
@@ -91,10 +113,10 @@ func (f *follower) follow(ctx context.Context) {
 			return
 		}
 		if f.heard || giveUp.IsZero() {
-			giveUp = time.Now().Add(cmp.Or(f.client.Patience, time.Minute))
+			giveUp = time.Now().Add(cmp.Or(timeout, time.Minute))
 			delay = 0
 		}
-		if ctx.Err() != nil || !passing(err) || time.Now().After(giveUp) {
+		if ctx.Err() != nil || !transient(err) || time.Now().After(giveUp) {
 			f.yield(nil, cmp.Or(ctx.Err(), err))
 			return
 		}
@@ -106,8 +128,8 @@ func (f *follower) follow(ctx context.Context) {
 	}
 }
 
-// passing reports whether an error is the connection's, or that of a gateway on the way.
-func passing(err error) bool {
+// transient reports whether an error comes from the connection, or from a gateway on the way.
+func transient(err error) bool {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal.Status >= http.StatusBadGateway && refusal.Status <= http.StatusGatewayTimeout
 	}
@@ -133,23 +155,18 @@ func (f *follower) connect(parent context.Context) error {
 	lines.Buffer(make([]byte, 64<<10), event.MaxLineBytes+frameBytes)
 	lines.Split(terminatedLines)
 	for lines.Scan() {
-		line := lines.Bytes()
-		if f.client.thread != nil {
-			if line, err = unframe(line, f.lastSeq+1); err != nil {
-				return err
-			}
+		e, err := f.stream.decode(lines.Bytes(), f.lastSeq+1)
+		if err != nil {
+			return err
 		}
 		f.heard = true
-		if len(line) == 0 {
+		if e == nil {
 			continue
 		}
-		decoded, err := event.Parse(line)
-		if err != nil {
-			return fmt.Errorf("%w: %w", errUnreadable, err)
-		}
-		f.lastSeq = f.lastSeq + 1
-		f.start = nil
-		if !f.yield(&Event{Event: decoded, Seq: f.lastSeq, Line: line}, nil) || decoded.Final() {
+		f.lastSeq++
+		f.request = nil
+		final := e.Final() // the loop's body may change e
+		if !f.yield(e, nil) || final {
 			return nil
 		}
 	}
@@ -159,49 +176,27 @@ func (f *follower) connect(parent context.Context) error {
 	if lines.Err() != nil {
 		return lines.Err()
 	}
-	return f.explainEnd(parent)
+	return f.checkEnd(parent)
 }
 
 // open returns the events after the cursor, and first starts the run if that is still to do.
 func (f *follower) open(ctx context.Context) (io.ReadCloser, error) {
-	c := f.client
-	cursor := "?lastSeq=" + strconv.FormatInt(f.lastSeq, 10)
-	switch {
-	case c.thread == nil && f.start != nil:
-		return c.open(ctx, http.MethodPost, "/run", f.start)
-	case c.thread == nil:
-		return c.open(ctx, http.MethodGet, runPath(f.runID)+"/events"+cursor, nil)
-	case f.start != nil:
-		if err := c.put(ctx, "/runs", bytes.NewReader(f.start)); err != nil {
-			return nil, err
+	if f.request != nil {
+		body, err := f.stream.start(ctx, f.request)
+		if body != nil || err != nil {
+			return body, err
 		}
-		f.start = nil
+		f.request = nil
 	}
-	return c.open(ctx, http.MethodGet, runPath(f.runID)+"/stream"+cursor, nil)
+	return f.stream.resume(ctx, f.runID, f.lastSeq)
 }
 
-// unframe returns the event in a line of a Worker's server-sent events, which must be the one
-// numbered seq. For any other line it returns nothing.
-func unframe(line []byte, seq int64) ([]byte, error) {
-	frame, isEvent := bytes.CutPrefix(line, []byte(`data: {"seq":`))
-	if !isEvent {
-		if len(line) > 0 && line[0] != ':' && !bytes.HasPrefix(line, []byte("id:")) && !bytes.HasPrefix(line, []byte("data:")) {
-			return nil, errUnreadable
-		}
-		return nil, nil
-	}
-	chunk, inOrder := bytes.CutPrefix(frame, append(strconv.AppendInt(nil, seq, 10), `,"chunk":`...))
-	if !inOrder {
-		return nil, fmt.Errorf("%w: event %d was due", errUnreadable, seq)
-	}
-	return bytes.TrimSuffix(chunk, []byte("}")), nil
-}
-
-// explainEnd looks into a stream that ended with no final event. That is never success:
-// it is right only if the cursor was already at the end of a finished run.
-func (f *follower) explainEnd(ctx context.Context) error {
-	if f.start == nil {
-		if record, err := f.client.Record(ctx, f.runID); err == nil && record.Status != event.Running && record.LastSeq <= f.lastSeq {
+// checkEnd judges a stream that ended with no final event. That is an error, unless the cursor was
+// already at the end of a finished run.
+func (f *follower) checkEnd(ctx context.Context) error {
+	if f.request == nil {
+		record, err := f.stream.Record(ctx, f.runID)
+		if err == nil && record.Status != event.Running && record.LastSeq <= f.lastSeq {
 			return nil
 		}
 	}
@@ -216,7 +211,7 @@ func terminatedLines(data []byte, _ bool) (int, []byte, error) {
 	return 0, nil, nil
 }
 
-// A watchedReader runs the silence timer only while it waits for berthd, so that a slow
+// A watchedReader runs the silence timer only while it waits for the server, so that a slow
 // loop body is not taken for a dead connection.
 type watchedReader struct {
 	io.Reader

@@ -27,13 +27,12 @@ const (
 const feeder = `exec < <(exec 2>/dev/null 8<>/dev/tcp/127.0.0.1/%d || kill 0; trap : PIPE; while read -r n <&8; do ` +
 	`[ "$n" != 0 ] || exit; head -c "$n" <&8 || { [ $? != 141 ] || exit; break; }; printf . >&8; done; kill -0 $$ && kill -KILL 0); `
 
-// ExecWithInput is Exec for a command that reads input, which reaches it as it comes and at the
-// command's pace. A read of input that is in progress when the command ends is left behind.
-func (c *Client) ExecWithInput(ctx context.Context, command wire.Exec, input io.Reader, stdout, stderr io.Writer) (int, error) {
+// ExecWithInput is as [Client.ExecWithInput].
+func (r *routes) ExecWithInput(ctx context.Context, command wire.Exec, input io.Reader, stdout, stderr io.Writer) (int, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var taken atomic.Bool
-	port, err := c.listen(ctx, 0, func(conn net.Conn) {
+	port, err := r.listen(ctx, 0, func(conn net.Conn) {
 		if !taken.Swap(true) {
 			if err := feed(ctx, conn, input); err != nil {
 				cancel(fmt.Errorf("the command's input cannot be read: %w", err))
@@ -45,7 +44,7 @@ func (c *Client) ExecWithInput(ctx context.Context, command wire.Exec, input io.
 		return 0, err
 	}
 	command.Command = fmt.Sprintf(feeder, port) + command.Command
-	code, err := c.Exec(ctx, command, stdout, stderr)
+	code, err := r.Exec(ctx, command, stdout, stderr)
 	if err != nil && ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
@@ -80,18 +79,18 @@ func feed(ctx context.Context, conn net.Conn, input io.Reader) error {
 			chunk = append(chunk, <-reads...)
 		}
 		sent++
-		if !send(conn, chunk) || sent >= inputWindow && !acknowledged(conn) {
+		if !sendChunk(conn, chunk) || sent >= inputWindow && !acknowledged(conn) {
 			return nil
 		}
 	}
 	if err := <-failure; !errors.Is(err, io.EOF) {
 		return err
 	}
-	send(conn, nil)
+	sendChunk(conn, nil)
 	return nil
 }
 
-func send(conn net.Conn, chunk []byte) bool {
+func sendChunk(conn net.Conn, chunk []byte) bool {
 	_, err := conn.Write(append(fmt.Appendln(nil, len(chunk)), chunk...))
 	return err == nil
 }

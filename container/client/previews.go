@@ -19,7 +19,7 @@ func previewPath(port int) string { return "/v1/previews/" + strconv.Itoa(port) 
 // CheckPreview refuses a port that cannot be exposed, and reports whether something listens on it.
 func (c *Client) CheckPreview(ctx context.Context, port int) (listening bool, err error) {
 	var reply wire.PreviewPort
-	err = c.call(ctx, http.MethodGet, previewPath(port), nil, &reply)
+	err = c.routes().call(ctx, http.MethodGet, previewPath(port), nil, &reply)
 	return reply.Listening, err
 }
 
@@ -40,7 +40,7 @@ func (c *Client) PreviewHandler(port int) (http.Handler, error) {
 	}
 	return &httputil.ReverseProxy{
 		Rewrite: rewrite, Transport: cmp.Or(c.HTTP, http.DefaultClient).Transport,
-		ErrorLog: log.New(io.Discard, "", 0), // a visitor who leaves is no news
+		ErrorLog: log.New(io.Discard, "", 0), // the proxy would log each visitor who disconnects
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
 			http.Error(w, "The container does not answer.", http.StatusBadGateway)
 		},
@@ -50,18 +50,18 @@ func (c *Client) PreviewHandler(port int) (http.Handler, error) {
 // OpenQuickTunnel publishes a port on the internet through cloudflared. A port has one tunnel,
 // however often this is called.
 func (c *Client) OpenQuickTunnel(ctx context.Context, port int) (preview wire.Preview, err error) {
-	err = c.call(ctx, http.MethodPost, previewPath(port)+"/tunnel", nil, &preview)
+	err = c.routes().call(ctx, http.MethodPost, previewPath(port)+"/tunnel", nil, &preview)
 	return preview, err
 }
 
 // CloseQuickTunnel ends a port's tunnel, if it has one.
 func (c *Client) CloseQuickTunnel(ctx context.Context, port int) error {
-	return c.call(ctx, http.MethodDelete, previewPath(port)+"/tunnel", nil, &struct{}{})
+	return c.routes().call(ctx, http.MethodDelete, previewPath(port)+"/tunnel", nil, &struct{}{})
 }
 
 // QuickTunnels lists the connected tunnels.
 func (c *Client) QuickTunnels(ctx context.Context) ([]wire.Preview, error) {
 	var reply wire.Previews
-	err := c.call(ctx, http.MethodGet, "/v1/previews", nil, &reply)
+	err := c.routes().call(ctx, http.MethodGet, "/v1/previews", nil, &reply)
 	return reply.Previews, err
 }

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
@@ -19,35 +17,18 @@ import (
 	"github.com/berth-run/berth/internal/httpx"
 )
 
-// pingInterval keeps a quiet socket open. Cloudflare closes idle ones, and berthd's own pings end at the Worker.
-const pingInterval = 30 * time.Second
-
-// keepOpen pings until the socket closes or ctx ends.
-func keepOpen(ctx context.Context, socket *websocket.Conn) {
-	time.AfterFunc(pingInterval, func() {
-		if ctx.Err() == nil && socket.Ping(ctx) == nil {
-			keepOpen(ctx, socket)
-		}
-	})
-}
-
-func (c *Client) dial(ctx context.Context, route string) (*websocket.Conn, error) {
-	options := &websocket.DialOptions{HTTPClient: c.httpClient(), HTTPHeader: http.Header{"Authorization": {"Bearer " + c.Token}}}
-	socket, response, err := websocket.Dial(ctx, c.address(route), options) //nolint:bodyclose // the library closes it
-	if err != nil && response != nil && response.StatusCode >= http.StatusMultipleChoices {
-		return nil, c.refusal(response)
-	}
-	if err == nil && c.ThroughWorker() {
-		keepOpen(ctx, socket)
-	}
-	return socket, c.conceal(err)
-}
-
 // TerminalOptions say how to start a terminal. Every one has a default.
 type TerminalOptions struct {
 	// Command is a script. The default is an interactive shell.
-	Command, Cwd, User, Term string
-	Cols, Rows               int
+	Command string
+	// Cwd is the directory in which it starts.
+	Cwd string
+	// User is as in a [File].
+	User string
+	// Term is the value of TERM.
+	Term string
+	// Cols and Rows are the terminal's size. They apply only if both are set.
+	Cols, Rows int
 }
 
 // A Terminal is a command on a pseudo-terminal in the container.
@@ -56,14 +37,14 @@ type Terminal struct {
 	socket *websocket.Conn
 }
 
-// Terminal opens a terminal, which lasts until its command exits or ctx ends.
-func (c *Client) Terminal(ctx context.Context, options TerminalOptions) (*Terminal, error) {
+// Terminal is as [Client.Terminal].
+func (r *routes) Terminal(ctx context.Context, options TerminalOptions) (*Terminal, error) {
 	query := url.Values{"command": {options.Command}, "cwd": {options.Cwd}, "user": {options.User}, "term": {options.Term}}
 	if options.Cols > 0 && options.Rows > 0 {
 		query.Set("cols", strconv.Itoa(options.Cols))
 		query.Set("rows", strconv.Itoa(options.Rows))
 	}
-	socket, err := c.dial(ctx, "/v1/terminal?"+query.Encode())
+	socket, err := r.dial(ctx, r.containerPath+"/terminal?"+query.Encode())
 	if err != nil {
 		return nil, err
 	}
@@ -107,10 +88,9 @@ func (t *Terminal) Wait(screen io.Writer) (int, error) {
 // Close hangs up.
 func (t *Terminal) Close() { _ = t.socket.CloseNow() }
 
-// Tunnel makes a TCP address of the caller's reachable inside the container, on a port of its
-// 127.0.0.1, until ctx ends. Port 0 picks a free one. It returns the port.
-func (c *Client) Tunnel(ctx context.Context, port int, address string) (int, error) {
-	return c.listen(ctx, port, func(remote net.Conn) {
+// Tunnel is as [Client.Tunnel].
+func (r *routes) Tunnel(ctx context.Context, port int, address string) (int, error) {
+	return r.listen(ctx, port, func(remote net.Conn) {
 		if local, err := (&net.Dialer{}).DialContext(ctx, "tcp", address); err == nil {
 			httpx.Splice(local, remote)
 		}
@@ -118,8 +98,8 @@ func (c *Client) Tunnel(ctx context.Context, port int, address string) (int, err
 }
 
 // listen opens a port in the container, and has serve handle each connection to it.
-func (c *Client) listen(ctx context.Context, port int, serve func(net.Conn)) (int, error) {
-	control, err := c.dial(ctx, "/v1/tunnels?port="+strconv.Itoa(port))
+func (r *routes) listen(ctx context.Context, port int, serve func(net.Conn)) (int, error) {
+	control, err := r.dial(ctx, r.containerPath+"/tunnels?port="+strconv.Itoa(port))
 	if err != nil {
 		return 0, err
 	}
@@ -130,15 +110,15 @@ func (c *Client) listen(ctx context.Context, port int, serve func(net.Conn)) (in
 	go func() {
 		defer control.CloseNow()
 		for notice := (wire.TunnelNotice{}); wsjson.Read(ctx, control, &notice) == nil; {
-			go c.carry(ctx, notice.Connection, serve)
+			go r.carry(ctx, notice.Connection, serve)
 		}
 	}()
 	return opened.Port, nil
 }
 
 // carry claims one connection. If either end fails, the other sees it close.
-func (c *Client) carry(ctx context.Context, id string, serve func(net.Conn)) {
-	if socket, err := c.dial(ctx, "/v1/tunnels/"+url.PathEscape(id)); err == nil {
+func (r *routes) carry(ctx context.Context, id string, serve func(net.Conn)) {
+	if socket, err := r.dial(ctx, r.containerPath+"/tunnels/"+url.PathEscape(id)); err == nil {
 		defer socket.CloseNow()
 		serve(websocket.NetConn(ctx, socket, websocket.MessageBinary))
 	}

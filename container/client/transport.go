@@ -9,9 +9,10 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
+	"time"
 
+	"github.com/coder/websocket"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -25,10 +26,21 @@ const (
 	maxPageBytes = 300
 )
 
+// An endpoint makes authenticated requests to one server, and keeps its token out of errors.
+type endpoint struct {
+	url, token string
+	// http is nil for the default.
+	http *http.Client
+	// prepare, if set, completes each request before it is sent.
+	prepare func(*http.Request)
+	// pingInterval, if set, is how often an open WebSocket is pinged.
+	pingInterval time.Duration
+}
+
 func encode(value any) ([]byte, error) { return json.Marshal(value, jsontext.AllowInvalidUTF8(true)) }
 
 // call sends request, unless it is nil, and decodes the answer into reply.
-func (c *Client) call(ctx context.Context, method, path string, request, reply any) error {
+func (e *endpoint) call(ctx context.Context, method, path string, request, reply any) error {
 	var body []byte
 	var err error
 	if request != nil {
@@ -36,98 +48,104 @@ func (c *Client) call(ctx context.Context, method, path string, request, reply a
 			return err
 		}
 	}
-	answer, err := c.open(ctx, method, path, body)
+	answer, err := e.open(ctx, method, path, body)
 	if err != nil {
 		return err
 	}
 	defer answer.Close()
 	if err := json.UnmarshalRead(io.LimitReader(answer, maxReplyBytes), reply, jsontext.AllowInvalidUTF8(true)); err != nil {
-		return c.conceal(fmt.Errorf("the answer from %s cannot be read: %w", c.URL, err))
+		return e.conceal(fmt.Errorf("the answer from %s cannot be read: %w", e.url, err))
 	}
 	return nil
 }
 
 // open returns the body of a successful response, or an *Error for any other.
-func (c *Client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
-	return c.transfer(ctx, method, path, bytes.NewReader(body))
+func (e *endpoint) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
+	return e.transfer(ctx, method, path, bytes.NewReader(body))
 }
 
-func (c *Client) transfer(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.address(path), body)
+// send makes a request whose answer matters only if it is a refusal.
+func (e *endpoint) send(ctx context.Context, method, path string, body io.Reader) error {
+	answer, err := e.transfer(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	return answer.Close()
+}
+
+func (e *endpoint) transfer(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, e.address(path), body)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Authorization", "Bearer "+c.Token)
-	if c.thread != nil {
-		request.Header.Set("Accept", "text/event-stream, */*")
-		request.ContentLength = cmp.Or(request.ContentLength, remaining(body))
+	request.Header.Set("Authorization", "Bearer "+e.token)
+	if e.prepare != nil {
+		e.prepare(request)
 	}
-	response, err := c.httpClient().Do(request)
+	response, err := e.httpClient().Do(request)
 	if err != nil {
-		return nil, c.conceal(err)
+		return nil, e.conceal(err)
 	}
 	if response.StatusCode/100 == 2 {
 		return response.Body, nil
 	}
-	return nil, c.refusal(response)
+	return nil, e.refusal(response)
 }
 
-// remaining returns how much is left of a regular file, and otherwise zero. A Worker holds an
-// upload of unknown length in memory.
-func remaining(body io.Reader) int64 {
-	if file, ok := body.(*os.File); ok {
-		info, statErr := file.Stat()
-		if at, err := file.Seek(0, io.SeekCurrent); statErr == nil && err == nil && info.Mode().IsRegular() {
-			return max(0, info.Size()-at)
-		}
+// dial opens a WebSocket.
+func (e *endpoint) dial(ctx context.Context, path string) (*websocket.Conn, error) {
+	options := &websocket.DialOptions{HTTPClient: e.httpClient(), HTTPHeader: http.Header{"Authorization": {"Bearer " + e.token}}}
+	socket, response, err := websocket.Dial(ctx, e.address(path), options) //nolint:bodyclose // the library closes it
+	if err != nil && response != nil && response.StatusCode >= http.StatusMultipleChoices {
+		return nil, e.refusal(response)
 	}
-	return 0
-}
-
-// address returns the URL of one of berthd's routes. A Worker serves those of the container under
-// a lease, and needs the thread for those of a run.
-func (c *Client) address(route string) string {
-	if c.thread != nil {
-		if rest, found := strings.CutPrefix(route, "/v1/"); found {
-			route = leasePath(c.thread.LeaseID) + "/" + rest
-		} else if strings.HasPrefix(route, "/runs/") {
-			separator := map[bool]string{true: "&", false: "?"}[strings.Contains(route, "?")]
-			route += separator + "threadId=" + url.QueryEscape(c.thread.ID)
-		}
+	if err == nil && e.pingInterval > 0 {
+		e.keepOpen(ctx, socket)
 	}
-	return strings.TrimSuffix(c.URL, "/") + route
+	return socket, e.conceal(err)
 }
 
-func (c *Client) httpClient() *http.Client {
-	careful := *cmp.Or(c.HTTP, http.DefaultClient)
+// keepOpen pings until the socket closes or ctx ends.
+func (e *endpoint) keepOpen(ctx context.Context, socket *websocket.Conn) {
+	time.AfterFunc(e.pingInterval, func() {
+		if ctx.Err() == nil && socket.Ping(ctx) == nil {
+			e.keepOpen(ctx, socket)
+		}
+	})
+}
+
+func (e *endpoint) address(path string) string { return strings.TrimSuffix(e.url, "/") + path }
+
+func (e *endpoint) httpClient() *http.Client {
+	careful := *cmp.Or(e.http, http.DefaultClient)
 	careful.CheckRedirect = httpx.WithinOrigin
 	return &careful
 }
 
-func (c *Client) refusal(response *http.Response) error {
+func (e *endpoint) refusal(response *http.Response) error {
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status says enough
 	var problem httpx.Problem
 	if target, err := response.Location(); err == nil && response.StatusCode/100 == 3 {
-		problem.Message = fmt.Sprintf("%s redirects to %s, which is not followed", c.URL, httpx.Origin(target))
+		problem.Message = fmt.Sprintf("%s redirects to %s, which is not followed", e.url, httpx.Origin(target))
 	} else if json.Unmarshal(text, &problem) != nil || problem.Message == "" {
-		page := strings.Join(strings.Fields(c.redact(string(text))), " ")
+		page := strings.Join(strings.Fields(e.redact(string(text))), " ")
 		problem.Message = cmp.Or(strings.ToValidUTF8(page[:min(len(page), maxPageBytes)], ""), response.Status)
 	}
-	return &Error{Status: response.StatusCode, Code: c.redact(problem.Code), Message: c.redact(problem.Message)}
+	return &Error{Status: response.StatusCode, Code: e.redact(problem.Code), Message: e.redact(problem.Message)}
 }
 
-func (c *Client) redact(text string) string {
-	if c.Token == "" {
+func (e *endpoint) redact(text string) string {
+	if e.token == "" {
 		return text
 	}
-	return strings.NewReplacer(c.Token, "[redacted]", url.QueryEscape(c.Token), "[redacted]").Replace(text)
+	return strings.NewReplacer(e.token, "[redacted]", url.QueryEscape(e.token), "[redacted]").Replace(text)
 }
 
 // conceal keeps the token out of an error that quotes what a server sent.
-func (c *Client) conceal(err error) error {
-	if err != nil && c.redact(err.Error()) != err.Error() {
-		return errors.New(c.redact(err.Error()))
+func (e *endpoint) conceal(err error) error {
+	if err != nil && e.redact(err.Error()) != err.Error() {
+		return errors.New(e.redact(err.Error()))
 	}
 	return err
 }

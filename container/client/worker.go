@@ -4,23 +4,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
-	"reflect"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/harness/event"
-	"github.com/berth-run/berth/harness/policy"
 	"github.com/berth-run/berth/internal/httpx"
 )
 
-// answerPatience outlasts a Worker's wait for a container, and the save of a large workspace.
-const answerPatience = 15 * time.Minute
+const (
+	// answerTimeout outlasts a Worker's wait for a container, and the save of a large workspace.
+	answerTimeout = 15 * time.Minute
+	// workerPingInterval keeps a quiet socket open. Cloudflare closes idle ones, and berthd's own pings end at the Worker.
+	workerPingInterval = 30 * time.Second
+)
 
-// A Worker is a client of the routes that only a Worker has. Client gives the others.
-type Worker struct{ api Client }
+// A Worker manages the leases and threads of a Berth Worker. [Worker.Client] reaches one thread's
+// runs and container. It is safe for concurrent use.
+type Worker struct{ endpoint endpoint }
 
 // NewWorker checks the address, which must be https unless it is on loopback.
 func NewWorker(address, token string) (*Worker, error) {
@@ -35,60 +40,87 @@ func NewWorker(address, token string) (*Worker, error) {
 	}
 	u.Host = strings.TrimSuffix(u.Host, map[string]string{"https": ":443", "http": ":80"}[u.Scheme])
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.ResponseHeaderTimeout = answerPatience
+	transport.ResponseHeaderTimeout = answerTimeout
 	if u.Scheme == "http" {
 		transport.Proxy = nil
 	}
-	return &Worker{
-		Client{URL: httpx.Origin(u) + strings.TrimRight(u.EscapedPath(), "/"), Token: token, HTTP: &http.Client{Transport: transport}},
-	}, nil
+	return &Worker{endpoint{
+		url:          httpx.Origin(u) + strings.TrimRight(u.EscapedPath(), "/"),
+		token:        token,
+		http:         &http.Client{Transport: transport},
+		prepare:      prepareForWorker,
+		pingInterval: workerPingInterval,
+	}}, nil
+}
+
+// prepareForWorker asks for events as server-sent events, and declares the length of a file, since a
+// Worker holds an upload of unknown length in memory.
+func prepareForWorker(request *http.Request) {
+	request.Header.Set("Accept", "text/event-stream, */*")
+	if file, isFile := request.Body.(*os.File); isFile {
+		request.ContentLength = unreadBytes(file)
+	}
+}
+
+// unreadBytes returns how much is left of a regular file, and zero for any other.
+func unreadBytes(file *os.File) int64 {
+	info, statErr := file.Stat()
+	offset, seekErr := file.Seek(0, io.SeekCurrent)
+	if statErr != nil || seekErr != nil || !info.Mode().IsRegular() {
+		return 0
+	}
+	return max(0, info.Size()-offset)
 }
 
 // URL returns the Worker's address, spelt the same way however it was given.
-func (w *Worker) URL() string { return w.api.URL }
+func (w *Worker) URL() string { return w.endpoint.url }
 
-// Client returns a client of a thread's runs and container, by way of the Worker. Its runs have
-// the Worker's host tools and secrets. Warm, Export, Import and Adopt are not served there.
-func (w *Worker) Client(thread *Thread) *Client {
-	c := w.api
-	c.thread = thread
-	return &c
-}
-
-// ThroughWorker reports whether c came from a Worker, whose platform may limit a request's size.
-func (c *Client) ThroughWorker() bool { return c.thread != nil }
-
-// LeaseSettings describe a lease to create. docs/leases.md gives the defaults.
+// LeaseSettings describe a lease to create. docs/leases.md gives the defaults, which a zero field takes.
 type LeaseSettings struct {
-	ID                 string            `json:"id"`
-	Workdir            string            `json:"workdir,omitempty"`
-	Image              string            `json:"image,omitempty"`
-	InstanceType       string            `json:"instanceType,omitempty"`
-	TTLSeconds         int64             `json:"ttlSeconds,omitzero"`
-	IdleTimeoutSeconds int64             `json:"idleTimeoutSeconds,omitzero"`
-	Labels             map[string]string `json:"labels,omitempty"`
+	// ID is 1 to 128 of A-Z a-z 0-9 _ . : -.
+	ID string `json:"id"`
+	// Workdir is the directory in which commands and runs work.
+	Workdir string `json:"workdir,omitempty"`
+	// Image is one of the names that the Worker gives its images.
+	Image string `json:"image,omitempty"`
+	// InstanceType is the container's size, "standard-1" to "standard-4".
+	InstanceType string `json:"instanceType,omitempty"`
+	// TTLSeconds is how long the container may be up.
+	TTLSeconds int64 `json:"ttlSeconds,omitzero"`
+	// IdleTimeoutSeconds is how long the container may be idle.
+	IdleTimeoutSeconds int64 `json:"idleTimeoutSeconds,omitzero"`
+	// Labels are kept with the lease, for the caller's own use.
+	Labels map[string]string `json:"labels,omitempty"`
 	// Sleeps gives the lease to the thread of the same id, which is saved at its deadline.
 	Sleeps bool `json:"sleeps,omitzero"`
 }
 
 // A Lease is one container with a deadline.
 type Lease struct {
+	// LeaseSettings are those in effect.
 	LeaseSettings
 	// State is "running", "stopped" or "expired".
-	State      string    `json:"state"`
-	CreatedAt  time.Time `json:"createdAt"`
-	ExpiresAt  time.Time `json:"expiresAt,omitzero"`
-	StopReason string    `json:"stopReason,omitempty"`
+	State string `json:"state"`
+	// CreatedAt is when the lease began.
+	CreatedAt time.Time `json:"createdAt"`
+	// ExpiresAt is the deadline, if the lease has one.
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	// StopReason says why a lease has ended, if the Worker knows.
+	StopReason string `json:"stopReason,omitempty"`
 }
 
 // A Thread is a conversation on a Worker.
 type Thread struct {
+	// ID is the thread's id.
 	ID string `json:"threadId"`
 	// State is "awake" or "asleep".
-	State   string `json:"state"`
+	State string `json:"state"`
+	// LeaseID names the lease under which the Worker serves the container's routes.
 	LeaseID string `json:"leaseId"`
+	// Workdir is the thread's workspace in the container.
 	Workdir string `json:"workdir"`
-	Lease   Lease  `json:"lease"`
+	// Lease is the thread's latest lease.
+	Lease Lease `json:"lease"`
 	// Runs has the newest first.
 	Runs []event.Record `json:"runs"`
 }
@@ -96,38 +128,40 @@ type Thread struct {
 // Access is what a Worker lets the token choose for a run.
 type Access struct {
 	// ThreadID is set for a token that opens one thread only.
-	ThreadID  string    `json:"threadId"`
+	ThreadID string `json:"threadId"`
+	// Harnesses are those that any caller may choose.
 	Harnesses []Offered `json:"harnesses"`
 	// Settings allows any harness and model, a policy, set-up and so on.
 	Settings bool `json:"settings"`
 }
 
-// Offered is a harness that any caller may choose, and its model.
+// Offered is a harness that any caller may choose.
 type Offered struct {
-	Name  string `json:"name"`
+	// Name is the harness's name, such as "claude-code".
+	Name string `json:"name"`
+	// Model is the model that it runs with.
 	Model string `json:"model"`
 }
-
-func leasePath(id string) string { return "/v1/sandboxes/" + url.PathEscape(id) }
 
 // Health returns nil if the Worker answers.
 func (w *Worker) Health(ctx context.Context) error {
 	return w.confirm(ctx, http.MethodGet, "/health")
 }
 
-// Access also shows whether the token is accepted.
+// Access returns what the token may choose for a run. It also shows whether the token is accepted.
 func (w *Worker) Access(ctx context.Context) (access Access, err error) {
-	err = w.api.call(ctx, http.MethodGet, "/access", nil, &access)
+	err = w.endpoint.call(ctx, http.MethodGet, "/access", nil, &access)
 	return access, err
 }
 
-// CreateLease returns once the container is ready. After an error that is not Declined, there may be one.
+// CreateLease returns once the container is ready. After an error that is not Declined, the lease may exist.
 func (w *Worker) CreateLease(ctx context.Context, settings LeaseSettings) (lease Lease, err error) {
-	err = w.api.call(ctx, http.MethodPost, "/v1/sandboxes", settings, &lease)
+	err = w.endpoint.call(ctx, http.MethodPost, "/v1/sandboxes", settings, &lease)
 	return lease, err
 }
 
-// Thread returns nil if the Worker itself says that there is no such thread. It wakes nothing, and lists so many runs at most.
+// Thread returns a thread with its latest runs, up to that number, and wakes nothing. It returns nil
+// only if the Worker itself says that there is no such thread.
 func (w *Worker) Thread(ctx context.Context, id string, runs int) (*Thread, error) {
 	thread, err := w.askThread(ctx, http.MethodGet, fmt.Sprint(threadPath(id), "?runs=", runs), nil)
 	if HasCode(err, harness.ThreadNotFound) {
@@ -161,10 +195,11 @@ func (w *Worker) Delete(ctx context.Context, id string) error {
 
 func (w *Worker) askThread(ctx context.Context, method, path string, request any) (*Thread, error) {
 	var thread Thread
-	if err := w.api.call(ctx, method, path, request, &thread); err != nil {
+	if err := w.endpoint.call(ctx, method, path, request, &thread); err != nil {
 		return nil, err
-	} else if thread.LeaseID == "" {
-		return nil, w.impostor()
+	}
+	if thread.LeaseID == "" {
+		return nil, w.notAWorker()
 	}
 	return &thread, nil
 }
@@ -173,53 +208,12 @@ func (w *Worker) confirm(ctx context.Context, method, path string) error {
 	var reply struct {
 		OK bool `json:"ok"`
 	}
-	if err := w.api.call(ctx, method, path, nil, &reply); err != nil || reply.OK {
+	if err := w.endpoint.call(ctx, method, path, nil, &reply); err != nil || reply.OK {
 		return err
 	}
-	return w.impostor()
+	return w.notAWorker()
 }
 
-func (w *Worker) impostor() error {
+func (w *Worker) notAWorker() error {
 	return fmt.Errorf("the answer from %s is not a Berth Worker's", w.URL())
-}
-
-// choices are the parts of a run request that a Worker may leave to its caller.
-type choices struct {
-	Harness       string            `json:"harness,omitempty"`
-	Model         string            `json:"model,omitempty"`
-	SystemPrompts []string          `json:"systemPrompts,omitempty"`
-	Policy        *policy.Policy    `json:"policy,omitzero"`
-	Env           map[string]string `json:"env,omitempty"`
-	Setup         []string          `json:"setup,omitempty"`
-	Instructions  string            `json:"instructions,omitempty"`
-	TimeoutMs     int64             `json:"timeoutMs,omitzero"`
-}
-
-// runBody encodes a request for berthd or for a Worker, and refuses what a Worker would pass over.
-func (c *Client) runBody(r *harness.Request) ([]byte, error) {
-	if c.thread == nil {
-		return encode(r)
-	}
-	chosen := choices{r.Harness, r.Model, r.SystemPrompts, r.Policy, r.Env, r.Workspace.Setup, r.Workspace.Instructions, r.TimeoutMs}
-	rest := *r
-	rest.Harness = ""
-	rest.Model = ""
-	rest.SystemPrompts = nil
-	rest.Policy = nil
-	rest.Env = nil
-	rest.TimeoutMs = 0
-	rest.RunID = ""
-	rest.Messages = nil
-	rest.Workspace.Setup = nil
-	rest.Workspace.Instructions = ""
-	if rest.ThreadID == c.thread.ID {
-		rest.ThreadID = ""
-	}
-	if rest.Workdir == c.thread.Workdir {
-		rest.Workdir = ""
-	}
-	if !reflect.ValueOf(rest).IsZero() {
-		return nil, errors.New("a Worker's app decides a run's tools, secrets, source and directory: leave them out of the request")
-	}
-	return encode(map[string]any{"threadId": c.thread.ID, "runId": r.RunID, "messages": r.Messages, "choices": chosen})
 }

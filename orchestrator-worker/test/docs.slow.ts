@@ -29,7 +29,7 @@ const onTheWorker: Record<string, RegExp> = {
 
 const elsewhere = {
   "orchestrators.md": "cmd/berth/docs_test.go runs them",
-  "images.md": "container/docker runs them, under other tags",
+  "images.md": "container/host/docker runs them, under other tags",
   "conformance.md": "cmd/berth/conformance_test.go and shipping.test.ts run them, at other addresses",
   "worker-app.md": ".ci/try-dist runs them",
   "scripted-model.md": "they are run below",

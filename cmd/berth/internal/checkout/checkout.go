@@ -64,10 +64,8 @@ type Copy struct {
 // Copy prepares a copy. The caller closes it.
 func (c Checkout) Copy(ctx context.Context) (*Copy, error) {
 	if !c.repository && isHome(c.Top) {
-		return nil, fmt.Errorf(
-			"%s is your home directory, and its keys and passwords would go to the agent; choose a project with --dir",
-			c.Top,
-		)
+		return nil, fmt.Errorf("%s is your home directory, and its keys and passwords would go to the agent; "+
+			"choose a project with --dir", c.Top)
 	}
 	scratch, err := os.MkdirTemp("", "berth-copy-")
 	if err != nil {
@@ -84,7 +82,7 @@ func (c Checkout) Copy(ctx context.Context) (*Copy, error) {
 // Close removes the copy's temporary files.
 func (c *Copy) Close() { _ = os.RemoveAll(c.scratch) }
 
-// Names returns those that a Copy would have now.
+// Names returns the paths of the files that a Copy would have now.
 func (c Checkout) Names(ctx context.Context) ([]string, error) {
 	if c.repository {
 		listing := &Copy{checkout: c}
@@ -184,20 +182,9 @@ func (c *Copy) markStaged(ctx context.Context, listed string) error {
 	if staged == nil {
 		return nil
 	}
-	return ScratchGit(
-		ctx,
-		c.checkout.Top,
-		bytes.NewReader(staged),
-		nil,
-		"--git-dir="+filepath.Join(c.scratch, ".git"),
-		"--work-tree=.",
-		"--literal-pathspecs",
-		"add",
-		"--intent-to-add",
-		"--force",
-		"--pathspec-file-nul",
-		"--pathspec-from-file=-",
-	)
+	return ScratchGit(ctx, c.checkout.Top, bytes.NewReader(staged), nil,
+		"--git-dir="+filepath.Join(c.scratch, ".git"), "--work-tree=.", "--literal-pathspecs",
+		"add", "--intent-to-add", "--force", "--pathspec-file-nul", "--pathspec-from-file=-")
 }
 
 func names(listed string) iter.Seq[string] {
@@ -206,10 +193,8 @@ func names(listed string) iter.Seq[string] {
 
 // list adds the files of the repository in a subdirectory, and of those nested in it.
 func (c *Copy) list(ctx context.Context, below string, options ...string) error {
-	listed, err := git(
-		ctx,
-		filepath.Join(c.checkout.Top, below),
-		append(options, "ls-files", "-z", "--cached", "--others", "--deduplicate", "--exclude-standard")...)
+	arguments := slices.Concat(options, []string{"ls-files", "-z", "--cached", "--others", "--deduplicate", "--exclude-standard"})
+	listed, err := git(ctx, filepath.Join(c.checkout.Top, below), arguments...)
 	if err != nil {
 		return err
 	}
@@ -228,12 +213,8 @@ func (c *Copy) list(ctx context.Context, below string, options ...string) error 
 			c.Bytes += info.Size()
 		}
 		if len(c.Names) > maxFiles || c.Bytes > maxBytes {
-			return fmt.Errorf(
-				"%s has more than %d files or %d GiB that are not ignored; add to its .gitignore, or choose another with --dir",
-				c.checkout.Top,
-				maxFiles,
-				maxBytes>>30,
-			)
+			return fmt.Errorf("%s has more than %d files or %d GiB that are not ignored; "+
+				"add to its .gitignore, or choose another with --dir", c.checkout.Top, maxFiles, maxBytes>>30)
 		}
 		if !info.IsDir() {
 			continue

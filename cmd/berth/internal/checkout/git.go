@@ -45,13 +45,8 @@ func ScratchGit(ctx context.Context, dir string, stdin io.Reader, stdout io.Writ
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "GIT_") && !strings.HasPrefix(variable, "GIT_EXEC_PATH=")
 	})
-	return run(
-		ctx,
-		append(env, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_DEFAULT_REF_FORMAT=files"),
-		dir,
-		stdin,
-		stdout,
-		args...)
+	env = append(env, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_DEFAULT_REF_FORMAT=files")
+	return run(ctx, env, dir, stdin, stdout, args...)
 }
 
 // InitScratch makes a repository for ScratchGit, with the checkout's kind of object id.

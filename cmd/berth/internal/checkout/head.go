@@ -32,14 +32,6 @@ func (c Checkout) Pack(ctx context.Context, commit, have string, output io.Write
 	if err != nil {
 		return err
 	}
-	return run(
-		ctx,
-		usersEnv(),
-		c.Top,
-		strings.NewReader(strings.TrimSpace(commit+"\n"+objects)+"\n"),
-		output,
-		"pack-objects",
-		"--quiet",
-		"--stdout",
-	)
+	wanted := strings.NewReader(strings.TrimSpace(commit+"\n"+objects) + "\n")
+	return run(ctx, usersEnv(), c.Top, wanted, output, "pack-objects", "--quiet", "--stdout")
 }

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,9 +15,16 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/berth-run/berth/cmd/berth/internal/checkout"
 	"github.com/berth-run/berth/harness/policy"
 	"github.com/berth-run/berth/internal/proc"
 	"github.com/berth-run/berth/internal/yamlfile"
+)
+
+// The variables that choose a Worker as the host. berth.yaml can set neither.
+const (
+	URLVariable   = "BERTH_URL"
+	TokenVariable = "BERTH_API_TOKEN"
 )
 
 // A Config is the content of berth.yaml.
@@ -48,7 +56,7 @@ type Command struct {
 	Timeout time.Duration `yaml:"timeout"`
 }
 
-// An MCPServer runs on the host, as a Command with Args and Env, or at a URL with Headers.
+// An MCPServer runs outside the container, as a Command with Args and Env, or at a URL with Headers.
 type MCPServer struct {
 	// Type may be "stdio", "http" or "sse". Only "sse" cannot be told from the other fields.
 	Type    string            `yaml:"type"`
@@ -77,6 +85,19 @@ func Load(path, workdir string) (*Config, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return c, nil
+}
+
+// LoadForContainer is Load, but also looks at the top of the checkout, since all of that goes into a container.
+func LoadForContainer(path, workdir string) (*Config, error) {
+	settings, err := Load(path, workdir)
+	if err != nil || settings.Path != "" {
+		return settings, err
+	}
+	project, err := checkout.Find(context.Background(), workdir)
+	if err != nil {
+		return nil, err
+	}
+	return Load("", project.Top)
 }
 
 // find accepts the spellings that people use, since a file passed over in silence would
@@ -134,25 +155,21 @@ func (s MCPServer) validate() error {
 
 // Grants lists what the file runs on this machine or hands to the agent, a line each. With no
 // container, that is more.
-func (c *Config) Grants(onHost bool) []string {
+func (c *Config) Grants(noContainer bool) []string {
 	var lines []string
 	for _, tool := range c.Tools {
 		lines = append(lines, fmt.Sprintf("  offers the tool %s, which runs: %s", tool.Name, strings.TrimSpace(tool.Command)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.MCPServers)) {
 		server := c.MCPServers[name]
-		where := strings.Join(
-			append(
-				[]string{server.Command + server.URL},
-				slices.Concat(server.Args, proc.Environ(server.Env), proc.Environ(server.Headers))...),
-			" ",
-		)
+		words := slices.Concat([]string{server.Command + server.URL}, server.Args, proc.Environ(server.Env), proc.Environ(server.Headers))
+		where := strings.Join(words, " ")
 		lines = append(lines, fmt.Sprintf("  uses the MCP server %s: %s", name, where))
 	}
 	if len(c.Secrets) > 0 {
 		lines = append(lines, "  gives the agent your "+strings.Join(c.Secrets, ", "))
 	}
-	if !onHost {
+	if !noContainer {
 		return lines
 	}
 	for _, command := range c.Setup {

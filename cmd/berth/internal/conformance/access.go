@@ -22,7 +22,8 @@ func (s *subject) strangers(ctx context.Context) error {
 		"GET /v1/terminal",
 		"GET /metrics",
 	}
-	if lease := "/v1/sandboxes/" + s.id; s.worker != nil {
+	if s.worker != nil {
+		lease := "/v1/sandboxes/" + s.id
 		routes = []string{
 			"GET /v1/readiness",
 			"POST /v1/sandboxes",

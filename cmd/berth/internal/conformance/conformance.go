@@ -22,8 +22,8 @@ import (
 	"github.com/berth-run/berth/container/wire"
 )
 
-// checkPatience covers the first pull of an image after a deploy.
-const checkPatience = 6 * time.Minute
+// checkTimeout covers the first pull of an image after a deploy.
+const checkTimeout = 6 * time.Minute
 
 // Options say what to check.
 type Options struct {
@@ -54,7 +54,7 @@ type check struct {
 type subject struct {
 	Options
 	token string
-	api   *client.Client
+	api   client.API
 	// worker is nil for a berthd.
 	worker *client.Worker
 	access client.Access
@@ -65,14 +65,14 @@ type subject struct {
 	threads []string
 }
 
-// Run reports each check as it ends, and then removes what it made. An error means that none could be made.
+// Run reports each check as it ends, and then removes what it made. An error means that no check could be run.
 func Run(ctx context.Context, options Options, report func(Result)) error {
 	s, err := connect(ctx, options)
 	if err != nil {
 		return err
 	}
 	try := func(ctx context.Context, c check) bool {
-		ctx, cancel := context.WithTimeout(ctx, checkPatience)
+		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
 		err := c.run(s, ctx)
 		report(Result{c.area, c.claim, err})
@@ -141,10 +141,8 @@ func (s *subject) enter(ctx context.Context) (err error) {
 func (s *subject) provide(ctx context.Context) error {
 	if s.worker != nil {
 		s.threads = append(s.threads, s.id)
-		if _, err := s.worker.CreateLease(
-			ctx,
-			client.LeaseSettings{ID: s.id, Workdir: s.workdir, InstanceType: "standard-1", IdleTimeoutSeconds: 600, Sleeps: true},
-		); err != nil {
+		settings := client.LeaseSettings{ID: s.id, Workdir: s.workdir, InstanceType: "standard-1", IdleTimeoutSeconds: 600, Sleeps: true}
+		if _, err := s.worker.CreateLease(ctx, settings); err != nil {
 			return err
 		}
 		s.api = s.worker.Client(&client.Thread{ID: s.id, LeaseID: s.id, Workdir: s.workdir})
@@ -165,7 +163,7 @@ func (s *subject) cleanUp(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// ask makes one request, which the client would not, and follows no redirect.
+// ask makes a request that package client has no method for, or would not send. It follows no redirect.
 func (s *subject) ask(ctx context.Context, token, method, path string, body any) (status int, answer string, err error) {
 	var encoded []byte
 	if body != nil {
@@ -195,8 +193,8 @@ func (s *subject) ask(ctx context.Context, token, method, path string, body any)
 func (s *subject) answers(ctx context.Context, want int, token, method, path string, body any) (gjson.Result, error) {
 	status, text, err := s.ask(ctx, token, method, path, body)
 	answer := gjson.Parse(text)
-	if err == nil &&
-		(status != want || status >= http.StatusBadRequest && (answer.Get("error").Str == "" || answer.Get("code").Str == "")) {
+	malformed := status >= http.StatusBadRequest && (answer.Get("error").Str == "" || answer.Get("code").Str == "")
+	if err == nil && (status != want || malformed) {
 		err = fmt.Errorf("%s %s answered %d where %d was due: %.200s", method, path, status, want, text)
 	}
 	return answer, err
@@ -211,24 +209,21 @@ func (s *subject) prints(ctx context.Context, script, want string) error {
 	return printsIn(ctx, s.api, s.command(script), want)
 }
 
-func printsIn(ctx context.Context, api *client.Client, command wire.Exec, want string) error {
+func printsIn(ctx context.Context, api client.Commands, command wire.Exec, want string) error {
 	var stdout, stderr strings.Builder
 	code, err := api.Exec(ctx, command, &stdout, &stderr)
 	if err == nil && (code != 0 || stdout.String() != want) {
-		err = fmt.Errorf(
-			"%q exited with %d and printed %.200q, where %.200q was due",
-			command.Command,
-			code,
-			stdout.String()+stderr.String(),
-			want,
-		)
+		err = fmt.Errorf("%q exited with %d and printed %.200q, where %.200q was due",
+			command.Command, code, stdout.String()+stderr.String(), want)
 	}
 	return err
 }
 
 // ends checks that the processes whose ids are in a file are gone within the time that they are given to stop.
 func (s *subject) ends(ctx context.Context, pidFile string) error {
-	const script = `pids=$(cat %s) || exit; for _ in {1..100}; do alive=; for pid in $pids; do [ -e /proc/$pid/exe ] && alive=$pid; done; [ "$alive" ] || exit 0; sleep 0.1; done; echo "$alive is alive"`
+	const script = `pids=$(cat %s) || exit; for _ in {1..100}; do alive=; ` +
+		`for pid in $pids; do [ -e /proc/$pid/exe ] && alive=$pid; done; ` +
+		`[ "$alive" ] || exit 0; sleep 0.1; done; echo "$alive is alive"`
 	return s.prints(ctx, fmt.Sprintf(script, pidFile), "")
 }
 

@@ -46,15 +46,8 @@ var errLeft = errors.New("left")
 func (leaver) Write([]byte) (int, error) { return 0, errLeft }
 
 func (s *subject) disconnect(ctx context.Context) error {
-	if _, err := s.api.Exec(
-		ctx,
-		s.command("echo $$ > dropped; echo begun; exec sleep 60"),
-		leaver{},
-		io.Discard,
-	); !errors.Is(
-		err,
-		errLeft,
-	) {
+	_, err := s.api.Exec(ctx, s.command("echo $$ > dropped; echo begun; exec sleep 60"), leaver{}, io.Discard)
+	if !errors.Is(err, errLeft) {
 		return cmp.Or(err, errors.New("the command's output did not arrive while it ran"))
 	}
 	return s.ends(ctx, "dropped")
@@ -68,10 +61,8 @@ func (s *subject) background(ctx context.Context) error {
 }
 
 func (s *subject) terminal(ctx context.Context) error {
-	terminal, err := s.api.Terminal(
-		ctx,
-		client.TerminalOptions{Command: "test -t 0 && echo hi; exit 3", Cwd: s.scratch, User: "agent", Cols: 80, Rows: 24},
-	)
+	options := client.TerminalOptions{Command: "test -t 0 && echo hi; exit 3", Cwd: s.scratch, User: "agent", Cols: 80, Rows: 24}
+	terminal, err := s.api.Terminal(ctx, options)
 	if err != nil {
 		return err
 	}

@@ -105,21 +105,18 @@ func (s *subject) orderAndEnding(ctx context.Context) error {
 	}
 	for seq := range first.lines {
 		rest, err := read(s.api.Events(ctx, request.RunID, int64(seq)))
-		errs = append(
-			errs,
-			err,
-			same(fmt.Sprint("the likeness of what follows event ", seq), slices.Equal(rest.lines, first.lines[seq+1:]), true),
-		)
+		alike := slices.Equal(rest.lines, first.lines[seq+1:])
+		errs = append(errs, err, same(fmt.Sprint("the likeness of what follows event ", seq), alike, true))
 	}
 	again, err := read(s.api.Run(ctx, request))
-	return cmp.Or(
-		append(errs, err, same("a repeat's likeness", slices.Equal(again.lines, first.lines), true), s.prints(ctx, "cat runs", "ran\n"))...)
+	errs = append(errs, err, same("a repeat's likeness", slices.Equal(again.lines, first.lines), true))
+	errs = append(errs, s.prints(ctx, "cat runs", "ran\n"))
+	return cmp.Or(errs...)
 }
 
 func (s *subject) detachAndCancel(ctx context.Context) error {
-	request, err := s.work(
-		`(trap '' TERM; exec sleep 120) & stubborn=$!; (set -m; sleep 120 & echo $! $stubborn $$ > tree); echo "at $((1 + 1)) work"; sleep 120`,
-	)
+	request, err := s.work(`(trap '' TERM; exec sleep 120) & stubborn=$!; ` +
+		`(set -m; sleep 120 & echo $! $stubborn $$ > tree); echo "at $((1 + 1)) work"; sleep 120`)
 	if err != nil {
 		return err
 	}
@@ -166,9 +163,8 @@ func (s *subject) isolation(ctx context.Context) error {
 }
 
 func (s *subject) secrets(ctx context.Context) error {
-	request, err := s.work(
-		`echo "secret=$CONFORMANCE_SECRET keys=$(env | grep -cE '^(ANTHROPIC|OPENAI|CODEX|XAI|GEMINI)_API_KEY=')"; test "$CONFORMANCE_SECRET" && echo given`,
-	)
+	request, err := s.work(`echo "secret=$CONFORMANCE_SECRET keys=$(env | grep -cE '^(ANTHROPIC|OPENAI|CODEX|XAI|GEMINI)_API_KEY=')"; ` +
+		`test "$CONFORMANCE_SECRET" && echo given`)
 	if err != nil {
 		return err
 	}
@@ -200,14 +196,11 @@ func (s *subject) turn(ctx context.Context) error {
 	request.Model = cmp.Or(s.Model, inventory.Harnesses[chosen].DefaultModel)
 	word := rand.Text()
 	calls := new(atomic.Int32)
-	stop, err := s.serveTool(
-		ctx,
-		request,
-		toolexec.Func("get_password", "Returns the word.", func(context.Context, struct{}) (string, error) {
-			calls.Add(1)
-			return word, nil
-		}),
-	)
+	tool := toolexec.Func("get_password", "Returns the word.", func(context.Context, struct{}) (string, error) {
+		calls.Add(1)
+		return word, nil
+	})
+	stop, err := s.serveTool(ctx, request, tool)
 	if err != nil {
 		return err
 	}

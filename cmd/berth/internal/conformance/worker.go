@@ -24,24 +24,14 @@ func (s *subject) another(suffix string) string {
 }
 
 func (s *subject) printsInLease(ctx context.Context, id, script, want string) error {
-	return printsIn(
-		ctx,
-		s.worker.Client(&client.Thread{ID: id, LeaseID: id}),
-		wire.Exec{Command: script, Cwd: s.workdir, User: "agent"},
-		want,
-	)
+	lease := s.worker.Client(&client.Thread{ID: id, LeaseID: id})
+	return printsIn(ctx, lease, wire.Exec{Command: script, Cwd: s.workdir, User: "agent"}, want)
 }
 
 func (s *subject) badLease(ctx context.Context) error {
 	id := s.another("-bad")
-	_, refused := s.answers(
-		ctx,
-		http.StatusBadRequest,
-		s.token,
-		http.MethodPost,
-		"/v1/sandboxes",
-		client.LeaseSettings{ID: id, Workdir: "/usr"},
-	)
+	settings := client.LeaseSettings{ID: id, Workdir: "/usr"}
+	_, refused := s.answers(ctx, http.StatusBadRequest, s.token, http.MethodPost, "/v1/sandboxes", settings)
 	_, unknown := s.answers(ctx, http.StatusNotFound, s.token, http.MethodGet, "/v1/sandboxes/"+id, nil)
 	return cmp.Or(refused, unknown)
 }

@@ -23,14 +23,22 @@ import (
 // A Syncer joins a checkout and one container. Only one may work on a Dir at a time.
 type Syncer struct {
 	Project checkout.Checkout
-	Berthd  *client.Client
+	Berthd  client.API
+	// MaxUploadBytes is the host's limit on one upload, or zero.
+	MaxUploadBytes int64
 	// Workdir is in the container, and Dir holds the ledger.
 	Workdir, Dir string
 	// Marked is for a container that may wake with older files, or with none. Each sync leaves a
 	// mark in it, by which the next one knows.
 	Marked bool
-	// Quiet shows no progress.
-	Quiet bool
+	// Progress, if set, is called before each transfer. It may return nil.
+	Progress func(totalBytes int64) Progress
+}
+
+// A Progress follows one transfer.
+type Progress interface {
+	Add(bytes int64)
+	Close()
 }
 
 // A Result says what a sync did.
@@ -287,12 +295,8 @@ func (u *update) sendHead(ctx context.Context, head checkout.Head) error {
 		return err
 	}
 	const name = ".git/berth-incoming"
-	err = u.put(
-		ctx,
-		u.ledger,
-		client.UnpackOptions{Merge: true},
-		func(writer *archive.Writer) error { return writer.Add(pack.Name(), name) },
-	)
+	addPack := func(writer *archive.Writer) error { return writer.Add(pack.Name(), name) }
+	err = u.put(ctx, u.ledger, client.UnpackOptions{Merge: true}, addPack)
 	if err == nil {
 		variables := map[string]string{"pack": name, "commit": head.Commit, "branch": head.Branch, "before": u.ledger.Head.Commit}
 		// The agent may have removed the repository, and then only its files are synced.

@@ -41,7 +41,7 @@ func newPair(t *testing.T, project string) *pair {
 	rig.Check(t, err)
 	b := rig.StartBerthd(t, map[string]string{"PATH": rig.StandInAgent()})
 	p := &pair{t: t, berthd: b, Syncer: &filesync.Syncer{
-		Project: found, Berthd: b.Client, Workdir: filepath.Join(b.Dir, "workspaces/project"), Dir: rig.Dir(t), Marked: true, Quiet: true,
+		Project: found, Berthd: b.Client, Workdir: filepath.Join(b.Dir, "workspaces/project"), Dir: rig.Dir(t), Marked: true,
 	}}
 	_, err = p.Fill(t.Context(), false)
 	rig.Check(t, err)
@@ -99,7 +99,8 @@ const listing = `find . \( -name .git -o -name .berth-sync \) -prune -o -type l 
 
 func (p *pair) expectSame() {
 	p.t.Helper()
-	if local, remote := p.user(listing), p.command(listing); local != remote {
+	local := p.user(listing)
+	if remote := p.command(listing); local != remote {
 		p.t.Fatalf("the checkout has\n%s\nand the container\n%s", local, remote)
 	}
 }
@@ -211,7 +212,7 @@ func TestASyncWhoseAnswerWasLostIsTakenUp(t *testing.T) {
 	p := newPair(t, repository)
 	p.agent(`echo agent >> b`)
 	p.user(`echo 1 >> a; echo 1 > c`)
-	faulty := *p.Berthd
+	faulty := *p.berthd.Client
 	faulty.HTTP = &http.Client{Transport: losingAnswers{}}
 	p.Berthd = &faulty
 	if _, err := p.try(false); !errors.Is(err, os.ErrDeadlineExceeded) {

@@ -8,11 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
-	"github.com/berth-run/berth/cmd/berth/internal/render"
 	"github.com/berth-run/berth/container/client"
 	"github.com/berth-run/berth/container/wire"
 	"github.com/berth-run/berth/internal/archive"
@@ -53,7 +51,7 @@ func (s *Syncer) run(ctx context.Context, script string, variables map[string]st
 }
 
 // runScript returns the output of a script that must succeed.
-func runScript(ctx context.Context, berthd *client.Client, script wire.Exec) (string, error) {
+func runScript(ctx context.Context, berthd client.Commands, script wire.Exec) (string, error) {
 	var stdout strings.Builder
 	stderr := redact.NewTail(nil)
 	script.Command = `printf '\0berth\0'; ` + script.Command
@@ -107,11 +105,17 @@ func (s *Syncer) probe(ctx context.Context, l *ledger, paths []string) (sighting
 
 // put unpacks what add writes into the workspace, with the ledger's newest mark.
 func (s *Syncer) put(ctx context.Context, l *ledger, options client.UnpackOptions, add func(*archive.Writer) error) error {
-	progress := render.NewProgress(os.Stderr, "Copying", options.Bytes)
-	defer progress.Close()
-	return Send(ctx, s.Berthd, client.File{Path: s.Workdir, User: "agent"}, options, func(output io.Writer) error {
+	var progress Progress
+	if s.Progress != nil {
+		progress = s.Progress(options.Bytes)
+	}
+	if progress != nil {
+		defer progress.Close()
+	}
+	uploader := Uploader{Berthd: s.Berthd, MaxBytes: s.MaxUploadBytes}
+	return uploader.Send(ctx, client.File{Path: s.Workdir, User: "agent"}, options, func(output io.Writer) error {
 		writer := archive.NewWriter(output)
-		if !s.Quiet {
+		if progress != nil {
 			writer.OnFile = progress.Add
 		}
 		if err := add(writer); err != nil {

@@ -152,10 +152,8 @@ func greet(ctx context.Context, session *client.Client) error {
 	if err := session.Start(context.WithoutCancel(ctx)); err != nil {
 		return err
 	}
-	_, err := session.Initialize(
-		ctx,
-		mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "berth", Version: version.Release}}},
-	)
+	self := mcp.Implementation{Name: "berth", Version: version.Release}
+	_, err := session.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: self}})
 	return err
 }
 
@@ -170,10 +168,11 @@ func (s *mcpServer) renew(ctx context.Context, forgotten *client.Client) error {
 	if err = greet(ctx, fresh); err != nil || !s.client.CompareAndSwap(forgotten, fresh) {
 		_ = fresh.Close()
 	}
-	return cmp.Or(
-		err,
-		errors.New("the server had ended its session, and a new one has begun: check whether the call had its effect, then make it again"),
-	)
+	if err != nil {
+		return err
+	}
+	return errors.New("the server had ended its session, and a new one has begun: " +
+		"check whether the call had its effect, then make it again")
 }
 
 func (s *mcpServer) listTools(ctx context.Context) error {

@@ -18,7 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/berth-run/berth"
-	"github.com/berth-run/berth/container/docker"
+	"github.com/berth-run/berth/container/host/docker"
 	"github.com/berth-run/berth/internal/archive"
 )
 
@@ -49,6 +49,9 @@ func Tag(name string) string {
 	}
 	return name
 }
+
+// Matches reports whether the image that the user named is the one that a host reports.
+func Matches(name, reported string) bool { return name == reported || Tag(name) == reported }
 
 // walkSource visits the files of the build context.
 func walkSource(visit func(name string, content []byte) error) error {
@@ -92,10 +95,8 @@ func Build(ctx context.Context, engine *docker.Engine, variant string, options O
 	maps.Copy(args, options.Args)
 	var source bytes.Buffer
 	writer := archive.NewWriter(&source)
-	if err := errors.Join(
-		walkSource(func(name string, content []byte) error { return writer.AddContent(name, 0o644, content) }),
-		writer.Close(),
-	); err != nil {
+	addErr := walkSource(func(name string, content []byte) error { return writer.AddContent(name, 0o644, content) })
+	if err := errors.Join(addErr, writer.Close()); err != nil {
 		return err
 	}
 	tag := cmp.Or(options.Tag, Tag(variant))
@@ -134,17 +135,4 @@ func StateOf(ctx context.Context, engine *docker.Engine, name string) (State, er
 	default:
 		return Ready, nil
 	}
-}
-
-// Ensure builds a variant that is not ready. Any other image must exist.
-func Ensure(ctx context.Context, engine *docker.Engine, name string, log io.Writer) error {
-	state, err := StateOf(ctx, engine, name)
-	if err != nil || state == Ready {
-		return err
-	}
-	if Variants()[name] == nil {
-		return fmt.Errorf("there is no image %q in Docker: build or pull it, or name one of %s", name, Names())
-	}
-	fmt.Fprintf(log, "The image %s is %s. Building it, which takes some minutes the first time.\n", Tag(name), state)
-	return Build(ctx, engine, name, Options{Log: log})
 }

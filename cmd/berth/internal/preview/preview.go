@@ -37,10 +37,18 @@ const guidance = "The user cannot reach this container's localhost. To show them
 const inputSchema = `{"type": "object", "required": ["port"], "properties": {"port":
 	{"type": "integer", "minimum": 1, "maximum": 65535, "description": "The port that the server listens on."}}}`
 
+// Ports reaches the servers in a container. berthd's own client can.
+type Ports interface {
+	CheckPreview(ctx context.Context, port int) (listening bool, err error)
+	PreviewHandler(port int) (http.Handler, error)
+}
+
+var _ Ports = (*client.Client)(nil)
+
 // A Set is the previews of one run. A nil Set offers nothing.
 type Set struct {
 	mu     sync.Mutex
-	berthd *client.Client
+	berthd Ports
 	byPort map[int]*preview
 }
 
@@ -77,7 +85,7 @@ func (s *Set) Tools() []toolexec.Tool {
 }
 
 // Offer names the container, and tells the agent how to use the tool.
-func (s *Set) Offer(request *harness.Request, berthd *client.Client) {
+func (s *Set) Offer(request *harness.Request, berthd Ports) {
 	if s == nil {
 		return
 	}

@@ -34,7 +34,8 @@ func (t *Thread) Hold(ctx context.Context, change func() error) error {
 		if err == nil {
 			defer release()
 			return change()
-		} else if !errors.Is(err, ErrBusy) {
+		}
+		if !errors.Is(err, ErrBusy) {
 			return err
 		}
 		select {
@@ -45,8 +46,8 @@ func (t *Thread) Hold(ctx context.Context, change func() error) error {
 	}
 }
 
-// lock takes a lock that ends with the process. Its file goes with it, and so does the directory
-// of a thread of which nothing came.
+// lock takes a lock that ends with the process. Release removes the lock's file, and the thread's
+// directory too if that is then empty.
 func (t *Thread) lock(name string) (release func(), err error) {
 	path := filepath.Join(t.Dir, name)
 	for {

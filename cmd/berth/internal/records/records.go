@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/berth-run/berth/container/host"
 	"github.com/berth-run/berth/harness"
 	"github.com/berth-run/berth/internal/atomicfile"
 	"github.com/berth-run/berth/internal/idname"
@@ -43,8 +44,8 @@ type Thread struct {
 	Messages []harness.Message `json:"messages"`
 	// Unanswered is the run whose prompt ends Messages, until its answer has been added.
 	Unanswered string `json:"unanswered,omitempty"`
-	// OnHost is set for a thread whose agent runs with no container.
-	OnHost bool `json:"onHost,omitzero"`
+	// NoContainer is set for a thread of berth run --host.
+	NoContainer bool `json:"onHost,omitzero"`
 	// Container is there from before one is asked for, until it is known to be gone.
 	Container *Container `json:"container,omitzero"`
 
@@ -54,8 +55,8 @@ type Thread struct {
 
 // A Container is the record of a thread's container, or of its lease on a Worker.
 type Container struct {
-	// Place is the address of the Worker or of the Docker engine.
-	Place string `json:"place"`
+	// Host is the address of the Worker or of the Docker engine.
+	Host string `json:"place"`
 	// Claim is a label that tells this container from a later one of the same name.
 	Claim     string    `json:"claim"`
 	Project   string    `json:"project"`
@@ -63,7 +64,7 @@ type Container struct {
 	Image     string    `json:"image"`
 	CreatedAt time.Time `json:"createdAt"`
 	// State is the last that was seen.
-	State string `json:"state"`
+	State host.State `json:"state"`
 
 	// Ready is set once the container exists and has what it was to be given.
 	Ready bool `json:"ready,omitzero"`
@@ -71,12 +72,12 @@ type Container struct {
 	Synced bool `json:"synced,omitzero"`
 	// Disposable is set while it holds nothing that the user wants after the command that uses it.
 	Disposable bool `json:"disposable,omitzero"`
-	// Guest is set for one that something else has started.
+	// Guest is set for a container that an app or another user has started.
 	Guest bool `json:"guest,omitzero"`
-	// SnapshotOf names the thread of which this is a snapshot, and is never to be worked in.
+	// SnapshotOf names the thread that berth snapshot copied. A container that has it is never woken.
 	SnapshotOf string `json:"snapshotOf,omitempty"`
 
-	// LastRunID is the latest run that was asked of it, and AppliedRunID the last one whose changes
+	// LastRunID is the latest run that was sent to the container, and AppliedRunID the last one whose changes
 	// are in the project.
 	LastRunID    string `json:"lastRunId,omitempty"`
 	AppliedRunID string `json:"appliedRunId,omitempty"`
@@ -116,8 +117,8 @@ func Open(id, workdir string) (*Thread, error) {
 	return t, err
 }
 
-// WithContainers returns the threads that have a container, newest first. A record that cannot be
-// read is an error beside the others.
+// WithContainers returns the threads that have a container, newest first. If some records cannot be
+// read, it returns the others together with an error.
 func WithContainers() (threads []*Thread, err error) {
 	state, err := stateDir()
 	if err != nil {
@@ -128,11 +129,13 @@ func WithContainers() (threads []*Thread, err error) {
 		return nil, nil
 	}
 	for _, entry := range entries {
-		if t := (&Thread{Dir: filepath.Join(state, "threads", entry.Name())}); entry.IsDir() {
-			err = errors.Join(err, t.load())
-			if t.Container != nil {
-				threads = append(threads, t)
-			}
+		if !entry.IsDir() {
+			continue
+		}
+		t := &Thread{Dir: filepath.Join(state, "threads", entry.Name())}
+		err = errors.Join(err, t.load())
+		if t.Container != nil {
+			threads = append(threads, t)
 		}
 	}
 	slices.SortFunc(threads, func(a, b *Thread) int { return b.Container.CreatedAt.Compare(a.Container.CreatedAt) })

@@ -35,7 +35,7 @@ func ReadPatch(patch io.Reader) (p Patch) {
 		look := dim
 		switch {
 		case strings.HasPrefix(line, fileHeader):
-			p.Files = p.Files + 1
+			p.Files++
 			inHunk = false
 			binary = false
 			look = bold
@@ -48,10 +48,10 @@ func ReadPatch(patch io.Reader) (p Patch) {
 			inHunk = true
 			look = cyan
 		case inHunk && strings.HasPrefix(line, "+"):
-			p.Added = p.Added + 1
+			p.Added++
 			look = green
 		case inHunk && strings.HasPrefix(line, "-"):
-			p.Removed = p.Removed + 1
+			p.Removed++
 			look = red
 		}
 		if len(p.lines) < diffLines {
@@ -80,14 +80,9 @@ func (p Patch) Show(notes *os.File) {
 	if p.omitted > 0 {
 		s.note(s.paint(dim, p.rest()))
 	}
-	s.note(
-		fmt.Sprintf(
-			"%s changed, %s %s",
-			Count(p.Files, "file"),
-			s.paint(green, fmt.Sprint("+", p.Added)),
-			s.paint(red, fmt.Sprint("-", p.Removed)),
-		),
-	)
+	added := s.paint(green, fmt.Sprint("+", p.Added))
+	removed := s.paint(red, fmt.Sprint("-", p.Removed))
+	s.note(fmt.Sprintf("%s changed, %s %s", Count(p.Files, "file"), added, removed))
 }
 
 // shortLine returns the next line, cut to the reader's buffer.

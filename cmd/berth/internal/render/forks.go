@@ -98,13 +98,8 @@ func (t table) compare(first int, attempts []Attempt) {
 	files := map[string][][]styledLine{}
 	for i, a := range attempts {
 		look := cmp.Or(map[event.Status]style{event.Completed: green, event.Aborted: yellow}[a.Status], red)
-		facts := fmt.Sprintf(
-			"%s, %s, +%d -%d",
-			cmp.Or(string(a.Status), "unknown"),
-			Count(a.Patch.Files, "file"),
-			a.Patch.Added,
-			a.Patch.Removed,
-		)
+		status := cmp.Or(string(a.Status), "unknown")
+		facts := fmt.Sprintf("%s, %s, +%d -%d", status, Count(a.Patch.Files, "file"), a.Patch.Added, a.Patch.Removed)
 		headings = append(headings, []styledLine{{bold, Lane(first+i) + a.ThreadID}, {look, facts}})
 		answers = append(answers, t.wrap(a.Answer))
 		rests = append(rests, nil)
@@ -149,8 +144,8 @@ func (t table) block(cells [][]styledLine) {
 			text, rest, used := cut(flatten(line.text), t.cellWidth)
 			if rest != "" {
 				text, _, used = cut(text, t.cellWidth-1)
-				text = text + "…"
-				used = used + 1
+				text += "…"
+				used++
 			}
 			if line.look != "" {
 				text = t.paint(line.look, text)

@@ -54,3 +54,6 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Age writes how long ago something was, to the second.
+func Age(since time.Time) string { return time.Since(since).Round(time.Second).String() }

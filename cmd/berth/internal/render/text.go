@@ -42,7 +42,7 @@ type textView struct {
 
 func (v *textView) note(text string) { v.screen.note(v.lane + text) }
 
-// Close leaves a screen that is shared to its owner.
+// Close does not close a screen that several views share: its owner does.
 func (v *textView) Close() {
 	if v.lane == "" {
 		v.screen.Close()
@@ -109,9 +109,8 @@ func (v *textView) showCall(call *toolCall, e *event.Event) {
 		if call.host {
 			name += " (host)"
 		}
-		v.note(
-			indent + v.paint(cyan, "▸ ") + v.paint(bold, name) + " " + fit(summary(call.args.String()), v.width()-len(name)-len(v.lane)-6),
-		)
+		args := fit(summary(call.args.String()), v.width()-len(name)-len(v.lane)-6)
+		v.note(indent + v.paint(cyan, "▸ ") + v.paint(bold, name) + " " + args)
 	default:
 		delete(v.calls, e.ToolCallID)
 		v.showResult(call, e, indent+"  ")
@@ -192,10 +191,8 @@ func (v *textView) showCustom(e *event.Event) {
 	case event.Compacted:
 		v.remark(dim, "The agent summarised its context.")
 	case event.UnreadableLine:
-		v.remark(
-			yellow,
-			fmt.Sprintf("The agent printed %d bytes that could not be read: %s", value.Get("bytes").Int(), value.Get("reason").Str),
-		)
+		size := value.Get("bytes").Int()
+		v.remark(yellow, fmt.Sprintf("The agent printed %d bytes that could not be read: %s", size, value.Get("reason").Str))
 	}
 }
 

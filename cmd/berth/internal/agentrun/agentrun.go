@@ -1,0 +1,172 @@
+// Package agentrun carries out one berth run: it builds the request, starts the host tools, and runs the
+// agent in a container, in several forks, or with no container.
+package agentrun
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/berth-run/berth/cmd/berth/internal/config"
+	"github.com/berth-run/berth/cmd/berth/internal/hosttools"
+	"github.com/berth-run/berth/cmd/berth/internal/localberthd"
+	"github.com/berth-run/berth/cmd/berth/internal/models"
+	"github.com/berth-run/berth/cmd/berth/internal/preview"
+	"github.com/berth-run/berth/cmd/berth/internal/records"
+	"github.com/berth-run/berth/cmd/berth/internal/render"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
+	"github.com/berth-run/berth/cmd/berth/internal/terminal"
+	"github.com/berth-run/berth/cmd/berth/internal/threads"
+	"github.com/berth-run/berth/cmd/berth/internal/viewer"
+	"github.com/berth-run/berth/container/host"
+	"github.com/berth-run/berth/harness"
+)
+
+// Options are the flags of berth run, which docs/cli.md describes, and where it runs.
+type Options struct {
+	Prompt, Harness, Model, Thread string
+	Apply, Keep, Detach, Yes, JSON bool
+	Fork                           int
+	System, Attach                 []string
+	Script, Dir, Config            string
+	Timeout                        time.Duration
+	threads.Choices
+
+	// NoContainer is --host: the agent runs on this machine.
+	NoContainer bool
+	// Supports describes the host that Connect returns, or with NoContainer the private berthd.
+	Supports host.Supports
+	// Connect is called once all that needs no host has been checked.
+	Connect func(context.Context) (host.Host, error)
+	// User is nil if there is no terminal to ask on.
+	User *terminal.User
+}
+
+// A Run is one berth run, from its options to its outcome.
+type Run struct {
+	Options
+	notes    report.Notes
+	record   *records.Thread
+	settings *config.Config
+	request  *harness.Request
+	// modelEnv points berthd at the scripted model. It is empty for a real one.
+	modelEnv map[string]string
+	tools    *hosttools.Set
+	previews *preview.Set
+}
+
+// Prepare reads the prompt and the files, and asks the user's consent. It then calls start, which is
+// to call Run.Start. The thread stays occupied until start returns.
+func Prepare(options Options, start func(*Run) error) (err error) {
+	r := &Run{Options: options, notes: report.Notes{Quiet: options.JSON}}
+	if r.record, err = records.Open(r.Thread, r.Dir); err != nil {
+		return err
+	}
+	leave, err := r.record.Occupy()
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if err := r.loadSettings(); err != nil {
+		return err
+	}
+	if err := r.checkFit(); err != nil {
+		return err
+	}
+	if r.Script != "" {
+		model, err := models.ServeScript(r.Script, "127.0.0.1:0")
+		if err != nil {
+			return err
+		}
+		defer model.Close()
+		r.modelEnv = model.Env()
+	}
+	if err := r.buildRequest(); err != nil {
+		return err
+	}
+	if err := r.confirm(); err != nil {
+		return err
+	}
+	return start(r)
+}
+
+func (r *Run) loadSettings() (err error) {
+	if r.NoContainer {
+		r.settings, err = config.Load(r.Config, r.record.Workdir)
+	} else {
+		r.settings, err = config.LoadForContainer(r.Config, r.record.Workdir)
+	}
+	return err
+}
+
+// checkFit refuses a run that would have to go without something that was asked for.
+func (r *Run) checkFit() error {
+	hasTools := len(r.settings.Tools)+len(r.settings.MCPServers) > 0
+	hasSecrets := len(r.settings.Secrets) > 0
+	switch {
+	case len(r.record.Messages) > 0 && r.record.NoContainer != r.NoContainer:
+		began := "without"
+		if r.record.NoContainer {
+			began = "with"
+		}
+		return fmt.Errorf("thread %s began %s --host, and its files and session are there; do the same, or start another thread",
+			r.record.ID, began)
+	case hasTools && !r.Supports.Tools || hasSecrets && !r.Supports.Secrets:
+		return fmt.Errorf("%s has tools, mcpServers or secrets, and a run on a Worker has only the Worker's own: "+
+			"declare them there, and name a file without them with --config", r.settings.Path)
+	case r.Detach && hasTools:
+		return fmt.Errorf("the tools of %s run in this command, so it cannot detach", r.settings.Path)
+	case r.Detach && r.Supports.Env && (r.Script != "" || models.Route(nil).Tunnelled()):
+		return errors.New("a model on this machine's loopback reaches the container through this command, so it cannot detach")
+	}
+	return nil
+}
+
+// Start runs the agent, and shows the run unless it is detached.
+func (r *Run) Start(interrupted context.Context) (err error) {
+	// This process serves the previews, for one container. An agent that the image declares may not take tools.
+	if r.Supports.Previews && !r.Detach && r.Fork == 0 && builtIn(r.request.Harness) != nil {
+		r.previews = preview.NewSet()
+		defer r.previews.Close()
+	}
+	if r.tools, err = hosttools.Start(interrupted, r.settings, r.previews.Tools()...); err != nil {
+		return err
+	}
+	defer r.tools.Close()
+	if r.NoContainer {
+		return r.withoutContainer(interrupted)
+	}
+	return r.inContainer(interrupted)
+}
+
+func (r *Run) withoutContainer(interrupted context.Context) error {
+	daemon, err := localberthd.Start(interrupted, r.record.Dir, r.modelEnv)
+	if err != nil {
+		return err
+	}
+	defer daemon.Stop()
+	r.tools.Offer(r.request, r.tools.Address)
+	if err := cmp.Or(r.completeRequest(interrupted, daemon.Client), interrupted.Err()); err != nil {
+		return err
+	}
+	ctx := context.WithoutCancel(interrupted)
+	err = r.record.Hold(ctx, func() error {
+		if err := daemon.Client.Start(ctx, r.request); err != nil {
+			return err
+		}
+		r.record.NoContainer = true
+		return r.record.Ask(r.request)
+	})
+	if err != nil {
+		return err
+	}
+	view := viewer.NewView(r.JSON, "cancels")
+	v := &viewer.Viewer{Runs: daemon.Client, Record: r.record, RunID: r.request.RunID, View: view, User: r.User}
+	if err := v.Follow(interrupted); err != nil {
+		return err
+	}
+	r.notes.Hint("Continue with: berth run --host --thread %s PROMPT", render.ShellWord(r.record.ID))
+	return v.Outcome()
+}

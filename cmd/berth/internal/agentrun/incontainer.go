@@ -1,0 +1,237 @@
+package agentrun
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/berth-run/berth/cmd/berth/internal/checkout"
+	"github.com/berth-run/berth/cmd/berth/internal/exit"
+	"github.com/berth-run/berth/cmd/berth/internal/models"
+	"github.com/berth-run/berth/cmd/berth/internal/preview"
+	"github.com/berth-run/berth/cmd/berth/internal/render"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
+	"github.com/berth-run/berth/cmd/berth/internal/terminal"
+	"github.com/berth-run/berth/cmd/berth/internal/threads"
+	"github.com/berth-run/berth/cmd/berth/internal/viewer"
+	"github.com/berth-run/berth/harness/event"
+)
+
+// A containerRun is a Run in one thread's container.
+type containerRun struct {
+	*Run
+	thread *threads.Thread
+	plan   threads.Plan
+	// keep is set if the container must outlive the command.
+	keep bool
+}
+
+func (r *Run) inContainer(interrupted context.Context) error {
+	c, err := r.newContainerRun(interrupted)
+	if err != nil {
+		return err
+	}
+	// Tunnels outlast an interrupt, since the cancelled run still has tool calls to abort.
+	uninterrupted, disconnect := context.WithCancel(context.WithoutCancel(interrupted))
+	defer disconnect()
+	if r.Fork > 0 {
+		return c.inForks(interrupted, uninterrupted)
+	}
+	outcome := c.once(interrupted, uninterrupted)
+	if c.keep {
+		return outcome
+	}
+	return report.Discard(interrupted, outcome, c.thread)
+}
+
+func (r *Run) newContainerRun(ctx context.Context) (*containerRun, error) {
+	if err := r.checkKey(); err != nil {
+		return nil, err
+	}
+	containers, err := r.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.chooseModel(ctx, containers); err != nil {
+		return nil, err
+	}
+	project, err := checkout.Find(ctx, r.record.Workdir)
+	if err != nil {
+		return nil, err
+	}
+	plan := threads.Plan{
+		Choices:  r.Choices,
+		Project:  project,
+		Settings: r.settings,
+		Models:   models.Route(r.modelEnv),
+		ForAgent: true,
+		Lasting:  r.Keep || r.Detach || r.Thread != "" || r.Fork > 0,
+	}
+	thread := threads.Finder{Host: containers, Observer: r.notes}.Of(r.record)
+	return &containerRun{Run: r, thread: thread, plan: plan}, nil
+}
+
+// once starts the run, follows it, and delivers its changes.
+func (c *containerRun) once(interrupted, uninterrupted context.Context) error {
+	// One hold covers both steps, so that no other command's sync can come between them.
+	err := c.thread.Hold(interrupted, func(h threads.Held) error {
+		if err := c.prepare(interrupted, h); err != nil {
+			return err
+		}
+		return c.begin(interrupted, uninterrupted, h)
+	})
+	if err != nil {
+		return err
+	}
+	if c.Detach {
+		c.announce()
+		return nil
+	}
+	v := c.newViewer(viewer.NewView(c.JSON, "cancels"))
+	changes, result := c.follow(interrupted, v)
+	if changes != nil {
+		result = cmp.Or(result, c.notes.Deliver(uninterrupted, changes, c.Apply && result == nil))
+	}
+	if v.Last().Code == event.CloneFailed && c.Supports.Defaults && !c.NoSync {
+		terminal.Say("This Worker clones a repository of its own for each thread. " +
+			"To work on that and not on your checkout, add --no-sync.")
+	}
+	if c.keep && changes != nil {
+		c.hintHowToContinue(c.thread)
+	}
+	if result == nil && !c.JSON {
+		c.previews.Linger(interrupted, terminal.Say)
+	}
+	return result
+}
+
+func (r *Run) hintHowToContinue(t *threads.Thread) {
+	r.notes.Hint("Continue with: berth run --thread %s PROMPT. End it with: berth stop %[1]s", t.QuotedID())
+}
+
+// prepare gets the thread a container with the project.
+func (c *containerRun) prepare(ctx context.Context, h threads.Held) error {
+	if err := c.provide(ctx, h, c.plan); err != nil {
+		return err
+	}
+	c.keep = c.Thread != "" && c.Fork == 0 || c.Keep || !h.Created()
+	if err := h.MarkReady(c.keep); err != nil {
+		return err
+	}
+	return c.renewHistory(ctx, h)
+}
+
+func (r *Run) provide(ctx context.Context, h threads.Held, plan threads.Plan) error {
+	provided, err := h.Provide(ctx, plan)
+	r.notes.Provided(h.Thread, provided)
+	return err
+}
+
+// renewHistory puts the thread's messages, as they are now, before the request's prompt.
+func (c *containerRun) renewHistory(ctx context.Context, h threads.Held) error {
+	if err := h.CatchUp(ctx); err != nil {
+		return err
+	}
+	prompt := c.request.Messages[len(c.request.Messages)-1:]
+	c.request.Messages = slices.Concat(h.Record.Messages, prompt)
+	return nil
+}
+
+// begin starts the run in a container that is ready.
+func (c *containerRun) begin(interrupted, uninterrupted context.Context, h threads.Held) error {
+	if err := c.connect(uninterrupted); err != nil {
+		return err
+	}
+	if err := cmp.Or(c.completeRequest(interrupted, h.Container.Client), interrupted.Err()); err != nil {
+		return err
+	}
+	err := h.StartRun(uninterrupted, c.request)
+	if errors.Is(err, threads.ErrStartUnknown) {
+		c.keep = true
+		terminal.Complain(err)
+		if c.Fork == 0 {
+			terminal.Sayf("The container is kept: berth attach %s follows the run, and berth stop %[1]s ends it.", h.QuotedID())
+		}
+		return exit.Failed
+	}
+	if err != nil {
+		return err
+	}
+	c.keep = c.keep || c.Detach
+	if err := h.Record.Ask(c.request); err != nil { // the run must still be followed
+		terminal.Complain(fmt.Errorf("the thread could not be saved: %w", err))
+	}
+	return nil
+}
+
+// connect points the request at the container, and brings the tools and any local model into the container.
+func (c *containerRun) connect(ctx context.Context) error {
+	berthd := c.thread.Container.Client
+	c.request.Workdir = c.thread.Container.Workdir
+	c.mentionSubdirectory(ctx)
+	if ports, canProxy := berthd.(preview.Ports); canProxy {
+		c.previews.Offer(c.request, ports)
+	}
+	if c.tools.Address != "" {
+		port, err := berthd.Tunnel(ctx, 0, c.tools.Address)
+		if err != nil {
+			return err
+		}
+		c.tools.Offer(c.request, fmt.Sprint("127.0.0.1:", port))
+	}
+	if !c.Supports.Env {
+		return nil
+	}
+	return c.plan.Models.Open(ctx, berthd)
+}
+
+// mentionSubdirectory tells the agent where in the project the user is, unless the host would refuse the run for that.
+func (c *containerRun) mentionSubdirectory(ctx context.Context) {
+	resolved, err := filepath.EvalSymlinks(c.record.Workdir)
+	if err != nil || c.NoSync {
+		return
+	}
+	below, _ := filepath.Rel(c.plan.Project.Top, resolved) // an error gives "", which is not local
+	if !filepath.IsLocal(below) || below == "." {
+		return
+	}
+	if access, err := c.thread.Host.Access(ctx); err == nil && access.Settings {
+		c.request.SystemPrompts = append(c.request.SystemPrompts, "The user is working in the subdirectory "+below+".")
+	}
+}
+
+// announce names a detached run.
+func (c *containerRun) announce() {
+	if c.JSON {
+		terminal.PrintJSON(map[string]string{"threadId": c.thread.ID(), "runId": c.request.RunID})
+		return
+	}
+	terminal.Print(c.thread.ID())
+	terminal.Sayf("The run goes on. Follow it with: berth attach %s. Cancel it with: berth cancel %[1]s", c.thread.QuotedID())
+}
+
+func (c *containerRun) newViewer(view render.View) *viewer.Viewer {
+	return &viewer.Viewer{Runs: c.thread.Container.Client, Record: c.record, RunID: c.request.RunID, View: view, User: c.User}
+}
+
+// follow shows the run, and fetches the agent's changes. If it cannot, it returns nil for them and keeps
+// the container, which has the only copy.
+func (c *containerRun) follow(interrupted context.Context, v *viewer.Viewer) (*threads.Changes, error) {
+	result := v.Follow(interrupted)
+	if result == nil {
+		result = v.Outcome()
+		changes, err := c.thread.TakeChanges(context.WithoutCancel(interrupted), c.plan.Project, v.RunID, v.UsedTools())
+		if err == nil {
+			report.Fetched(changes)
+			return changes, result
+		}
+		terminal.Sayf("%sberth: the agent's changes could not be fetched: %v", v.Label, err)
+	}
+	c.keep = true
+	terminal.Sayf("The container is kept, so that nothing is lost: "+
+		"berth attach, berth cp and berth shell reach it, and berth stop %s ends it.", c.thread.QuotedID())
+	return nil, cmp.Or[error](result, exit.Failed)
+}

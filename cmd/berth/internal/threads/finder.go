@@ -1,0 +1,137 @@
+// Package threads starts, finds, forks and stops the CLI's threads. It keeps each thread's record in
+// step with its container on a host. It returns values, and prints nothing.
+//
+// A [Finder] gives a [Thread], which can be looked at and woken. Whatever changes a thread's record or
+// the existence of its container is a method of [Held], which exists only while the record's lock is held.
+//
+// A container is recorded before it is asked for, and its record is dropped only when it is known to be
+// gone. So no failure leaves a container that berth cleanup cannot find.
+package threads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/berth-run/berth/cmd/berth/internal/checkout"
+	"github.com/berth-run/berth/cmd/berth/internal/filesync"
+	"github.com/berth-run/berth/cmd/berth/internal/records"
+	"github.com/berth-run/berth/container/host"
+)
+
+// An Observer hears what the user should know before a slow step ends, and what no result has room for.
+// Its methods may be called at the same time for different threads.
+type Observer interface {
+	// Waking comes before a container is restored from a save.
+	Waking(t *Thread)
+	// Replacing comes before a thread whose container is gone gets a new one.
+	Replacing(t *Thread)
+	// Copying comes before files are sent to a container.
+	Copying(totalBytes int64) filesync.Progress
+	// Unreadable reports records that a survey leaves out.
+	Unreadable(err error)
+}
+
+// A Finder opens the threads of one host.
+type Finder struct {
+	Host host.Host
+	// Observer is given to each thread.
+	Observer Observer
+}
+
+// ErrNoContainer is the error of Choose in a project that has no container.
+var ErrNoContainer = errors.New("this project has no container; berth warmup and berth run --keep leave one")
+
+// Open returns the thread with this id, or a new one, as records.Open does. It does not ask the host.
+func (f Finder) Open(id, dir string) (*Thread, error) {
+	record, err := records.Open(id, dir)
+	if err != nil {
+		return nil, err
+	}
+	return f.Of(record), nil
+}
+
+// Of returns the thread of a record that is open already.
+func (f Finder) Of(record *records.Thread) *Thread {
+	return &Thread{Host: f.Host, Observer: f.Observer, Record: record}
+}
+
+// Survey returns the threads that have a container on the host, or a record of one, newest first.
+// On a host that cannot list its containers, these are the recorded ones, and none has been looked up.
+func (f Finder) Survey(ctx context.Context) ([]*Thread, error) {
+	recorded, unreadable := records.WithContainers()
+	if unreadable != nil {
+		f.Observer.Unreadable(unreadable)
+	}
+	threads, err := f.listed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, record := range recorded {
+		isListed := slices.ContainsFunc(threads, func(t *Thread) bool { return t.ID() == record.ID })
+		if record.Container.Host == f.Host.Address() && !isListed {
+			t := f.Of(record)
+			t.gone = f.Host.Supports().List
+			threads = append(threads, t)
+		}
+	}
+	return threads, nil
+}
+
+// listed returns the threads whose containers the host lists.
+func (f Finder) listed(ctx context.Context) (threads []*Thread, err error) {
+	if !f.Host.Supports().List {
+		return nil, nil
+	}
+	containers, err := f.Host.List(ctx)
+	for _, container := range containers {
+		if container.ThreadID == "" {
+			continue
+		}
+		if t, openErr := f.Open(container.ThreadID, ""); openErr == nil { // Survey has reported an unreadable record
+			t.Container = container
+			threads = append(threads, t)
+		}
+	}
+	return threads, err
+}
+
+// Choose opens a thread. With an empty id it returns the current project's only thread that has a container.
+func (f Finder) Choose(ctx context.Context, id string) (*Thread, error) {
+	if id != "" {
+		return f.Open(id, "")
+	}
+	here, _ := os.Getwd() // git reports a directory that is gone
+	project, err := checkout.Find(ctx, here)
+	if err != nil {
+		return nil, err
+	}
+	threads, err := f.Survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	threads = slices.DeleteFunc(threads, func(t *Thread) bool {
+		known := t.Known()
+		inUse := known.Ready && !known.Disposable && !known.Guest && known.SnapshotOf == ""
+		return known.Project != project.Top || !inUse || t.gone
+	})
+	switch len(threads) {
+	case 0:
+		return nil, ErrNoContainer
+	case 1:
+		return threads[0], nil
+	default:
+		return nil, fmt.Errorf("this project has %d containers; name a thread, which berth list shows", len(threads))
+	}
+}
+
+// Existing is Choose for a command that needs the thread's container, which may be asleep.
+func (f Finder) Existing(ctx context.Context, id string) (*Thread, error) {
+	t, err := f.Choose(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return t, t.require(ctx)
+}

@@ -1,0 +1,265 @@
+package threads
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/berth-run/berth/cmd/berth/internal/checkout"
+	"github.com/berth-run/berth/cmd/berth/internal/config"
+	"github.com/berth-run/berth/cmd/berth/internal/filesync"
+	"github.com/berth-run/berth/cmd/berth/internal/image"
+	"github.com/berth-run/berth/cmd/berth/internal/models"
+	"github.com/berth-run/berth/cmd/berth/internal/records"
+	"github.com/berth-run/berth/cmd/berth/internal/render"
+	"github.com/berth-run/berth/container/host"
+	"github.com/berth-run/berth/container/wire"
+	"github.com/berth-run/berth/harness/event"
+	"github.com/berth-run/berth/internal/proc"
+)
+
+// Choices are what the user's flags ask of a container.
+type Choices struct {
+	Image  string
+	Limits host.Limits
+	// NoSync sends nothing of the checkout. Resync overwrites even an agent's changes.
+	NoSync, Resync bool
+}
+
+// A Plan says what container a command needs.
+type Plan struct {
+	Choices
+	Project  checkout.Checkout
+	Settings *config.Config
+	// Models applies on a host that takes berthd's settings from its caller.
+	Models models.Routes
+	// ForAgent is set if a run follows.
+	ForAgent bool
+	// Lasting is set if a later command may use the container.
+	Lasting bool
+	// MustExist refuses a thread that has no container.
+	MustExist bool
+}
+
+// A Sync says what Provide did about the checkout.
+type Sync int
+
+const (
+	// NotSynced means that nothing was to be sent, or that Provide failed first.
+	NotSynced Sync = iota
+	// Copied means that a new container got the whole project.
+	Copied
+	// Updated means that a kept container got what had changed, which may be nothing.
+	Updated
+	// CopiedAgain means that a kept container had woken empty, and got the whole project.
+	CopiedAgain
+	// NeverSynced means that the container did not begin with the checkout.
+	NeverSynced
+	// Postponed means that an agent is at work in the container.
+	Postponed
+)
+
+// Provided says how Provide went, also after an error.
+type Provided struct {
+	Sync Sync
+	Sent filesync.Result
+	// Behind counts the changed files that a Postponed sync has not sent.
+	Behind              int
+	LeaseTime, SyncTime time.Duration
+}
+
+// A provision is one call of Provide.
+type provision struct {
+	Held
+	Plan
+	result Provided
+}
+
+// Provide gets the thread a container that is awake and has the project. If the container is new, Created
+// reports that, and the caller must call MarkReady or Discard.
+func (h Held) Provide(ctx context.Context, plan Plan) (Provided, error) {
+	p := &provision{Held: h, Plan: plan}
+	began := time.Now()
+	err := p.obtain(ctx)
+	if err != nil {
+		return p.result, err
+	}
+	p.result.LeaseTime = time.Since(began)
+	began = time.Now()
+	if h.created {
+		err = p.fill(ctx)
+	} else {
+		err = p.update(ctx)
+	}
+	p.result.SyncTime = time.Since(began)
+	return p.result, err
+}
+
+func (p *provision) obtain(ctx context.Context) error {
+	hadOne := p.Record.Container != nil && p.Record.Container.Ready
+	stale, err := p.reconcile(ctx)
+	switch {
+	case err != nil:
+		return err
+	case p.Container != nil && stale:
+		return p.ErrReplaced()
+	case p.Container != nil:
+		return p.reuse(ctx)
+	case p.MustExist:
+		return p.errMissing()
+	case hadOne || len(p.Record.Messages) > 0:
+		p.Observer.Replacing(p.Thread)
+	}
+	return p.create(ctx)
+}
+
+func (p *provision) create(ctx context.Context) error {
+	supports := p.Host.Supports()
+	switch {
+	case p.Limits != host.Limits{} && !supports.Limits:
+		return errors.New("--instance-type, --idle-timeout and --ttl are for a Worker; a container on Docker stays until it is stopped")
+	case p.Limits.TTL < 0 || p.Limits.IdleTimeout < 0:
+		return errors.New("--ttl and --idle-timeout must be positive")
+	}
+	name := strings.Trim(filepath.Base(p.Project.Top), "/")
+	spec := host.Spec{
+		ThreadID: p.ID(),
+		Claim:    rand.Text(),
+		Project:  p.Project.Top,
+		Workdir:  path.Join("/workspace", cmp.Or(name, "project")),
+		Image:    cmp.Or(p.Image, p.Settings.Image),
+		Limits:   p.Limits,
+		Lasting:  p.Lasting || p.ForAgent,
+	}
+	if supports.Env {
+		spec.Env = p.Models.Env
+		spec.EnvID = p.Models.ID()
+	}
+	record := records.Container{Claim: spec.Claim, Project: spec.Project, Workdir: spec.Workdir, Image: spec.Image}
+	return p.acquire(ctx, record, func() (*host.Container, error) { return p.Host.Create(ctx, spec) })
+}
+
+// reuse wakes the thread's container, unless it is not what the plan asks for.
+func (p *provision) reuse(ctx context.Context) error {
+	stop := "end it with berth stop " + p.QuotedID()
+	record := p.Record.Container
+	switch {
+	case record == nil && p.ForAgent && !p.NoSync:
+		return fmt.Errorf("thread %s has a container that this user did not start with berth; "+
+			"choose another id, or add --no-sync to continue it as it is", p.ID())
+	case p.Image != "" && !image.Matches(p.Image, p.Container.Image):
+		return fmt.Errorf("the thread's container has the image %s; leave out --image, or %s", p.Container.Image, stop)
+	case p.Limits != host.Limits{} && (record == nil || record.Ready):
+		return fmt.Errorf("--instance-type, --idle-timeout and --ttl are for a new container, and the thread has one; "+
+			"leave them out, or %s", stop)
+	case p.ForAgent && p.Host.Supports().Env && p.Container.EnvID != p.Models.ID():
+		return fmt.Errorf("the thread's container was started with another model address, or another use of --script; %s", stop)
+	case record == nil && p.ForAgent:
+		guest := p.Known()
+		guest.Host = p.Host.Address()
+		guest.Claim = p.Container.Claim
+		guest.Project = p.Project.Top
+		guest.Guest = true
+		p.Record.Container = &guest
+	case record != nil && !record.Ready: // the command that asked for the container did not finish it
+		p.created = true
+	}
+	return p.Wake(ctx)
+}
+
+func (h Held) syncer(project checkout.Checkout) *filesync.Syncer {
+	supports := h.Host.Supports()
+	return &filesync.Syncer{
+		Project:        project,
+		Berthd:         h.Container.Client,
+		MaxUploadBytes: supports.MaxUploadBytes,
+		Workdir:        h.Container.Workdir,
+		Dir:            h.Record.SyncDir(),
+		Marked:         supports.Saves,
+		Progress:       h.Observer.Copying,
+	}
+}
+
+// fill copies the project to a new container.
+func (p *provision) fill(ctx context.Context) (err error) {
+	if p.NoSync || p.Record.Container.LastRunID != "" || p.Container.LatestRun != nil { // a fork has its files
+		return nil
+	}
+	if p.result.Sent, err = p.syncer(p.Project).Fill(ctx, !p.Lasting); err != nil {
+		return fmt.Errorf("%s could not be copied: %w", p.Project.Top, err)
+	}
+	p.Record.Container.Synced = p.Lasting
+	p.result.Sync = Copied
+	return nil
+}
+
+// update brings a kept container up to date with the checkout, if it can be synced now.
+func (p *provision) update(ctx context.Context) error {
+	run, err := p.latestRun(ctx)
+	running := run != nil && run.Status == event.Running
+	known := p.Known()
+	switch {
+	case err != nil:
+		return err
+	case running && p.ForAgent:
+		return p.errRunning()
+	case p.NoSync:
+		return nil
+	case !known.Synced:
+		p.result.Sync = NeverSynced
+		return nil
+	case known.Project != p.Project.Top:
+		return fmt.Errorf("the container has a copy of %s, and the checkout's top is now %s; add --no-sync, or start another",
+			known.Project, p.Project.Top)
+	case running:
+		p.result.Sync = Postponed
+		p.result.Behind, err = p.syncer(p.Project).Behind(ctx)
+		return err
+	}
+	return p.sendChanges(ctx, filesync.Options{AgentWorked: run != nil || known.LastRunID != "", Overwrite: p.Resync})
+}
+
+func (p *provision) sendChanges(ctx context.Context, options filesync.Options) (err error) {
+	if err := p.noteAppliedByHand(ctx, p.Project); err != nil {
+		return err
+	}
+	p.result.Sent, err = p.syncer(p.Project).Update(ctx, options)
+	switch _, conflict := errors.AsType[filesync.Conflict](err); {
+	case conflict:
+		return fmt.Errorf("%w\nNothing was changed. "+
+			"Take them with berth apply %s, leave them with --no-sync, or overwrite them with --resync", err, p.QuotedID())
+	case err != nil:
+		return fmt.Errorf("%s could not be synced: %w", p.Project.Top, err)
+	case !p.result.Sent.Whole:
+		p.result.Sync = Updated
+		return nil
+	}
+	p.result.Sync = CopiedAgain
+	p.Record.Container.AppliedRunID = ""
+	p.Record.Container.SavedRunID = ""
+	return p.Record.Save()
+}
+
+// SetUp runs the setup of berth.yaml in one shell, as a run would, and writes what it prints to output.
+func (h Held) SetUp(ctx context.Context, settings *config.Config, output io.Writer) error {
+	if len(settings.Setup) == 0 {
+		return nil
+	}
+	var script strings.Builder
+	for _, command := range settings.Setup {
+		fmt.Fprintf(&script, "printf '• %%s\\n' %s\neval %s || exit\n", proc.ShellQuote(render.Inert(command)), proc.ShellQuote(command))
+	}
+	command := wire.Exec{Command: script.String(), Cwd: h.Container.Workdir, Env: settings.Env, User: "agent"}
+	code, err := h.Container.Client.Exec(ctx, command, output, output)
+	if err == nil && code != 0 {
+		err = fmt.Errorf("the setup of %s exited with status %d; --no-setup leaves it out", settings.Path, code)
+	}
+	return err
+}

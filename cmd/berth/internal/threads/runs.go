@@ -1,0 +1,103 @@
+package threads
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/berth-run/berth/cmd/berth/internal/records"
+	"github.com/berth-run/berth/container/client"
+	"github.com/berth-run/berth/container/host"
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/event"
+)
+
+// latestRun returns nil if the thread has had no run, or if its runs cannot be read while it sleeps.
+func (t *Thread) latestRun(ctx context.Context) (*event.Record, error) {
+	if t.Container.LatestRun != nil {
+		return t.Container.LatestRun, nil
+	}
+	runID := t.Known().LastRunID
+	if runID == "" || t.Container.Client == nil {
+		return nil, nil
+	}
+	run, err := t.Container.Client.Record(ctx, runID)
+	if client.Declined(err) { // the run's request never arrived
+		return nil, nil
+	}
+	return &run, err
+}
+
+// PeekRun returns the latest run without waking the container. It returns nil if the thread has had
+// no run, or if its runs cannot be read while it sleeps.
+func (t *Thread) PeekRun(ctx context.Context) (*event.Record, error) {
+	if t.Container.State == host.Running { // Wake then only connects
+		if err := t.Host.Wake(ctx, t.Container); err != nil {
+			return nil, err
+		}
+	}
+	return t.latestRun(ctx)
+}
+
+// LatestRun returns the latest run, and wakes the container if that is needed. It fails if there has been no run.
+func (t *Thread) LatestRun(ctx context.Context) (*event.Record, error) {
+	if err := t.reachRuns(ctx); err != nil {
+		return nil, err
+	}
+	run, err := t.latestRun(ctx)
+	if err == nil && run == nil {
+		err = fmt.Errorf("thread %s has had no run", t.ID())
+	}
+	return run, err
+}
+
+// ErrStartUnknown marks an error of StartRun after which the run may be going on.
+var ErrStartUnknown = errors.New("it is not known whether the run started")
+
+// StartRun records a run, and only then starts it, so that berth cleanup leaves a container that may
+// hold the agent's work.
+func (h Held) StartRun(ctx context.Context, request *harness.Request) error {
+	record := h.Record.Container
+	before := *record
+	record.LastRunID = request.RunID
+	record.Disposable = false
+	if err := h.Record.Save(); err != nil {
+		return err
+	}
+	switch err := h.Container.Client.Start(ctx, request); {
+	case client.Declined(err):
+		*record = before
+		return cmp.Or(err, h.Record.Save())
+	case err != nil:
+		return fmt.Errorf("%w: %w", ErrStartUnknown, err)
+	}
+	return nil
+}
+
+// CatchUp adds to the thread's messages the answer of a run that nobody has followed to its end.
+func (h Held) CatchUp(ctx context.Context) error {
+	runID := h.Record.Unanswered
+	if runID == "" {
+		return nil
+	}
+	var answer strings.Builder
+	for e, err := range h.Container.Client.Events(ctx, runID, -1) {
+		if err == nil { // an answer that cannot be read only makes the history poorer
+			CollectAnswer(&answer, &e.Event)
+		}
+	}
+	return h.Record.Answer(runID, answer.String())
+}
+
+// CollectAnswer adds an event's part of the agent's answer.
+func CollectAnswer(answer *strings.Builder, e *event.Event) {
+	switch {
+	case e.SubagentRunID != "" || answer.Len() > records.MaxHistoryBytes:
+	case e.Type == event.TextMessageContent:
+		answer.WriteString(e.Delta)
+	case e.Type == event.TextMessageEnd:
+		answer.WriteString("\n")
+	}
+}

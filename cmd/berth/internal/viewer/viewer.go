@@ -1,0 +1,143 @@
+// Package viewer follows a run in the terminal, and asks the user its questions.
+package viewer
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/berth-run/berth/cmd/berth/internal/exit"
+	"github.com/berth-run/berth/cmd/berth/internal/records"
+	"github.com/berth-run/berth/cmd/berth/internal/render"
+	"github.com/berth-run/berth/cmd/berth/internal/report"
+	"github.com/berth-run/berth/cmd/berth/internal/terminal"
+	"github.com/berth-run/berth/cmd/berth/internal/threads"
+	"github.com/berth-run/berth/container/client"
+	"github.com/berth-run/berth/harness/event"
+)
+
+// cancelTimeout outlasts a Worker's own wait for berthd.
+const cancelTimeout = 45 * time.Second
+
+// NewView returns the view of one run. onInterrupt says what Ctrl-C does, such as "cancels".
+func NewView(asJSON bool, onInterrupt string) render.View {
+	if asJSON {
+		return render.NewJSON(os.Stdout)
+	}
+	return render.NewText(os.Stdout, os.Stderr, onInterrupt)
+}
+
+// A Viewer shows a run that has started.
+type Viewer struct {
+	Runs   client.Runs
+	Record *records.Thread
+	RunID  string
+	View   render.View
+	// User is nil if there is no terminal to ask on.
+	User *terminal.User
+	// Label tells the run from others on the screen.
+	Label string
+	// Attached is set if another command started the run. The run is then never cancelled, and with no
+	// terminal its questions are left to others.
+	Attached bool
+	// ReplayedSeq is the last event from before the viewer attached. No question is asked until the viewer
+	// has read that far, since the answer may follow.
+	ReplayedSeq int64
+
+	last      event.Event
+	answer    strings.Builder
+	usedTools bool
+}
+
+// Last returns the latest event that Follow has seen.
+func (v *Viewer) Last() *event.Event { return &v.last }
+
+// Answer returns what the agent has said.
+func (v *Viewer) Answer() string { return v.answer.String() }
+
+// UsedTools reports whether the agent may have changed files.
+func (v *Viewer) UsedTools() bool { return v.usedTools }
+
+// Follow shows the run to its end, and records its answer in the thread. The run is cancelled when
+// the user interrupts, or when nobody is left to read the output. Any error is an exit.Code.
+func (v *Viewer) Follow(interrupted context.Context) error {
+	defer v.View.Close()
+	wanted, abandon := context.WithCancel(interrupted)
+	defer abandon()
+	ctx := wanted
+	if !v.Attached {
+		var stop func()
+		ctx, stop = v.cancelAfter(wanted)
+		defer stop()
+	}
+	questions := &approver{user: v.User, runs: v.Runs, runID: v.RunID, label: v.Label}
+	for e, err := range v.Runs.Events(ctx, v.RunID, -1) {
+		if err != nil {
+			return v.reportLoss(ctx, err)
+		}
+		v.last = e.Event
+		threads.CollectAnswer(&v.answer, &v.last)
+		v.usedTools = v.usedTools || e.Type == event.ToolCallStart
+		if v.View.Show(e) != nil {
+			abandon()
+		}
+		questions.track(&e.Event)
+		if e.Seq >= v.ReplayedSeq && (v.User != nil || !v.Attached) {
+			questions.answerOpen(wanted, v.View)
+		}
+	}
+	v.View.Close()
+	err := v.Record.Hold(context.WithoutCancel(ctx), func() error { return v.Record.Answer(v.RunID, v.Answer()) })
+	if err != nil {
+		return report.Failed(fmt.Errorf("the thread could not be saved: %w", err))
+	}
+	return nil
+}
+
+// cancelAfter cancels the run when wanted ends. The context that it returns goes on, so that the run's
+// last events can be shown, and ends only if the cancel fails.
+func (v *Viewer) cancelAfter(wanted context.Context) (_ context.Context, stop func()) {
+	ctx, giveUp := context.WithCancelCause(context.WithoutCancel(wanted))
+	stopWaiting := context.AfterFunc(wanted, func() {
+		asking, cancel := context.WithTimeout(ctx, cancelTimeout)
+		defer cancel()
+		if _, err := v.Runs.Cancel(asking, v.RunID); err != nil {
+			giveUp(err)
+		}
+	})
+	return ctx, func() {
+		stopWaiting()
+		giveUp(nil)
+	}
+}
+
+// reportLoss says why the run's end was not seen.
+func (v *Viewer) reportLoss(ctx context.Context, err error) error {
+	v.View.Close()
+	switch {
+	case ctx.Err() != nil && v.Attached:
+		terminal.Sayf("Detached. The run goes on; berth cancel %s ends it.", render.ShellWord(v.Record.ID))
+		return exit.Cancelled
+	case ctx.Err() != nil:
+		terminal.Sayf("%sberth: the run could not be cancelled, and may be going on: %v", v.Label, context.Cause(ctx))
+	default:
+		terminal.Sayf("%sberth: berthd stopped answering, so the run's outcome is not known: %v", v.Label, err)
+	}
+	return exit.Failed
+}
+
+// Outcome returns the exit.Code of a run that Follow has seen to its end, or nil if the run completed.
+func (v *Viewer) Outcome() error {
+	switch {
+	case v.last.Status() == event.Completed:
+		return nil
+	case v.last.Status() == event.Aborted:
+		return exit.Cancelled
+	case v.last.Code == event.Timeout:
+		return exit.Timeout
+	default:
+		return exit.Failed
+	}
+}

@@ -1,0 +1,159 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"reflect"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/berth-run/berth/harness"
+	"github.com/berth-run/berth/harness/policy"
+)
+
+// A ThreadClient reaches one thread's runs and container through a Worker. Its runs have the
+// Worker's host tools and secrets. It is safe for concurrent use.
+type ThreadClient struct {
+	// Patience is how long an iterator goes on reconnecting without reaching the Worker.
+	// Zero means one minute.
+	Patience time.Duration
+
+	routes
+	threadID, workdir string
+}
+
+// Client returns the client of a thread.
+func (w *Worker) Client(thread *Thread) *ThreadClient {
+	return &ThreadClient{
+		routes: routes{
+			endpoint:      w.endpoint,
+			containerPath: "/v1/sandboxes/" + url.PathEscape(thread.LeaseID),
+			runQuery:      "threadId=" + url.QueryEscape(thread.ID),
+		},
+		threadID: thread.ID,
+		workdir:  thread.Workdir,
+	}
+}
+
+// Run is as [Client.Run]. The request's harness, model, system prompts, policy, environment, set-up,
+// instructions and timeout become the run's choices, which the Worker's app may refuse. A request
+// with tools, secrets or a source is an error.
+func (c *ThreadClient) Run(ctx context.Context, request *harness.Request) iter.Seq2[*Event, error] {
+	return run(ctx, workerStream{c}, c.Patience, request)
+}
+
+// Start is as [Client.Start].
+func (c *ThreadClient) Start(ctx context.Context, request *harness.Request) error {
+	return awaitFirst(c.Run(ctx, request))
+}
+
+// Events is as [Client.Events].
+func (c *ThreadClient) Events(ctx context.Context, runID string, lastSeq int64) iter.Seq2[*Event, error] {
+	return events(ctx, workerStream{c}, c.Patience, runID, lastSeq)
+}
+
+// workerStream is a Worker's protocol for events: one request starts the run, and another reads
+// it as server-sent events, each in a frame that gives its number.
+type workerStream struct{ *ThreadClient }
+
+// choices are the parts of a run request that a Worker may leave to its caller.
+type choices struct {
+	Harness       string            `json:"harness,omitempty"`
+	Model         string            `json:"model,omitempty"`
+	SystemPrompts []string          `json:"systemPrompts,omitempty"`
+	Policy        *policy.Policy    `json:"policy,omitzero"`
+	Env           map[string]string `json:"env,omitempty"`
+	Setup         []string          `json:"setup,omitempty"`
+	Instructions  string            `json:"instructions,omitempty"`
+	TimeoutMs     int64             `json:"timeoutMs,omitzero"`
+}
+
+// encodeRequest refuses a request with any field that the Worker would ignore.
+func (s workerStream) encodeRequest(r *harness.Request) ([]byte, error) {
+	chosen := choices{r.Harness, r.Model, r.SystemPrompts, r.Policy, r.Env, r.Workspace.Setup, r.Workspace.Instructions, r.TimeoutMs}
+	rest := *r
+	rest.Harness = ""
+	rest.Model = ""
+	rest.SystemPrompts = nil
+	rest.Policy = nil
+	rest.Env = nil
+	rest.TimeoutMs = 0
+	rest.RunID = ""
+	rest.Messages = nil
+	rest.Workspace.Setup = nil
+	rest.Workspace.Instructions = ""
+	if rest.ThreadID == s.threadID {
+		rest.ThreadID = ""
+	}
+	if rest.Workdir == s.workdir {
+		rest.Workdir = ""
+	}
+	if !reflect.ValueOf(rest).IsZero() {
+		return nil, errors.New("a Worker's app decides a run's tools, secrets, source and directory: leave them out of the request")
+	}
+	return encode(map[string]any{"threadId": s.threadID, "runId": r.RunID, "messages": r.Messages, "choices": chosen})
+}
+
+func (s workerStream) start(ctx context.Context, request []byte) (io.ReadCloser, error) {
+	return nil, s.send(ctx, http.MethodPost, "/runs", bytes.NewReader(request))
+}
+
+func (s workerStream) resume(ctx context.Context, runID string, lastSeq int64) (io.ReadCloser, error) {
+	return s.open(ctx, http.MethodGet, s.runRoute(runID, "/stream"+cursor(lastSeq)), nil)
+}
+
+func (workerStream) decode(line []byte, seq int64) (*Event, error) {
+	frame, isData := bytes.CutPrefix(line, []byte("data:"))
+	if !isData {
+		if len(line) > 0 && line[0] != ':' && !bytes.HasPrefix(line, []byte("id:")) {
+			return nil, errUnreadable
+		}
+		return nil, nil
+	}
+	if e := decodeUsualFrame(frame, seq); e != nil {
+		return e, nil
+	}
+	return decodeFrame(frame, seq)
+}
+
+// decodeFrame reads a frame whose keys may be in any order. It returns nil for a status frame.
+func decodeFrame(frame []byte, seq int64) (*Event, error) {
+	var fields struct {
+		Seq   *int64         `json:"seq"`
+		Chunk jsontext.Value `json:"chunk"`
+	}
+	switch err := json.Unmarshal(frame, &fields, jsontext.AllowInvalidUTF8(true)); {
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", errUnreadable, err)
+	case fields.Seq == nil && fields.Chunk == nil:
+		return nil, nil
+	case fields.Seq == nil || *fields.Seq != seq:
+		return nil, fmt.Errorf("%w: event %d was due", errUnreadable, seq)
+	}
+	return parseEvent(fields.Chunk, seq)
+}
+
+// decodeUsualFrame is a shortcut for decodeFrame that scans the event once, not twice. It returns nil
+// unless the frame is spelt exactly {"seq":N,"chunk":EVENT}.
+func decodeUsualFrame(frame []byte, seq int64) *Event {
+	var buffer [48]byte
+	head := append(buffer[:0], ` {"seq":`...)
+	head = strconv.AppendInt(head, seq, 10)
+	head = append(head, `,"chunk":`...)
+	chunk, hasHead := bytes.CutPrefix(frame, head)
+	chunk, hasTail := bytes.CutSuffix(chunk, []byte("}"))
+	if !hasHead || !hasTail {
+		return nil
+	}
+	e, _ := parseEvent(chunk, seq) // a key after the chunk makes this fail, and decodeFrame reports real errors
+	return e
+}
