@@ -13,7 +13,7 @@ import (
 )
 
 // documented are the packages that the docs show to users.
-var documented = []string{"harness", "harness/adapter", "harness/event", "harness/policy", "harness/scripted", "toolexec", "container"}
+var documented = []string{"harness", "harness/adapter", "harness/event", "harness/policy", "harness/scripted", "toolexec", "container", "container/client", "container/host"}
 
 func parsePackage(t *testing.T, positions *token.FileSet, dir string) (source, tests []*ast.File) {
 	paths, err := filepath.Glob(filepath.Join(rig.Checkout(), dir, "*.go"))
