@@ -1,19 +1,19 @@
-import type { App, BerthEnv } from "./app.ts";
-import { serveConsole } from "./console.ts";
-import { gateway } from "./gateway.ts";
-import { visitPreview } from "./gateway-previews.ts";
-import { LeaseObject } from "./object.ts";
-import { isPreviewRequest } from "./preview-hosts.ts";
+import type { App, BerthEnv } from "./app/app.ts";
+import { serveConsole } from "./gateway/console.ts";
+import { gateway } from "./gateway/gateway.ts";
+import { visitPreview } from "./gateway/previews.ts";
+import { isPreviewRequest } from "./http/preview-hosts.ts";
+import { LeaseObject } from "./object/lease-object.ts";
 
-export type * from "./app.ts";
-export { secret } from "./app.ts";
-export { type Artifact, saveArtifact } from "./artifacts.ts";
-export type { Timings } from "./limits.ts";
-export { isPreviewRequest, previewFrameSources, previewsConfigured } from "./preview-hosts.ts";
-export { exposePreview, type Preview } from "./previews.ts";
-export { Refusal } from "./refusal.ts";
-export type { RunRecord } from "./run-log.ts";
-export { type HostTool, type ThreadTools, type ToolContext, tool } from "./tool.ts";
+export type { Timings } from "./api/limits.ts";
+export { Refusal } from "./api/refusal.ts";
+export type * from "./app/app.ts";
+export { secret } from "./app/app.ts";
+export { isPreviewRequest, previewFrameSources, previewsConfigured } from "./http/preview-hosts.ts";
+export { exposePreview, type Preview } from "./object/previews/previews.ts";
+export type { RunRecord } from "./object/run/log.ts";
+export { type Artifact, saveArtifact } from "./object/saves/artifacts.ts";
+export { type HostTool, type ThreadTools, type ToolContext, tool } from "./tools/tool.ts";
 
 export interface Berth<Env extends BerthEnv> {
   /** The Worker's default export. Its `fetch` can also be called from the app's own. */

@@ -209,7 +209,7 @@ suite("previews through quick tunnels, with a stand-in for cloudflared", () => {
 suite("the settings", () => {
   /** The module is the Worker's, so it is bundled as the Worker is. */
   const load = async (): Promise<Json> => {
-    const entryPoints = [join(root, "src/preview-hosts.ts")];
+    const entryPoints = [join(root, "src/http/preview-hosts.ts")];
     const { outputFiles } = await build({ entryPoints, bundle: true, write: false, format: "esm" });
     return import(`data:text/javascript,${encodeURIComponent(outputFiles[0]?.text ?? "")}`);
   };

@@ -7,7 +7,7 @@ import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HttpAgent } from "@ag-ui/client";
 import { docker } from "../scripts/local.ts";
-import { closingLines } from "../src/closing.ts";
+import { closingLines } from "../src/object/run/closing.ts";
 import {
   apiToken,
   assertRefused,

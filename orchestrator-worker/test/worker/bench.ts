@@ -1,7 +1,8 @@
 // The Worker that `make bench` measures: an app with one host tool, and under /bench its baseline, its floor
 // and a count of the rows that it writes.
+
+import { upgrade, wantsWebSocket } from "../../src/http/sockets.ts";
 import { type BerthEnv, createBerth, tool } from "../../src/index.ts";
-import { upgrade, wantsWebSocket } from "../../src/sockets.ts";
 
 const echo = tool<BerthEnv, { text: string }>({
   name: "echo",

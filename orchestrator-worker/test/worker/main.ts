@@ -1,7 +1,7 @@
 // The Worker under test: an app with host tools, and routes under /test that cause faults.
 import * as z from "zod";
 import { type BerthEnv, createBerth, Refusal, type RunConfig, saveArtifact, secret, tool } from "../../src/index.ts";
-import { isBlank } from "../../src/storage.ts";
+import { isBlank } from "../../src/platform/storage.ts";
 import { dump, restore } from "./dump.ts";
 import { askBerthd, isOut, killBerthd, observe, reach, reset, standIn, standInBucket, toolTokens } from "./faults.ts";
 import { arm, cutLanded, landedOn, withOutages } from "./strikes.ts";

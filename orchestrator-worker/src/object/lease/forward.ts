@@ -1,0 +1,43 @@
+import { relaySocket, upgrade, wantsWebSocket } from "../../http/sockets.ts";
+import type { Lease } from "./lease.ts";
+
+interface Handling {
+  body?: BodyInit | null;
+  /** Copies a successful answer. */
+  relay?: typeof pipe;
+}
+
+function pipe(from: ReadableStream, to: WritableStream): Promise<void> {
+  return from.pipeTo(to);
+}
+
+/**
+ * Passes a request to berthd and its answer back, both as streams, and holds the lease until the answer
+ * has ended. The caller's headers stay behind, since they carry its credentials.
+ */
+export async function forward(
+  lease: Lease,
+  request: Request,
+  path: string,
+  { body = request.body, relay = pipe }: Handling = {},
+): Promise<Response> {
+  lease.check();
+  const release = lease.hold();
+  try {
+    const { method, signal } = request;
+    const headers: HeadersInit = wantsWebSocket(request) ? { Upgrade: "websocket" } : {};
+    const response = await lease.fetch(path, { method, headers, body, signal });
+    if (response.webSocket) return upgrade(request, relaySocket(response.webSocket, release));
+    if (!response.body) {
+      release();
+      return response;
+    }
+    const { readable, writable } = new IdentityTransformStream();
+    // A failure at either end tears down the other, which is all that there is to do about it.
+    (response.ok ? relay : pipe)(response.body, writable).then(release, release);
+    return new Response(readable, response);
+  } catch (error) {
+    release();
+    throw error;
+  }
+}

@@ -1,0 +1,262 @@
+import type { Timings } from "../../api/limits.ts";
+import { asRefusal, bodyFrom, messageOf, Refusal } from "../../api/refusal.ts";
+import type { App, RunConfig, RunInfo } from "../../app/app.ts";
+import { withChoices } from "../../app/choices.ts";
+import { readLines } from "../../http/bodies.ts";
+import type { Scratch } from "../../platform/storage.ts";
+import type { Store } from "../../platform/store.ts";
+import { newToken, sameHash, sha256 } from "../../support/tokens.ts";
+import { pause, within } from "../../support/waiting.ts";
+import type { Lease } from "../lease/lease.ts";
+import type { Previews } from "../previews/previews.ts";
+import type { Artifacts } from "../saves/artifacts.ts";
+import type { Saves } from "../saves/saves.ts";
+import { closingLines, type Ending } from "./closing.ts";
+import { runFieldsOf } from "./config.ts";
+import type { RunLog, RunRecord } from "./log.ts";
+import { ToolCalls } from "./tool-calls.ts";
+
+/** The parts of a Durable Object that a run works with. */
+export interface Surroundings<Env> {
+  app: App<Env>;
+  env: Env;
+  storage: DurableObjectStorage;
+  timings: Timings;
+  lease: Lease;
+  log: RunLog;
+  scratch: Scratch;
+  store: Store;
+  saves: Saves;
+  artifacts: Artifacts;
+  previews: Previews;
+  /** Called after events are stored. */
+  announce(): void;
+}
+
+/** What is stored of a run while it is active, beside its messages. The app's configuration is not. */
+export interface RunState {
+  info: RunInfo;
+  toolExecUrl: string;
+  /** One for each attempt to post the run, since any of them may be the one that arrived. */
+  tokenHashes: string[];
+  cancelling: boolean;
+}
+
+const firstRetryMs = 25;
+const longestRetryMs = 1000;
+const maxTokenHashes = 256;
+
+export async function configure<Env>({ app, env }: Surroundings<Env>, info: RunInfo): Promise<RunConfig<Env>> {
+  return withChoices(typeof app.run === "function" ? await app.run(info, env) : app.run, info.choices);
+}
+
+/** Fetches what runs have left in the container, which stays awake meanwhile. An ended lease does this itself. */
+export function collectArtifacts<Env>({ lease, artifacts }: Surroundings<Env>): void {
+  const { live } = lease;
+  if (live?.ready && artifacts.owed) void artifacts.collect(live).finally(lease.hold());
+}
+
+/** Copies a run's events from berthd into the log, from the stored cursor until a final event. */
+export class ActiveRun<Env> {
+  readonly calls: ToolCalls<Env>;
+  readonly #begun = Promise.withResolvers<void>();
+  readonly #ended = Promise.withResolvers<void>();
+  readonly #release: () => void;
+  readonly #path: string;
+  #record: RunRecord;
+  #link = new AbortController();
+  #heardAt = 0;
+  #cancelling: Promise<void> | undefined;
+
+  constructor(
+    private readonly parts: Surroundings<Env>,
+    private readonly state: RunState,
+    private config?: RunConfig<Env>,
+  ) {
+    this.calls = new ToolCalls(parts.storage, parts.scratch);
+    this.#record = parts.log.get(state.info.runId);
+    this.#path = `/runs/${encodeURIComponent(state.info.runId)}`;
+    this.#release = parts.lease.hold();
+    if (this.#record.lastSeq >= 0) this.#begun.resolve();
+  }
+
+  get info(): RunInfo {
+    return this.state.info;
+  }
+
+  get over(): boolean {
+    return this.#record.status !== "running";
+  }
+
+  /** Resolves once berthd knows the run, or it is over. */
+  get begun(): Promise<void> {
+    return this.#begun.promise;
+  }
+
+  async configuration(): Promise<RunConfig<Env>> {
+    this.config ??= await configure(this.parts, this.info);
+    return this.config;
+  }
+
+  async admits(token: string): Promise<boolean> {
+    const hash = await sha256(token);
+    return !this.over && this.state.tokenHashes.some((known) => sameHash(known, hash));
+  }
+
+  async drive(): Promise<void> {
+    try {
+      if (this.state.cancelling) void this.cancel();
+      await this.parts.lease.ready();
+      await this.parts.saves.settled(); // a fork's snapshot must not catch the run's beginning
+      await this.#follow();
+    } catch (error) {
+      if (this.over) return;
+      const { code, message } = asRefusal(error);
+      // The run may have reached berthd, and must not go on unobserved.
+      if (this.state.tokenHashes.length > 0) await this.#stopInContainer([200, 404]);
+      this.close({ code, message });
+    }
+  }
+
+  /** Resolves once the run is over. */
+  cancel(): Promise<void> {
+    if (!this.over) this.#cancelling ??= this.#cancel();
+    return this.#ended.promise;
+  }
+
+  /** Ends the log without berthd. */
+  close(ending: Ending): void {
+    if (this.over) return;
+    const log = this.parts.log.lines(this.info.runId);
+    this.#append(closingLines(this.#record, log, this.state.cancelling ? "cancelled" : ending));
+  }
+
+  /** The end of a stream proves nothing, so each is followed by another until the log has its final event. */
+  async #follow(): Promise<void> {
+    const { lease, timings } = this.parts;
+    this.#heardAt = Date.now();
+    for (let delay = firstRetryMs; !this.over; delay = Math.min(2 * delay, longestRetryMs)) {
+      const { lastSeq } = this.#record;
+      const cause = await this.#attach();
+      if (this.#record.lastSeq > lastSeq) delay = firstRetryMs;
+      await pause(delay, this.#ended.promise);
+      lease.check();
+      if (!this.over && Date.now() - this.#heardAt > timings.silenceMs) {
+        lease.end("berthd_unreachable", `berthd was silent for ${timings.silenceMs / 1000} s (${cause})`, true);
+      }
+    }
+  }
+
+  /** Reads one stream, and returns why it ended. It throws only what another attempt would not mend. */
+  async #attach(): Promise<string> {
+    const { lastSeq } = this.#record;
+    const body = lastSeq < 0 ? await this.#request() : undefined;
+    if (this.over) return "the run is over";
+    this.#link = new AbortController();
+    const { signal } = this.#link;
+    // A dead link is replaced well before berthd is given up.
+    const patienceMs = this.parts.timings.silenceMs / 3;
+    try {
+      const response = await within(patienceMs, () =>
+        body
+          ? this.parts.lease.fetch("/run", { method: "POST", body, signal })
+          : this.parts.lease.fetch(`${this.#path}/events?lastSeq=${lastSeq}`, { signal }),
+      );
+      const reads = readLines(await bodyFrom(response));
+      while (!this.over) {
+        const { done, value } = await within(patienceMs, () => reads.next());
+        if (done) break;
+        this.#heardAt = Date.now();
+        if (value.length > 0 && !this.over) await this.#store(value);
+      }
+      return "the stream ended early";
+    } catch (error) {
+      // Any other status is berthd's considered answer, such as 507 for a full disk.
+      if (error instanceof Refusal && ![502, 503, 504].includes(error.status)) throw error;
+      return messageOf(error);
+    } finally {
+      this.#link.abort();
+    }
+  }
+
+  async #request(): Promise<string | undefined> {
+    const { lease, scratch, saves, env } = this.parts;
+    const fields = runFieldsOf(await this.configuration(), env);
+    const toolExecToken = newToken();
+    const hash = await sha256(toolExecToken);
+    if (this.over) return undefined;
+    this.state.tokenHashes = [...this.state.tokenHashes.slice(0, maxTokenHashes - 1), hash];
+    this.#saveState();
+    return JSON.stringify({
+      ...fields,
+      runId: this.info.runId,
+      threadId: this.info.threadId,
+      messages: JSON.parse(scratch.get("messages") ?? "[]"),
+      workdir: lease.record?.workdir,
+      traceparent: this.info.traceparent,
+      tracestate: this.info.tracestate,
+      notices: saves.state.notices,
+      toolExecUrl: this.state.toolExecUrl,
+      toolExecToken,
+      toolExecIdempotent: true,
+    });
+  }
+
+  /** Events gather in the socket while a write is confirmed, so batches grow with the load and memory does not. */
+  async #store(lines: string[]): Promise<void> {
+    const { lastSeq } = this.#record;
+    try {
+      this.#append(lines);
+      this.parts.saves.noteLogged(lastSeq, this.#record.lastSeq);
+    } catch (error) {
+      throw new Refusal(500, "log_failed", `an event could not be stored: ${messageOf(error)}`);
+    }
+    await this.parts.storage.sync();
+  }
+
+  #append(lines: string[]): void {
+    const { log, scratch, storage, artifacts } = this.parts;
+    const first = this.#record.lastSeq < 0;
+    this.#record = log.append(this.#record, lines);
+    if (first) scratch.delete("messages");
+    this.#begun.resolve();
+    const posted = this.state.tokenHashes.length > 0;
+    if (posted && artifacts.notice(this.info.runId, lines, this.over)) collectArtifacts(this.parts);
+    if (this.over) {
+      storage.kv.delete("run");
+      scratch.clear();
+      this.calls.close();
+      this.#link.abort();
+      this.#release();
+      this.#ended.resolve();
+    }
+    this.parts.announce();
+  }
+
+  async #cancel(): Promise<void> {
+    this.state.cancelling = true;
+    this.#saveState();
+    if (this.state.tokenHashes.length === 0) this.close("cancelled");
+    else await this.#stopInContainer([200]);
+  }
+
+  /** Asks berthd to cancel until it answers with one of the statuses. Failing that, the container goes. */
+  async #stopInContainer(confirming: number[]): Promise<void> {
+    const { lease, timings } = this.parts;
+    for (const giveUpAt = Date.now() + timings.cancelMs; !this.over && Date.now() < giveUpAt; ) {
+      const confirmed = await within(giveUpAt - Date.now(), async (signal) => {
+        const response = await lease.fetch(`${this.#path}/cancel`, { method: "POST", signal });
+        await response.text();
+        return confirming.includes(response.status);
+      }).catch(() => false);
+      if (confirmed) return;
+      await pause(longestRetryMs / 10, this.#ended.promise);
+    }
+    if (!this.over)
+      lease.end("berthd_unreachable", `berthd did not confirm a cancel in ${timings.cancelMs / 1000} s`, true);
+  }
+
+  #saveState(): void {
+    this.parts.storage.kv.put("run", this.state);
+  }
+}

@@ -1,0 +1,157 @@
+import { Refusal } from "../../api/refusal.ts";
+import { isBlank } from "../../platform/storage.ts";
+
+export interface RunRecord {
+  runId: string;
+  threadId: string;
+  status: "running" | "completed" | "failed" | "aborted";
+  lastSeq: number;
+  startedAt: number;
+  updatedAt: number;
+  finishedAt?: number;
+  error?: { message: string; code?: string };
+  usage?: unknown[];
+}
+
+/** What a run was asked, which its events do not say. */
+export interface Asked {
+  prompt: string;
+  harness: string;
+  model: string;
+}
+
+const promptCharacters = 16_384;
+
+/** At up to three bytes each, these stay far below a row's 2 MB. A longer line has a row to itself. */
+const batchCharacters = 256 * 1024;
+
+/**
+ * A batch's position is its run's number times this, plus its last seq. A Durable Object's 10 GB are full
+ * before a run has so many events, or a position is too large for a JavaScript number.
+ */
+const positionsPerRun = 2 ** 28;
+
+type RunRow = { number: number; record: string; asked: string };
+
+/**
+ * A thread's runs and their events. An event is kept as the line that berthd sent.
+ *
+ * Rows and index entries are billed, and a model's deltas arrive one by one. So a batch is one row with no index,
+ * and a record is written only when its run begins and ends: in between, the last batch says how far it has come.
+ */
+export class RunLog {
+  constructor(private readonly storage: DurableObjectStorage) {}
+
+  find(runId: string): RunRecord | undefined {
+    const [row] = this.#rows("number, record", "WHERE id = ?", runId);
+    return row && this.#recordOf(row);
+  }
+
+  get(runId: string): RunRecord {
+    const record = this.find(runId);
+    if (!record) throw new Refusal(404, "run_not_found", "the thread has no such run");
+    return record;
+  }
+
+  newestFirst(limit: number): (RunRecord & Asked)[] {
+    const rows = this.#rows("number, record, asked", "ORDER BY number DESC LIMIT ?", limit);
+    return rows.map((row) => ({ ...this.#recordOf(row), ...JSON.parse(row.asked) }));
+  }
+
+  add(runId: string, threadId: string, { prompt, ...asked }: Asked): void {
+    const kept = prompt.length > promptCharacters ? `${prompt.slice(0, promptCharacters - 1).toWellFormed()}…` : prompt;
+    const now = Date.now();
+    const record: RunRecord = { runId, threadId, status: "running", lastSeq: -1, startedAt: now, updatedAt: now };
+    this.storage.sql.exec(
+      "INSERT INTO runs (id, record, asked) VALUES (?, ?, ?)",
+      runId,
+      JSON.stringify(record),
+      JSON.stringify({ ...asked, prompt: kept }),
+    );
+  }
+
+  /** Stores events after those of a run's latest record, all or none. A final event, which comes last, ends the run. */
+  append(latest: RunRecord, lines: string[]): RunRecord {
+    const { sql } = this.storage;
+    const { runId } = latest;
+    const record = { ...latest, updatedAt: Date.now(), ...endingOf(lines.at(-1) ?? "{}") };
+    const origin = this.#originOf(runId);
+    this.storage.transactionSync(() => {
+      for (const batch of batches(lines)) {
+        record.lastSeq += batch.length;
+        sql.exec("INSERT INTO batches VALUES (?, ?, ?)", origin + record.lastSeq, record.updatedAt, batch.join("\n"));
+      }
+      if (record.status !== "running")
+        sql.exec("UPDATE runs SET record = ? WHERE id = ?", JSON.stringify(record), runId);
+    });
+    return record;
+  }
+
+  /** The next events after `lastSeq`, about a batch's worth. It is empty when there are none. */
+  page(runId: string, lastSeq: number): string[] {
+    const query = "SELECT position, lines FROM batches WHERE position > ? AND position < ? ORDER BY position";
+    const origin = this.#originOf(runId);
+    const cursor = origin + lastSeq;
+    const rows: string[][] = [];
+    let characters = 0;
+    for (const row of this.storage.sql.exec<{ position: number; lines: string }>(
+      query,
+      cursor,
+      origin + positionsPerRun,
+    )) {
+      rows.push(row.lines.split("\n").slice(cursor - row.position));
+      characters += row.lines.length;
+      if (characters >= batchCharacters) break;
+    }
+    return rows.flat();
+  }
+
+  *lines(runId: string): Generator<string> {
+    for (let lastSeq = -1, page = this.page(runId, -1); page.length > 0; page = this.page(runId, lastSeq)) {
+      yield* page;
+      lastSeq += page.length;
+    }
+  }
+
+  /** The position of a run's first event. Numbers begin at 1, so an unknown run has no batches. */
+  #originOf(runId: string): number {
+    return (this.#rows("number", "WHERE id = ?", runId)[0]?.number ?? 0) * positionsPerRun;
+  }
+
+  #recordOf({ number, record }: RunRow): RunRecord {
+    const stored: RunRecord = JSON.parse(record);
+    if (stored.status !== "running") return stored;
+    const origin = number * positionsPerRun;
+    const query = `SELECT position - ?1 AS lastSeq, stored_at AS updatedAt FROM batches
+      WHERE position >= ?1 AND position < ?2 ORDER BY position DESC LIMIT 1`;
+    return { ...stored, ...this.storage.sql.exec(query, origin, origin + positionsPerRun).toArray()[0] };
+  }
+
+  #rows(columns: string, clause: string, parameter: string | number): RunRow[] {
+    if (isBlank(this.storage)) return [];
+    return this.storage.sql.exec<RunRow>(`SELECT ${columns} FROM runs ${clause}`, parameter).toArray();
+  }
+}
+
+function* batches(lines: string[]): Generator<string[]> {
+  let batch: string[] = [];
+  let characters = 0;
+  for (const line of lines) {
+    if (batch.length > 0 && characters + line.length > batchCharacters) {
+      yield batch;
+      batch = [];
+      characters = 0;
+    }
+    batch.push(line);
+    characters += line.length + 1;
+  }
+  if (batch.length > 0) yield batch;
+}
+
+function endingOf(line: string): Partial<RunRecord> {
+  const { type, outcome, message, code, usage } = JSON.parse(line);
+  const ended = { finishedAt: Date.now(), usage: usage?.length ? usage : undefined };
+  if (type === "RUN_ERROR") return { ...ended, status: "failed", error: { message, code } };
+  if (type === "RUN_FINISHED") return { ...ended, status: outcome?.type === "cancelled" ? "aborted" : "completed" };
+  return {};
+}

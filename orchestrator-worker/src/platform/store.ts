@@ -1,0 +1,108 @@
+import { tooLarge } from "../http/bodies.ts";
+import { within } from "../support/waiting.ts";
+
+/** R2 wants parts of one size, and at most 10,000 of them. */
+const partBytes = 8 * 1024 * 1024;
+/** Most files are shorter than this, and never need a part's memory. */
+const headBytes = 256 * 1024;
+const mostBytes = 10_000 * partBytes;
+const partPatienceMs = 300_000;
+
+/** One Durable Object's files in R2. No other reads them but to copy, so deleting them breaks nothing else. */
+export class Store {
+  /** Long files take turns, since many Durable Objects may share an isolate's 128 MB. */
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly bucket: R2Bucket,
+    readonly owner: string,
+  ) {}
+
+  /** Stores a stream of unknown length, wholly or not at all, and returns its length. */
+  async put(name: string, body: ReadableStream, limit = mostBytes): Promise<number> {
+    const key = this.#key(name);
+    const reader = body.getReader({ mode: "byob" });
+    try {
+      const head = await fill(reader, new ArrayBuffer(headBytes), 0);
+      if (head.length < headBytes) return await this.#putWhole(key, head, limit);
+      const stored = this.#turn.then(() => this.#putLong(key, head, reader, limit));
+      this.#turn = stored.catch(() => {});
+      return await stored;
+    } catch (error) {
+      await reader.cancel().catch(() => {});
+      throw error;
+    }
+  }
+
+  async #putWhole(key: string, content: Uint8Array, limit: number): Promise<number> {
+    if (content.length > limit) throw tooLarge("the file", limit);
+    await this.bucket.put(key, content);
+    return content.length;
+  }
+
+  async #putLong(key: string, head: Uint8Array, reader: ReadableStreamBYOBReader, limit: number): Promise<number> {
+    const first = new Uint8Array(partBytes);
+    first.set(head);
+    let part = await fill(reader, first.buffer, head.length);
+    if (part.length < partBytes) return this.#putWhole(key, part, limit);
+    const upload = await this.bucket.createMultipartUpload(key);
+    const parts: R2UploadedPart[] = [];
+    let bytes = 0;
+    try {
+      while (part.length > 0) {
+        bytes += part.length;
+        if (bytes > limit) throw tooLarge("the file", limit);
+        parts.push(await upload.uploadPart(parts.length + 1, part));
+        if (part.length < partBytes) break;
+        part = await fill(reader, part.buffer, 0);
+      }
+      await upload.complete(parts);
+      return bytes;
+    } catch (error) {
+      await upload.abort().catch(() => {});
+      throw error;
+    }
+  }
+
+  get(name: string): Promise<R2ObjectBody | null> {
+    return this.bucket.get(this.#key(name));
+  }
+
+  /** Copies a file of another owner's, and reports whether it was there. */
+  async copy(owner: string, name: string): Promise<boolean> {
+    const object = await new Store(this.bucket, owner).get(name);
+    if (object) await this.put(name, object.body);
+    return object !== null;
+  }
+
+  /** Deletes the files whose names begin with `prefix`. */
+  async clear(prefix = "", except?: string): Promise<void> {
+    for (let cursor: string | undefined, more = true; more; ) {
+      const page = await this.bucket.list({ prefix: this.#key(prefix), cursor });
+      const keys = page.objects.map(({ key }) => key).filter((key) => !except || key !== this.#key(except));
+      if (keys.length > 0) await this.bucket.delete(keys);
+      more = page.truncated;
+      cursor = page.truncated ? page.cursor : undefined;
+    }
+  }
+
+  #key(name: string): string {
+    return `${this.owner}/${name}`;
+  }
+}
+
+/** Reads until the buffer is full or the stream has ended well. A short read is not the end: the next may be an error. */
+async function fill(
+  reader: ReadableStreamBYOBReader,
+  buffer: ArrayBuffer,
+  filled: number,
+): Promise<Uint8Array<ArrayBuffer>> {
+  for (let done = false; !done && filled < buffer.byteLength; ) {
+    const room = new Uint8Array(buffer, filled);
+    const read = await within(partPatienceMs, () => reader.readAtLeast(room.length, room));
+    if (!read.value) throw new Error("the stream was cancelled");
+    // A read takes the buffer away, and gives it back in its result.
+    [buffer, filled, done] = [read.value.buffer, filled + read.value.length, read.done];
+  }
+  return new Uint8Array(buffer, 0, filled);
+}
