@@ -34,7 +34,7 @@ test-unit:
 
 # These two share one engine and its image. The CLI meets the race detector in test-slow.
 on-engine-worker:
-	cd orchestrator-worker && $(WORKER_TESTS) test/*.test.ts
+	cd orchestrator-worker && $(WORKER_TESTS) test/unit/*.test.ts test/*.test.ts
 
 on-engine-go:
 	go test -trimpath -p=1 -count=1 -timeout=14m ./cmd/... ./container/host/docker ./container/host/internal/contract
@@ -47,7 +47,7 @@ test-tools:
 
 test-worker:
 	.ci/install chromium
-	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/*.test.ts
+	$(IN_WORKER) && $(WITH_ENGINE) $(WORKER_TESTS) test/unit/*.test.ts test/*.test.ts
 
 # Every harness and image at full size, real timeouts, and the release.
 test-slow: dist

@@ -1,211 +1,260 @@
+# Generated from src/api by `npm run openapi`. Do not edit.
 openapi: 3.1.0
 info:
   title: The Berth Worker
   version: "1"
   description: Leases and runs. What is forwarded to berthd shares its definitions with berthd.yaml.
-security: [{ token: [] }]
+security:
+  - token: []
 paths:
   /health:
     get:
       summary: Says that the Worker is up.
       security: []
       responses:
-        "200": { $ref: "#/components/responses/Health" }
+        "200":
+          description: The Worker is up.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  ok:
+                    type: boolean
+                    const: true
+                  runner:
+                    type: string
+                    const: cloudflare
+                required:
+                  - ok
+                  - runner
   /v1/readiness:
     get:
       summary: Checks the token and lists the instance types. Starts nothing.
       responses:
-        "200": { $ref: "#/components/responses/Health" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "200":
+          description: The Worker is up.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  ok:
+                    type: boolean
+                    const: true
+                  runner:
+                    type: string
+                    const: cloudflare
+                  instanceTypes:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                        - standard-1
+                        - standard-2
+                        - standard-3
+                        - standard-4
+                required:
+                  - ok
+                  - runner
+                  - instanceTypes
+        default:
+          $ref: "#/components/responses/Error"
   /v1/sandboxes:
     post:
       summary: Creates a lease, and answers once its container is ready.
-      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/NewLease" } } } }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/NewLease"
       responses:
-        "200": { $ref: "#/components/responses/Lease" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "200":
+          description: The lease.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Lease"
+        default:
+          $ref: "#/components/responses/Error"
   /v1/sandboxes/{id}:
-    parameters: [{ $ref: "#/components/parameters/id" }]
+    parameters:
+      - $ref: "#/components/parameters/id"
     get:
       summary: The lease.
       responses:
-        "200": { $ref: "#/components/responses/Lease" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "200":
+          description: The lease.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Lease"
+        default:
+          $ref: "#/components/responses/Error"
     delete:
       summary: Stops the lease and destroys its container.
       responses:
-        "200": { $ref: "#/components/responses/Lease" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "200":
+          description: The lease.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Lease"
+        default:
+          $ref: "#/components/responses/Error"
   /v1/sandboxes/{id}/snapshots:
-    parameters: [{ $ref: "#/components/parameters/id" }]
+    parameters:
+      - $ref: "#/components/parameters/id"
     post:
-      summary: Snapshots the container's files. It keeps running.
+      summary: Snapshots the container's disk. It keeps running.
       requestBody:
-        content: { application/json: { schema: { type: object, properties: { name: { type: string, maxLength: 128 } } } } }
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 128
       responses:
         "200":
-          description: The snapshot. Its id is a new lease's snapshotId.
-          content: { application/json: { schema: { $ref: "#/components/schemas/Snapshot" } } }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+          description: The snapshot.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Snapshot"
+        default:
+          $ref: "#/components/responses/Error"
   /v1/sandboxes/{id}/exec-stream:
-    parameters: [{ $ref: "#/components/parameters/id" }]
+    parameters:
+      - $ref: "#/components/parameters/id"
     post:
       summary: Runs a script with bash -l.
-      requestBody: { $ref: "berthd.yaml#/components/requestBodies/Exec" }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: berthd.yaml#/components/requestBodies/Exec/content/application~1json/schema
       responses:
-        "200": { $ref: "berthd.yaml#/components/responses/ExecLines" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "200":
+          $ref: berthd.yaml#/components/responses/ExecLines
+        default:
+          $ref: "#/components/responses/Error"
   /v1/sandboxes/{id}/files:
-    parameters: [{ $ref: "#/components/parameters/id" }]
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: berthd.yaml#/components/parameters/path
+      - $ref: berthd.yaml#/components/parameters/user
     get:
       summary: Downloads a file.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/path"
-        - $ref: "berthd.yaml#/components/parameters/user"
       responses:
-        "200": { $ref: "berthd.yaml#/components/responses/File" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "200":
+          $ref: berthd.yaml#/components/responses/File
+        default:
+          $ref: "#/components/responses/Error"
     post:
       summary: Replaces a file once all of the body has arrived, and makes its folders.
       parameters:
-        - $ref: "berthd.yaml#/components/parameters/path"
-        - $ref: "berthd.yaml#/components/parameters/user"
-        - $ref: "berthd.yaml#/components/parameters/mode"
-        - $ref: "berthd.yaml#/components/parameters/bytes"
-      requestBody: { $ref: "berthd.yaml#/components/requestBodies/File" }
+        - $ref: berthd.yaml#/components/parameters/mode
+        - $ref: berthd.yaml#/components/parameters/bytes
+      requestBody:
+        required: true
+        content:
+          application/octet-stream: {}
       responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Written" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "200":
+          $ref: berthd.yaml#/components/responses/Written
+        default:
+          $ref: "#/components/responses/Error"
   /v1/sandboxes/{id}/list:
-    parameters: [{ $ref: "#/components/parameters/id" }]
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: berthd.yaml#/components/parameters/path
+      - $ref: berthd.yaml#/components/parameters/user
+      - $ref: berthd.yaml#/components/parameters/after
     get:
       summary: One page of a directory.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/path"
-        - $ref: "berthd.yaml#/components/parameters/user"
-        - $ref: "berthd.yaml#/components/parameters/after"
       responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Listing" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "200":
+          $ref: berthd.yaml#/components/responses/Listing
+        default:
+          $ref: "#/components/responses/Error"
   /v1/sandboxes/{id}/archive:
-    parameters: [{ $ref: "#/components/parameters/id" }]
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: berthd.yaml#/components/parameters/path
+      - $ref: berthd.yaml#/components/parameters/user
     get:
       summary: Packs a directory or a file.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/path"
-        - $ref: "berthd.yaml#/components/parameters/user"
       responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Archive" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "200":
+          $ref: berthd.yaml#/components/responses/Archive
+        default:
+          $ref: "#/components/responses/Error"
     post:
       summary: Replaces a directory with an archive's content, or merges into it.
       parameters:
-        - $ref: "berthd.yaml#/components/parameters/path"
-        - $ref: "berthd.yaml#/components/parameters/user"
-        - $ref: "berthd.yaml#/components/parameters/merge"
-        - $ref: "berthd.yaml#/components/parameters/bytes"
-      requestBody: { $ref: "berthd.yaml#/components/requestBodies/Archive" }
+        - $ref: berthd.yaml#/components/parameters/merge
+        - $ref: berthd.yaml#/components/parameters/bytes
+      requestBody:
+        required: true
+        content:
+          application/gzip: {}
       responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Written" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "200":
+          $ref: berthd.yaml#/components/responses/Written
+        default:
+          $ref: "#/components/responses/Error"
   /v1/sandboxes/{id}/terminal:
-    parameters: [{ $ref: "#/components/parameters/id" }]
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: berthd.yaml#/components/parameters/command
+      - $ref: berthd.yaml#/components/parameters/cwd
+      - $ref: berthd.yaml#/components/parameters/user
+      - $ref: berthd.yaml#/components/parameters/term
+      - $ref: berthd.yaml#/components/parameters/cols
+      - $ref: berthd.yaml#/components/parameters/rows
     get:
       summary: A terminal. Binary frames are its input and output; text frames are resize and exit.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/command"
-        - $ref: "berthd.yaml#/components/parameters/cwd"
-        - $ref: "berthd.yaml#/components/parameters/user"
-        - $ref: "berthd.yaml#/components/parameters/term"
-        - $ref: "berthd.yaml#/components/parameters/cols"
-        - $ref: "berthd.yaml#/components/parameters/rows"
       responses:
-        "101": { $ref: "berthd.yaml#/components/responses/WebSocket" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "101":
+          $ref: berthd.yaml#/components/responses/WebSocket
+        default:
+          $ref: "#/components/responses/Error"
   /v1/sandboxes/{id}/tunnels:
-    parameters: [{ $ref: "#/components/parameters/id" }]
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: berthd.yaml#/components/parameters/port
     get:
       summary: Listens on the container's loopback. Text frames name the port, then each connection.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/port"
       responses:
-        "101": { $ref: "berthd.yaml#/components/responses/WebSocket" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "101":
+          $ref: berthd.yaml#/components/responses/WebSocket
+        default:
+          $ref: "#/components/responses/Error"
   /v1/sandboxes/{id}/tunnels/{connection}:
-    parameters: [{ $ref: "#/components/parameters/id" }]
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: berthd.yaml#/components/parameters/connection
     get:
       summary: Carries one connection of a tunnel.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/connection"
       responses:
-        "101": { $ref: "berthd.yaml#/components/responses/WebSocket" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "101":
+          $ref: berthd.yaml#/components/responses/WebSocket
+        default:
+          $ref: "#/components/responses/Error"
   /v1/sandboxes/{id}/harnesses:
-    parameters: [{ $ref: "#/components/parameters/id" }]
+    parameters:
+      - $ref: "#/components/parameters/id"
     get:
       summary: The installed harnesses, with versions and what each supports.
       responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Harnesses" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /runs/{runId}:
-    parameters: [{ $ref: "#/components/parameters/threadId" }]
-    get:
-      summary: The run record.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/runId"
-      responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Record" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /runs/{runId}/cancel:
-    parameters: [{ $ref: "#/components/parameters/threadId" }]
-    post:
-      summary: Stops the run, and answers once it has ended. Idempotent.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/runId"
-      responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Record" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /runs/{runId}/messages:
-    parameters: [{ $ref: "#/components/parameters/threadId" }]
-    post:
-      summary: Steers the turn in progress, or queues the message.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/runId"
-      requestBody: { $ref: "berthd.yaml#/components/requestBodies/Steering" }
-      responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Delivery" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /runs/{runId}/approvals/{approvalId}:
-    parameters: [{ $ref: "#/components/parameters/threadId" }]
-    post:
-      summary: Answers an approval-requested event.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/runId"
-        - $ref: "berthd.yaml#/components/parameters/approvalId"
-      requestBody: { $ref: "berthd.yaml#/components/requestBodies/Approval" }
-      responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Approval" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /runs/{runId}/content/{number}:
-    parameters: [{ $ref: "#/components/parameters/threadId" }]
-    get:
-      summary: The whole of something that was cut from an event.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/runId"
-        - $ref: "berthd.yaml#/components/parameters/number"
-      responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Text" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /runs/{runId}/patch:
-    parameters: [{ $ref: "#/components/parameters/threadId" }]
-    get:
-      summary: The workspace's changes. With since, it needs the container that had the run.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/runId"
-        - $ref: "berthd.yaml#/components/parameters/since"
-      responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Patch" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "200":
+          $ref: berthd.yaml#/components/responses/Harnesses
+        default:
+          $ref: "#/components/responses/Error"
   /runs:
     post:
       summary: Starts a run, and answers at once. A known runId starts nothing.
@@ -215,12 +264,20 @@ paths:
           application/json:
             schema:
               $ref: "#/components/schemas/NewRun"
-              properties: { metadata: { type: object }, choices: { $ref: "#/components/schemas/Choices" } }
       responses:
         "202":
           description: The run is stored.
-          content: { application/json: { schema: { type: object, properties: { runId: { type: string } } } } }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  runId:
+                    type: string
+                required:
+                  - runId
+        default:
+          $ref: "#/components/responses/Error"
   /agent:
     post:
       summary: Starts a run from AG-UI's RunAgentInput, and streams its events.
@@ -229,154 +286,238 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/NewRun"
-              properties: { forwardedProps: { type: object }, context: { type: array }, tools: { type: array, maxItems: 0 } }
+              type: object
+              properties:
+                threadId:
+                  type: string
+                  description: 1 to 256 bytes.
+                runId:
+                  type: string
+                  description: 1 to 256 bytes.
+                messages:
+                  minItems: 1
+                  type: array
+                  items:
+                    type: object
+                    properties: {}
+                    additionalProperties: {}
+                  description: The whole history, as berthd takes it. The last is from the user.
+                forwardedProps:
+                  anyOf:
+                    - type: object
+                      properties: {}
+                      additionalProperties: {}
+                    - type: "null"
+                context:
+                  anyOf:
+                    - type: array
+                      items:
+                        type: object
+                        properties:
+                          description:
+                            type: string
+                          value:
+                            type: string
+                        required:
+                          - description
+                          - value
+                    - type: "null"
+                tools:
+                  anyOf:
+                    - maxItems: 0
+                      type: array
+                      items: {}
+                    - type: "null"
+                resume:
+                  anyOf:
+                    - maxItems: 0
+                      type: array
+                      items: {}
+                    - type: "null"
+              required:
+                - threadId
+                - messages
       responses:
-        "200": { description: AG-UI events., content: { text/event-stream: {} } }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "200":
+          description: AG-UI events.
+          content:
+            text/event-stream: {}
+        default:
+          $ref: "#/components/responses/Error"
+  /runs/{runId}:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/runId
+      - $ref: "#/components/parameters/threadId"
+    get:
+      summary: The run record.
+      responses:
+        "200":
+          description: The run record.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Run"
+        default:
+          $ref: "#/components/responses/Error"
   /runs/{runId}/stream:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/runId
+      - $ref: "#/components/parameters/threadId"
     get:
       summary: Frames of seq and chunk from a cursor, and last a status frame with the record.
       parameters:
-        - $ref: "berthd.yaml#/components/parameters/runId"
-        - $ref: "#/components/parameters/threadId"
-        - $ref: "berthd.yaml#/components/parameters/lastSeq"
-        - { name: Last-Event-ID, in: header, description: Overrides lastSeq., schema: { type: integer } }
+        - in: query
+          name: lastSeq
+          schema:
+            description: The stream begins after this event.
+            default: "-1"
+            type: string
+            pattern: ^(-1|\d{1,15})$
+          description: The stream begins after this event.
+        - name: Last-Event-ID
+          in: header
+          description: Overrides lastSeq.
+          schema:
+            type: integer
       responses:
-        "101": { $ref: "berthd.yaml#/components/responses/WebSocket" }
-        "200": { description: The frames as server-sent events., content: { text/event-stream: {} } }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /tool-exec/{runId}:
+        "101":
+          $ref: berthd.yaml#/components/responses/WebSocket
+        "200":
+          description: The frames as server-sent events.
+          content:
+            text/event-stream: {}
+        default:
+          $ref: "#/components/responses/Error"
+  /runs/{runId}/cancel:
     parameters:
-      - $ref: "berthd.yaml#/components/parameters/runId"
+      - $ref: berthd.yaml#/components/parameters/runId
       - $ref: "#/components/parameters/threadId"
-      - { name: Idempotency-Key, in: header, schema: { type: string } }
     post:
-      summary: Runs a host tool for berthd, once for each key.
-      security: [{ toolExecToken: [] }]
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema: { type: object, required: [name], properties: { name: { type: string }, args: {} } }
+      summary: Stops the run, and answers once it has ended. Idempotent.
       responses:
         "200":
-          description: The tool's result.
-          content: { application/json: { schema: { type: object, properties: { result: {} } } } }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-    delete:
-      summary: Aborts the call with that key.
-      security: [{ toolExecToken: [] }]
-      responses:
-        "204": { description: It is aborted or will not begin. }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /threads/{threadId}/previews:
-    parameters: [{ name: threadId, in: path, required: true, schema: { type: string } }]
-    get:
-      summary: The thread's previews.
-      responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Previews" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+          description: The run record.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Run"
+        default:
+          $ref: "#/components/responses/Error"
+  /runs/{runId}/messages:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/runId
+      - $ref: "#/components/parameters/threadId"
     post:
-      summary: Gives a port of the thread's container a URL, or returns the one that it has.
+      summary: Steers the turn in progress, or queues the message.
       requestBody:
         required: true
         content:
           application/json:
-            schema: { type: object, required: [port], properties: { port: { type: integer, minimum: 1, maximum: 65535 } } }
+            schema:
+              $ref: berthd.yaml#/components/requestBodies/Steering/content/application~1json/schema
       responses:
-        "200": { $ref: "berthd.yaml#/components/responses/Preview" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /threads/{threadId}/previews/{port}:
+        "200":
+          $ref: berthd.yaml#/components/responses/Delivery
+        default:
+          $ref: "#/components/responses/Error"
+  /runs/{runId}/approvals/{approvalId}:
     parameters:
-      - { name: threadId, in: path, required: true, schema: { type: string } }
-      - $ref: "berthd.yaml#/components/parameters/previewPort"
-    delete:
-      summary: Revokes a port's URL, and closes what is open to it. Idempotent.
+      - $ref: berthd.yaml#/components/parameters/runId
+      - $ref: "#/components/parameters/threadId"
+      - $ref: berthd.yaml#/components/parameters/approvalId
+    post:
+      summary: Answers an approval-requested event.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: berthd.yaml#/components/requestBodies/Approval/content/application~1json/schema
       responses:
-        "200": { description: It is revoked., content: { application/json: {} } }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /threads/{threadId}:
-    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
+        "200":
+          $ref: berthd.yaml#/components/responses/Approval
+        default:
+          $ref: "#/components/responses/Error"
+  /runs/{runId}/content/{number}:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/runId
+      - $ref: "#/components/parameters/threadId"
+      - $ref: berthd.yaml#/components/parameters/number
     get:
-      summary: The thread and its newest runs.
+      summary: The whole of something that was cut from an event.
+      responses:
+        "200":
+          $ref: berthd.yaml#/components/responses/Text
+        default:
+          $ref: "#/components/responses/Error"
+  /runs/{runId}/patch:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/runId
+      - $ref: "#/components/parameters/threadId"
+      - $ref: berthd.yaml#/components/parameters/since
+    get:
+      summary: The workspace's changes. With since, it needs the container that had the run.
+      responses:
+        "200":
+          $ref: berthd.yaml#/components/responses/Patch
+        default:
+          $ref: "#/components/responses/Error"
+  /tool-exec/{runId}:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/runId
+      - $ref: "#/components/parameters/threadId"
+    post:
+      summary: Runs a host tool for berthd, once for each key.
+      security:
+        - toolExecToken: []
       parameters:
-        - { name: runs, in: query, schema: { type: integer, minimum: 0, maximum: 1000, default: 1000 } }
-      responses:
-        "200": { $ref: "#/components/responses/Thread" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-    delete:
-      summary: Ends the thread's lease and deletes all that is stored for it. Idempotent.
-      responses:
-        "200": { description: It is gone., content: { application/json: {} } }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /threads/{threadId}/sleep:
-    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
-    post:
-      summary: Saves the thread and destroys its container.
-      responses:
-        "200": { $ref: "#/components/responses/Thread" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /threads/{threadId}/wake:
-    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
-    post:
-      summary: Starts the thread's container from what was saved.
-      responses:
-        "200": { $ref: "#/components/responses/Thread" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /threads/{threadId}/fork:
-    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
-    post:
-      summary: Copies the thread, and answers with the copy once it is awake.
+        - in: header
+          name: Idempotency-Key
+          schema:
+            description: Names the call. A DELETE needs it.
+            type: string
+          description: Names the call. A DELETE needs it.
       requestBody:
-        content: { application/json: { schema: { type: object, properties: { threadId: { type: string } } } } }
-      responses:
-        "200": { $ref: "#/components/responses/Thread" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /threads/{threadId}/tokens:
-    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
-    post:
-      summary: Makes a token for this thread alone. It needs the API token.
-      requestBody:
+        required: true
         content:
           application/json:
             schema:
               type: object
               properties:
-                ttlSeconds: { type: integer, default: 3600, maximum: 86400 }
-                scopes: { $ref: "#/components/schemas/Scopes" }
-                caller: { type: object }
+                name:
+                  type: string
+                args: {}
+              required:
+                - name
       responses:
         "200":
-          description: The token.
-          content:
-            application/json:
-              schema: { type: object, properties: { token: { type: string }, expiresAt: { $ref: "#/components/schemas/Time" } } }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /threads/{threadId}/artifacts:
-    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
-    get:
-      summary: One page of the thread's artifacts, oldest first.
-      parameters:
-        - $ref: "berthd.yaml#/components/parameters/after"
-      responses:
-        "200":
-          description: The page.
+          description: The tool's result.
           content:
             application/json:
               schema:
                 type: object
-                properties: { artifacts: { type: array, items: { $ref: "#/components/schemas/Artifact" } }, next: { type: string } }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
-  /threads/{threadId}/artifacts/{artifactId}:
-    parameters: [{ $ref: "berthd.yaml#/components/parameters/thread" }]
-    get:
-      summary: Downloads an artifact as an attachment.
+                properties:
+                  result: {}
+                required:
+                  - result
+        default:
+          $ref: "#/components/responses/Error"
+    delete:
+      summary: Aborts the call with that key.
+      security:
+        - toolExecToken: []
       parameters:
-        - { name: artifactId, in: path, required: true, schema: { type: string } }
+        - in: header
+          name: Idempotency-Key
+          schema:
+            description: Names the call. A DELETE needs it.
+            type: string
+          description: Names the call. A DELETE needs it.
       responses:
-        "200": { $ref: "berthd.yaml#/components/responses/File" }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+        "204":
+          description: It is aborted or will not begin.
+        default:
+          $ref: "#/components/responses/Error"
   /access:
     get:
       summary: What this token opens, and what its holder may choose for a run.
@@ -388,117 +529,759 @@ paths:
               schema:
                 type: object
                 properties:
-                  threadId: { type: string }
-                  scopes: { $ref: "#/components/schemas/Scopes" }
-                  expiresAt: { $ref: "#/components/schemas/Time" }
-                  harnesses: { type: array, items: { type: object, properties: { name: { type: string }, model: { type: string } } } }
-                  settings: { type: boolean }
-        default: { $ref: "berthd.yaml#/components/responses/Error" }
+                  threadId:
+                    description: Set for a thread token, which opens only that thread.
+                    type: string
+                  scopes:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                        - terminal
+                        - files
+                        - fork
+                  expiresAt:
+                    type: string
+                    format: date-time
+                  harnesses:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        model:
+                          type: string
+                      required:
+                        - name
+                        - model
+                  settings:
+                    type: boolean
+                    description: Whether a run may choose more than a listed harness.
+                required:
+                  - scopes
+                  - harnesses
+                  - settings
+        default:
+          $ref: "#/components/responses/Error"
+  /threads/{threadId}:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/thread
+    get:
+      summary: The thread and its newest runs.
+      parameters:
+        - in: query
+          name: runs
+          schema:
+            default: 1000
+            description: How many runs to list.
+            type: integer
+            minimum: 0
+            maximum: 1000
+          description: How many runs to list.
+      responses:
+        "200":
+          description: The thread.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Thread"
+        default:
+          $ref: "#/components/responses/Error"
+    delete:
+      summary: Ends the thread's lease and deletes all that is stored for it. Idempotent.
+      responses:
+        "200":
+          description: It is gone.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  ok:
+                    type: boolean
+                    const: true
+                required:
+                  - ok
+        default:
+          $ref: "#/components/responses/Error"
+  /threads/{threadId}/sleep:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/thread
+    post:
+      summary: Saves the thread and destroys its container.
+      responses:
+        "200":
+          description: The thread.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Thread"
+        default:
+          $ref: "#/components/responses/Error"
+  /threads/{threadId}/wake:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/thread
+    post:
+      summary: Starts the thread's container from what was saved.
+      responses:
+        "200":
+          description: The thread.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Thread"
+        default:
+          $ref: "#/components/responses/Error"
+  /threads/{threadId}/fork:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/thread
+    post:
+      summary: Copies the thread, and answers with the copy once it is awake.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                threadId:
+                  type: string
+                  description: 1 to 256 bytes.
+      responses:
+        "200":
+          description: The thread.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Thread"
+        default:
+          $ref: "#/components/responses/Error"
+  /threads/{threadId}/tokens:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/thread
+    post:
+      summary: Makes a token for this thread alone. It needs the API token.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                ttlSeconds:
+                  default: 3600
+                  type: integer
+                  exclusiveMinimum: 0
+                  maximum: 86400
+                scopes:
+                  default: []
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - terminal
+                      - files
+                      - fork
+                caller:
+                  default: {}
+                  type: object
+                  properties: {}
+                  additionalProperties: {}
+      responses:
+        "200":
+          description: The token.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  token:
+                    type: string
+                  expiresAt:
+                    type: string
+                    format: date-time
+                required:
+                  - token
+                  - expiresAt
+        default:
+          $ref: "#/components/responses/Error"
+  /threads/{threadId}/artifacts:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/thread
+    get:
+      summary: One page of the thread's artifacts, oldest first.
+      parameters:
+        - in: query
+          name: after
+          schema:
+            description: The last page's next.
+            default: "0"
+            type: string
+            pattern: ^\d{1,15}$
+          description: The last page's next.
+      responses:
+        "200":
+          description: The page.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  artifacts:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Artifact"
+                  next:
+                    type: string
+                required:
+                  - artifacts
+        default:
+          $ref: "#/components/responses/Error"
+  /threads/{threadId}/artifacts/{artifactId}:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/thread
+      - name: artifactId
+        in: path
+        required: true
+        schema:
+          type: string
+    get:
+      summary: Downloads an artifact as an attachment.
+      responses:
+        "200":
+          $ref: berthd.yaml#/components/responses/File
+        default:
+          $ref: "#/components/responses/Error"
+  /threads/{threadId}/previews:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/thread
+    get:
+      summary: The thread's previews.
+      responses:
+        "200":
+          description: The previews.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  previews:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Preview"
+                    description: In order of port.
+                required:
+                  - previews
+        default:
+          $ref: "#/components/responses/Error"
+    post:
+      summary: Gives a port of the thread's container a URL, or returns the one that it has.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                port:
+                  type: integer
+                  minimum: 1
+                  maximum: 65535
+                  description: The port that the server listens on.
+              required:
+                - port
+      responses:
+        "200":
+          description: The preview.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Preview"
+        default:
+          $ref: "#/components/responses/Error"
+  /threads/{threadId}/previews/{port}:
+    parameters:
+      - $ref: berthd.yaml#/components/parameters/thread
+      - $ref: berthd.yaml#/components/parameters/previewPort
+    delete:
+      summary: Revokes a port's URL, and closes what is open to it. Idempotent.
+      responses:
+        "200":
+          description: It is revoked.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  ok:
+                    type: boolean
+                    const: true
+                required:
+                  - ok
+        default:
+          $ref: "#/components/responses/Error"
 components:
-  securitySchemes:
-    token: { type: http, scheme: bearer, description: "BERTH_API_TOKEN, a thread token, or a token that the app admits." }
-    toolExecToken: { type: http, scheme: bearer, description: The run's own token. }
-  parameters:
-    id: { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/LeaseId" } }
-    threadId: { name: threadId, in: query, required: true, schema: { type: string } }
+  schemas:
+    NewLease:
+      type: object
+      properties:
+        id:
+          description: Required, unless leaseId is given.
+          type: string
+          pattern: ^[A-Za-z0-9_.:-]{1,128}$
+        leaseId:
+          description: Another name for id.
+          type: string
+          pattern: ^[A-Za-z0-9_.:-]{1,128}$
+        sleeps:
+          description: Makes the lease a thread's own, which is saved when it expires.
+          type:
+            - boolean
+            - "null"
+        workdir:
+          default: /workspace/crabbox
+          type: string
+          maxLength: 1024
+          pattern: ^\/[^\0]*$
+        instanceType:
+          default: standard-4
+          type: string
+          enum:
+            - standard-1
+            - standard-2
+            - standard-3
+            - standard-4
+            - basic
+        image:
+          default: default
+          type: string
+          maxLength: 128
+        snapshotId:
+          type: string
+          maxLength: 1024
+        ttlSeconds:
+          type: integer
+          exclusiveMinimum: 0
+          maximum: 31536000
+        idleTimeoutSeconds:
+          type: integer
+          exclusiveMinimum: 0
+          maximum: 31536000
+        labels:
+          default: {}
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties:
+            type: string
+    NewRun:
+      type: object
+      properties:
+        threadId:
+          type: string
+          description: 1 to 256 bytes.
+        runId:
+          type: string
+          description: 1 to 256 bytes.
+        messages:
+          minItems: 1
+          type: array
+          items:
+            type: object
+            properties: {}
+            additionalProperties: {}
+          description: The whole history, as berthd takes it. The last is from the user.
+        metadata:
+          anyOf:
+            - type: object
+              properties: {}
+              additionalProperties: {}
+            - type: "null"
+        choices:
+          anyOf:
+            - type: object
+              properties:
+                harness:
+                  type: string
+                  description: 1 to 256 bytes.
+                model:
+                  type: string
+                  description: 1 to 256 bytes.
+                systemPrompts:
+                  type: array
+                  items:
+                    type: string
+                policy:
+                  type: object
+                env:
+                  type: object
+                  propertyNames:
+                    type: string
+                  additionalProperties:
+                    type: string
+                setup:
+                  type: array
+                  items:
+                    type: string
+                instructions:
+                  type: string
+                timeoutMs:
+                  type: integer
+                  exclusiveMinimum: 0
+            - type: "null"
+      required:
+        - threadId
+        - messages
+    Lease:
+      type: object
+      properties:
+        id:
+          type: string
+          pattern: ^[A-Za-z0-9_.:-]{1,128}$
+        state:
+          type: string
+          enum:
+            - running
+            - stopped
+            - expired
+          description: A lease that is still starting reads stopped.
+        workdir:
+          type: string
+        instanceType:
+          type: string
+          enum:
+            - standard-1
+            - standard-2
+            - standard-3
+            - standard-4
+        image:
+          type: string
+        snapshotId:
+          type: string
+        sleeps:
+          type: boolean
+          const: true
+        labels:
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties:
+            type: string
+        createdAt:
+          type: string
+          format: date-time
+        lastTouchedAt:
+          type: string
+          format: date-time
+        ttlSeconds:
+          type: integer
+        idleTimeoutSeconds:
+          type: integer
+        expiresAt:
+          type: string
+          format: date-time
+        expiredAt:
+          type: string
+          format: date-time
+        stoppedAt:
+          type: string
+          format: date-time
+        stopReason:
+          type: string
+      required:
+        - id
+        - state
+        - workdir
+        - instanceType
+        - image
+        - labels
+        - createdAt
+        - lastTouchedAt
+    Snapshot:
+      type: object
+      properties:
+        id:
+          type: string
+          description: A new lease's snapshotId.
+        size:
+          type: integer
+        name:
+          type: string
+        leaseId:
+          type: string
+          pattern: ^[A-Za-z0-9_.:-]{1,128}$
+        image:
+          type: string
+        instanceType:
+          type: string
+          enum:
+            - standard-1
+            - standard-2
+            - standard-3
+            - standard-4
+        workdir:
+          type: string
+      required:
+        - id
+        - size
+        - name
+        - leaseId
+        - image
+        - instanceType
+        - workdir
+    Run:
+      type: object
+      properties:
+        runId:
+          type: string
+        threadId:
+          type: string
+        status:
+          type: string
+          enum:
+            - running
+            - completed
+            - failed
+            - aborted
+        lastSeq:
+          type: integer
+          description: The number of the latest event, or -1.
+        startedAt:
+          type: integer
+          description: Epoch milliseconds.
+        updatedAt:
+          type: integer
+          description: Epoch milliseconds.
+        finishedAt:
+          type: integer
+          description: Epoch milliseconds.
+        error:
+          type: object
+          properties:
+            message:
+              type: string
+            code:
+              type: string
+          required:
+            - message
+        usage:
+          type: array
+          items:
+            type: object
+            properties:
+              provider:
+                type: string
+              model:
+                type: string
+              inputTokens:
+                type: integer
+              outputTokens:
+                type: integer
+              totalTokens:
+                type: integer
+              cachedInputTokens:
+                type: integer
+              cacheWriteInputTokens:
+                type: integer
+              reasoningTokens:
+                type: integer
+              costUsd:
+                type: number
+      required:
+        - runId
+        - threadId
+        - status
+        - lastSeq
+        - startedAt
+        - updatedAt
+    Thread:
+      type: object
+      properties:
+        threadId:
+          type: string
+        state:
+          type: string
+          enum:
+            - awake
+            - asleep
+        leaseId:
+          type: string
+          pattern: ^[A-Za-z0-9_.:-]{1,128}$
+        workdir:
+          type: string
+        savedAt:
+          type: integer
+          description: Epoch milliseconds.
+        lease:
+          $ref: "#/components/schemas/Lease"
+        runs:
+          type: array
+          items:
+            type: object
+            properties:
+              runId:
+                type: string
+              threadId:
+                type: string
+              status:
+                type: string
+                enum:
+                  - running
+                  - completed
+                  - failed
+                  - aborted
+              lastSeq:
+                type: integer
+                description: The number of the latest event, or -1.
+              startedAt:
+                type: integer
+                description: Epoch milliseconds.
+              updatedAt:
+                type: integer
+                description: Epoch milliseconds.
+              finishedAt:
+                type: integer
+                description: Epoch milliseconds.
+              error:
+                type: object
+                properties:
+                  message:
+                    type: string
+                  code:
+                    type: string
+                required:
+                  - message
+              usage:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    provider:
+                      type: string
+                    model:
+                      type: string
+                    inputTokens:
+                      type: integer
+                    outputTokens:
+                      type: integer
+                    totalTokens:
+                      type: integer
+                    cachedInputTokens:
+                      type: integer
+                    cacheWriteInputTokens:
+                      type: integer
+                    reasoningTokens:
+                      type: integer
+                    costUsd:
+                      type: number
+              prompt:
+                type: string
+                description: At most the first 16384 characters.
+              harness:
+                type: string
+              model:
+                type: string
+            required:
+              - runId
+              - threadId
+              - status
+              - lastSeq
+              - startedAt
+              - updatedAt
+              - prompt
+              - harness
+              - model
+          description: Newest first.
+      required:
+        - threadId
+        - state
+        - leaseId
+        - workdir
+        - lease
+        - runs
+    Artifact:
+      type: object
+      properties:
+        id:
+          type: string
+        runId:
+          type: string
+        kind:
+          type: string
+          enum:
+            - file
+            - patch
+            - content
+          description: A file that the agent saved, a run's patch, or the whole of what was cut from an event.
+        name:
+          type: string
+        bytes:
+          type: integer
+        error:
+          description: Why the artifact could not be stored. It then has no bytes.
+          type: string
+        createdAt:
+          type: integer
+          description: Epoch milliseconds.
+      required:
+        - id
+        - runId
+        - kind
+        - name
+        - createdAt
+    Preview:
+      type: object
+      properties:
+        port:
+          type: integer
+        url:
+          type: string
+          format: uri
+        createdAt:
+          type: string
+          format: date-time
+      required:
+        - port
+        - url
+        - createdAt
   responses:
-    Health:
-      description: The Worker is up.
+    Error:
+      description: The request was refused, or failed.
       content:
         application/json:
           schema:
             type: object
             properties:
-              ok: { const: true }
-              runner: { const: cloudflare }
-              instanceTypes: { type: array, items: { type: string } }
-    Lease:
-      description: The lease.
-      content: { application/json: { schema: { $ref: "#/components/schemas/Lease" } } }
-    Thread:
-      description: The thread.
-      content: { application/json: { schema: { $ref: "#/components/schemas/Thread" } } }
-  schemas:
-    Scopes: { type: array, items: { enum: [terminal, files, fork] } }
-    Choices:
-      type: object
-      properties:
-        harness: { type: string }
-        model: { type: string }
-        systemPrompts: { type: array, items: { type: string } }
-        policy: { type: object }
-        env: { $ref: "berthd.yaml#/components/schemas/Texts" }
-        setup: { type: array, items: { type: string } }
-        instructions: { type: string }
-        timeoutMs: { type: integer }
-    Artifact:
-      type: object
-      required: [id, runId, kind, name, createdAt]
-      properties:
-        id: { type: string }
-        runId: { type: string }
-        kind: { enum: [file, patch, content] }
-        name: { type: string }
-        bytes: { type: integer }
-        error: { type: string }
-        createdAt: { type: integer }
-    LeaseId: { type: string, pattern: "^[A-Za-z0-9_.:-]{1,128}$" }
-    Time: { type: string, format: date-time }
-    LeaseSettings:
-      type: object
-      properties:
-        id: { $ref: "#/components/schemas/LeaseId" }
-        workdir: { type: string, default: /workspace/crabbox }
-        instanceType: { enum: [basic, standard-1, standard-2, standard-3, standard-4], default: standard-4 }
-        image: { type: string, default: default }
-        snapshotId: { type: string }
-        sleeps: { type: boolean, default: false }
-        ttlSeconds: { type: integer }
-        idleTimeoutSeconds: { type: integer }
-        labels: { $ref: "berthd.yaml#/components/schemas/Texts" }
-    NewLease:
-      $ref: "#/components/schemas/LeaseSettings"
-      anyOf: [{ required: [id] }, { required: [leaseId] }]
-      properties: { leaseId: { $ref: "#/components/schemas/LeaseId" } }
-    Lease:
-      $ref: "#/components/schemas/LeaseSettings"
-      required: [id, state, workdir, instanceType, image, labels, createdAt, lastTouchedAt]
-      properties:
-        state: { enum: [running, stopped, expired] }
-        createdAt: { $ref: "#/components/schemas/Time" }
-        lastTouchedAt: { $ref: "#/components/schemas/Time" }
-        expiresAt: { $ref: "#/components/schemas/Time" }
-        expiredAt: { $ref: "#/components/schemas/Time" }
-        stoppedAt: { $ref: "#/components/schemas/Time" }
-        stopReason: { type: string }
-    Snapshot:
-      type: object
-      properties:
-        id: { type: string }
-        size: { type: integer }
-        name: { type: string }
-        leaseId: { type: string }
-        image: { type: string }
-        instanceType: { type: string }
-        workdir: { type: string }
-    NewRun:
-      type: object
-      required: [threadId, messages]
-      properties:
-        threadId: { $ref: "berthd.yaml#/components/schemas/Id" }
-        runId: { $ref: "berthd.yaml#/components/schemas/Id" }
-        messages: { $ref: "berthd.yaml#/components/schemas/Messages" }
-    Thread:
-      type: object
-      properties:
-        threadId: { type: string }
-        state: { enum: [awake, asleep] }
-        leaseId: { type: string }
-        workdir: { type: string }
-        savedAt: { type: integer }
-        lease: { $ref: "#/components/schemas/Lease" }
-        runs:
-          type: array
-          items:
-            $ref: "berthd.yaml#/components/schemas/Record"
-            properties: { prompt: { type: string }, harness: { type: string }, model: { type: string } }
+              error:
+                type: string
+              code:
+                type: string
+            required:
+              - error
+              - code
+            additionalProperties: {}
+            description: What is wrong, and a stable code. Some codes come with more fields.
+  parameters:
+    id:
+      in: path
+      name: id
+      schema:
+        type: string
+        pattern: ^[A-Za-z0-9_.:-]{1,128}$
+      required: true
+    threadId:
+      in: query
+      name: threadId
+      schema:
+        type: string
+        description: 1 to 256 bytes.
+      required: true
+      description: 1 to 256 bytes.
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: BERTH_API_TOKEN, a thread token, or a token that the app admits.
+    toolExecToken:
+      type: http
+      scheme: bearer
+      description: The run's own token.

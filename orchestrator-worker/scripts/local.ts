@@ -21,7 +21,7 @@ export const pinnedSidecarImage =
   "cloudflare/proxy-everything:3cb1195@sha256:0ef6716c52430096900b150d84a3302057d6cd2319dae7987128c85d0733e3c8";
 export const sidecarImage = process.env.MINIFLARE_CONTAINER_EGRESS_IMAGE ?? pinnedSidecarImage;
 
-const removalPatienceMs = 60_000;
+const removalTimeoutMs = 60_000;
 
 export async function docker(...args: string[]): Promise<string> {
   return (await promisify(execFile)("docker", args, { maxBuffer: 64 << 20 })).stdout.trim();
@@ -109,7 +109,7 @@ export async function startWorker({ entry, images, variables, port = 0, log }: L
     relay?.close();
     await workerd.dispose();
     // workerd leaves some containers running, and Docker refuses to remove those that workerd is removing.
-    const giveUpAt = Date.now() + removalPatienceMs;
+    const giveUpAt = Date.now() + removalTimeoutMs;
     for (let left = await containers(); left.length > 0; left = await containers()) {
       await docker("rm", "--force", ...left).catch((error) =>
         Date.now() < giveUpAt ? sleep(200) : Promise.reject(error),

@@ -1,18 +1,20 @@
 import type { App, BerthEnv } from "./app/app.ts";
 import { serveConsole } from "./gateway/console.ts";
 import { gateway } from "./gateway/gateway.ts";
-import { visitPreview } from "./gateway/previews.ts";
+import { visitPreview } from "./gateway/visit-preview.ts";
 import { isPreviewRequest } from "./http/preview-hosts.ts";
 import { LeaseObject } from "./object/lease-object.ts";
 
-export type { Timings } from "./api/limits.ts";
+export type { Artifact } from "./api/artifacts.ts";
+export type { Preview } from "./api/previews.ts";
 export { Refusal } from "./api/refusal.ts";
-export type * from "./app/app.ts";
-export { secret } from "./app/app.ts";
+export type { Caller, Policy, RunInfo, RunRecord } from "./api/runs.ts";
+export type { Access, Action, App, BerthEnv, Offer, RunConfig } from "./app/app.ts";
+export type { Timings } from "./app/timings.ts";
+export { type SecretRef, type Skill, type Source, secret, type Workspace } from "./app/workspace.ts";
 export { isPreviewRequest, previewFrameSources, previewsConfigured } from "./http/preview-hosts.ts";
-export { exposePreview, type Preview } from "./object/previews/previews.ts";
-export type { RunRecord } from "./object/run/log.ts";
-export { type Artifact, saveArtifact } from "./object/saves/artifacts.ts";
+export { exposePreview } from "./tools/expose-preview.ts";
+export { saveArtifact } from "./tools/save-artifact.ts";
 export { type HostTool, type ThreadTools, type ToolContext, tool } from "./tools/tool.ts";
 
 export interface Berth<Env extends BerthEnv> {
@@ -31,7 +33,8 @@ export function createBerth<Env extends BerthEnv>(app: App<Env>): Berth<Env> {
     worker: {
       fetch(request, env) {
         if (isPreviewRequest(request, env)) return visitPreview(request, env);
-        return (app.console !== false && serveConsole(request, env)) || routes.fetch(request, env);
+        const consoleFile = app.console === false ? undefined : serveConsole(request, env);
+        return consoleFile ?? routes.fetch(request, env);
       },
     },
     BerthLease: class extends LeaseObject<Env> {

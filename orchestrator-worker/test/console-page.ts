@@ -7,7 +7,7 @@ import { pipeline } from "node:stream";
 import type { Browser, BrowserContextOptions, Locator, Page } from "playwright-core";
 
 /** A guard against hanging, not a measurement. */
-const patienceMs = 90_000;
+const timeoutMs = 90_000;
 
 export class ConsolePage {
   readonly page: Page;
@@ -23,7 +23,7 @@ export class ConsolePage {
       reducedMotion: "reduce",
       ...options,
     });
-    context.setDefaultTimeout(patienceMs);
+    context.setDefaultTimeout(timeoutMs);
     const opened = new ConsolePage(await context.newPage());
     await opened.page.goto(url);
     return opened;

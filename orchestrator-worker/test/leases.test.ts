@@ -287,7 +287,7 @@ describe("leases", { concurrency: 3 }, () => {
   });
 });
 
-describe("leases with little patience", () => {
+describe("leases with short timeouts", () => {
   const rig = new Rig({ timings: { readyMs: 1500, probeMs: 200 } });
 
   test("a container that never answers is given up", async () => {

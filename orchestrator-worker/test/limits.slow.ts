@@ -99,6 +99,7 @@ describe("limits", { timeout: 1_800_000 }, () => {
     ["a lease's id", 128, [129, 60_000], /^400.*id: /, (n) => create({ id: xs(n) })],
     ["a lease's TTL", 365 * 86_400, [365 * 86_400 + 1, 2 ** 53], /^400.*ttlSeconds/, (n) => create({ id: "year", ttlSeconds: n })],
     ["a run request", 16 * MiB, [16 * MiB + 1, 256 * MiB], /^413/, (n) => post("/runs", padded(runWith({}), n))],
+    ["a prompt that takes two bytes a character in memory", 16 * MiB - KiB, [16 * MiB], /^413/, (n) => postRun({ messages: [{ role: "user", content: `한${xs(n)}` }] })],
     ["values in a request", 199_000, [200_000, 5_000_000], /^413.*200000 values/, (n) => postRun({ messages: Array(n).fill({}) })],
     ["metadata", 63 * KiB, [64 * KiB, 15 * MiB], /^413.*metadata/, (n) => postRun({ metadata: { a: xs(n) } })],
     ["choices", 511 * KiB, [512 * KiB, 15 * MiB], /^413.*choices/, (n) => postRun({ choices: { instructions: xs(n) } })],

@@ -8,7 +8,7 @@ describe("with the real timings", { concurrency: true }, () => {
   const rig = new Rig({ timings: {} });
 
   for (const afterEvent of [0, 1, 3, 6, 9, 12, 15]) {
-    test(`fault 29: an outage of 30 s after event ${afterEvent}`, async () => {
+    test(`an outage of 30 s after event ${afterEvent} loses and repeats nothing`, async () => {
       const id = `outage-${afterEvent}`;
       await rig.faults(id, { afterEachEvent: "close", outageAfter: afterEvent });
       const began = Date.now();

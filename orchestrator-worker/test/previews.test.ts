@@ -1,11 +1,8 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
 import { before, suite, test } from "node:test";
 import { gunzipSync } from "node:zlib";
-import { build } from "esbuild";
-import { root } from "../scripts/local.ts";
 import { launchBrowser } from "./browser.ts";
 import {
   edgePort,
@@ -18,7 +15,7 @@ import {
   upload,
   visit,
 } from "./preview-rig.ts";
-import { assertRefused, type Json, Rig } from "./rig.ts";
+import { assertRefused, Rig } from "./rig.ts";
 
 suite("previews on a wildcard host", () => {
   const rig = new Rig({ defaultEntry: true, variables: { PREVIEW_HOSTNAME: "*.localhost" } });
@@ -30,7 +27,7 @@ suite("previews on a wildcard host", () => {
     url = await expose(rig, id, 3000);
   });
 
-  test("fault 34: the agent's Vite server loads and hot-reloads in Chromium, until it is revoked", async (t) => {
+  test("the agent's Vite server loads and hot-reloads in Chromium, until it is revoked", async (t) => {
     const write = (name: string, content: string) => upload(rig, id, `/workspace/project/${name}`, content);
     const show = (words: string) =>
       write("main.js", `document.body.textContent = "${words}"; import.meta.hot.accept();`);
@@ -203,39 +200,5 @@ suite("previews through quick tunnels, with a stand-in for cloudflared", () => {
     assert.equal(JSON.parse((await fromEdge()).stdout).headers.origin, "http://localhost:3000");
     await rig.ok("DELETE", `/threads/${id}/previews/3000`);
     assert.deepEqual([await listed(rig, id), (await fromEdge()).stdout], [[], ""]);
-  });
-});
-
-suite("the settings", () => {
-  /** The module is the Worker's, so it is bundled as the Worker is. */
-  const load = async (): Promise<Json> => {
-    const entryPoints = [join(root, "src/http/preview-hosts.ts")];
-    const { outputFiles } = await build({ entryPoints, bundle: true, write: false, format: "esm" });
-    return import(`data:text/javascript,${encodeURIComponent(outputFiles[0]?.text ?? "")}`);
-  };
-
-  test("nothing is published unless it is asked for, and a bad setting is named", async () => {
-    const { previewMode, previewFrameSources, isPreviewRequest } = await load();
-    for (const PREVIEW_TUNNELS of [undefined, "", "false", false])
-      assert.equal(previewMode({ PREVIEW_TUNNELS }), "off");
-    assert.match(previewMode({ PREVIEW_TUNNELS: "no" }).message, /^PREVIEW_TUNNELS must/);
-    for (const PREVIEW_HOSTNAME of ["*.me.workers.dev", "https://example.com", "a b", "127.0.0.1", "*"]) {
-      const env = { PREVIEW_HOSTNAME, PREVIEW_TUNNELS: "true" };
-      assert.match(previewMode(env).message, /^PREVIEW_HOSTNAME /);
-      assert.deepEqual(previewFrameSources(env), []);
-      assert.equal(isPreviewRequest(new Request("https://berth.me.workers.dev"), env), false);
-    }
-    const env = { PREVIEW_HOSTNAME: " *.Example.com", PUBLIC_HOSTNAME: "berth.example.com" };
-    assert.deepEqual(
-      ["berth.example.com", "example.com", "notexample.com", "x.example.com."].map((host) =>
-        isPreviewRequest(new Request(`https://${host}`), env),
-      ),
-      [false, false, false, true],
-    );
-    assert.deepEqual([env, { PREVIEW_HOSTNAME: "localhost" }, { PREVIEW_TUNNELS: true }].flatMap(previewFrameSources), [
-      "https://*.example.com",
-      "http://*.localhost:*",
-      "https://*.trycloudflare.com",
-    ]);
   });
 });

@@ -16,7 +16,7 @@ export type Json = any;
 export const apiToken = "marker-api-token";
 
 /** A guard against hanging, not a measurement. */
-const patienceMs = 90_000;
+const timeoutMs = 90_000;
 
 export const quick = {
   probeMs: 500,
@@ -32,7 +32,7 @@ export function provided(name: string): string {
 }
 
 export async function eventually(what: string, holds: () => Promise<unknown>): Promise<void> {
-  for (const deadline = Date.now() + patienceMs; !(await holds()); await sleep(50)) {
+  for (const deadline = Date.now() + timeoutMs; !(await holds()); await sleep(50)) {
     assert.ok(Date.now() < deadline, `gave up waiting until ${what}`);
   }
 }
@@ -132,7 +132,7 @@ export class Rig {
 
   fetch(path: string, init: RequestInit & { duplex?: "half" } = {}): Promise<Response> {
     const headers = { Authorization: `Bearer ${apiToken}`, ...init.headers };
-    return fetch(this.worker.url + path, { signal: AbortSignal.timeout(4 * patienceMs), ...init, headers });
+    return fetch(this.worker.url + path, { signal: AbortSignal.timeout(4 * timeoutMs), ...init, headers });
   }
 
   async call(method: string, path: string, body?: unknown, headers = {}): Promise<{ status: number; body: Json }> {

@@ -88,7 +88,7 @@ describe("runs", { concurrency: 2 }, () => {
     await rig.stop(leaseId);
     assert.equal((await rig.ok("GET", path)).state, "asleep");
 
-    // Fault 32: every cursor gives exactly what follows it.
+    // Every cursor gives exactly what follows it.
     for (const seq of events.keys()) {
       assert.deepEqual(await tail(run, seq), frames.slice(seq + 1));
       assert.deepEqual(await Array.fromAsync(rig.frames(run, { "Last-Event-ID": String(seq) })), frames.slice(seq + 1));
@@ -188,7 +188,7 @@ describe("runs", { concurrency: 2 }, () => {
     assert.equal((await rig.run("early", "hello", { image: "bare" })).record.error.code, "container_start_failed");
   });
 
-  test("fault 14: a dead container fails the run with the cause, and the lease agrees", async () => {
+  test("a dead container fails the run with the cause, and the lease agrees", async () => {
     const run = await rig.start("killed", "gate");
     await rig.untilToolRuns("killed");
     await rig.untilEvent(run, "TOOL_CALL_END");
@@ -251,10 +251,10 @@ describe("runs", { concurrency: 2 }, () => {
     const viewer = await stall(runPath(run, "/stream"));
     const frames = await tail(run);
     assert.ok(frames.length > 2000 && frames.slice(0, -1).every(({ seq }, index) => seq === index));
-    const places = await rig.ok("GET", "/test/sockets?id=flood");
+    const cursors = await rig.ok("GET", "/test/sockets?id=flood");
     assert.ok(
-      places.some(({ lastSeq }: Json) => lastSeq < 1000),
-      JSON.stringify(places),
+      cursors.some(({ lastSeq }: Json) => lastSeq < 1000),
+      JSON.stringify(cursors),
     );
     viewer.destroy();
 
@@ -272,7 +272,7 @@ describe("runs", { concurrency: 2 }, () => {
     assert.deepEqual(error, { code: "lease_expired", message: "the lease reached its TTL of 4 s" });
   });
 
-  test("fault 31: a quiet run with no viewer stays awake, and sleeps afterwards", async () => {
+  test("a quiet run with no viewer stays awake, and sleeps afterwards", async () => {
     const run = await rig.start("quiet", "gate", { idleTimeoutSeconds: 2 });
     await rig.untilToolRuns("quiet");
     await sleep(10_000);

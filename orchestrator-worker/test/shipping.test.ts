@@ -7,68 +7,12 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { parse } from "yaml";
 import { docker, pinnedSidecarImage, root } from "../scripts/local.ts";
-import { type Json, provided } from "./rig.ts";
-import { workerRoutes } from "./route-table.ts";
+import { provided } from "./rig.ts";
 
 const node = (args: string[], env: object) =>
   promisify(execFile)(process.execPath, args, { cwd: root, env: { PATH: process.env.PATH, ...env } });
 const read = (path: string) => readFile(join(root, path), "utf8");
-
-/** A route with * for each parameter. */
-const shape = (method: string, path: string) => `${method.toUpperCase()} ${path.replace(/\{\w+\}|:\w+/g, "*")}`;
-
-async function documentedRoutes(name: string): Promise<string[]> {
-  const { paths } = parse(await read(`openapi/${name}`));
-  const routes: string[] = [];
-  for (const [path, item] of Object.entries<Json>(paths)) {
-    for (const [method, operation] of Object.entries<Json>(item)) {
-      if (method === "parameters") continue;
-      const parameters = await Promise.all(
-        [...(item.parameters ?? []), ...(operation.parameters ?? [])].map((p) => resolve(p, name)),
-      );
-      const inPath = parameters.filter((parameter) => parameter.in === "path").map(({ name }) => `{${name}}`);
-      assert.deepEqual(inPath, path.match(/\{\w+\}/g) ?? [], path);
-      assert.ok(operation.summary && operation.responses, path);
-      routes.push(shape(method, path));
-    }
-  }
-  return routes.sort();
-}
-
-async function resolve(value: Json, document: string): Promise<Json> {
-  if (!value.$ref) return value;
-  const [file, pointer] = value.$ref.split("#/");
-  const target = pointer
-    .split("/")
-    .reduce((at: Json, key: string) => at?.[key], parse(await read(`openapi/${file || document}`)));
-  return target ?? assert.fail(`${value.$ref} leads nowhere`);
-}
-
-test("the OpenAPI document has berthd's routes", async () => {
-  const table = (await Promise.all(["../container/api.go", "../container/previews.go"].map((file) => read(file))))
-    .join()
-    .replaceAll("{anyMethod", '{"GET"')
-    .matchAll(/\{"(GET|POST|PUT|DELETE)", "(\/[^"]*)"/g);
-  const routes = ["GET /health", ...Array.from(table, ([, method, path]) => `${method} ${path}`)];
-  assert.deepEqual(await documentedRoutes("berthd.yaml"), routes.sort());
-});
-
-test("the OpenAPI document has the Worker's routes", async () => {
-  const routes = (await workerRoutes()).map(({ method, path }) => shape(method, path));
-  assert.deepEqual(await documentedRoutes("worker.yaml"), routes.sort());
-});
-
-test("every reference in the OpenAPI documents resolves", async () => {
-  for (const document of ["berthd.yaml", "worker.yaml"]) {
-    const references = new Set(
-      Array.from((await read(`openapi/${document}`)).matchAll(/\$ref: "(.*?)"/g), ([, $ref]) => $ref),
-    );
-    assert.ok(references.size > 5);
-    for (const $ref of references) await resolve({ $ref }, document);
-  }
-});
 
 test("make dev pulls the sidecar that Miniflare starts", async () => {
   assert.ok((await read("node_modules/miniflare/dist/src/index.js")).includes(pinnedSidecarImage));

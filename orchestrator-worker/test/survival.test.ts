@@ -13,7 +13,7 @@ describe("survival", { concurrency: 2 }, () => {
     return finished;
   }
 
-  test("fault 29: a reset after each event, with nobody watching, loses and repeats nothing", async () => {
+  test("a reset after each event, with nobody watching, loses and repeats nothing", async () => {
     await rig.faults("each", { afterEachEvent: "reset" });
     const run = await rig.start("each", "my order", { idleTimeoutSeconds: 3 });
     await eventually("the container starts", () => rig.container("each"));
@@ -44,7 +44,7 @@ describe("survival", { concurrency: 2 }, () => {
     return frames.slice(0, -1);
   }
 
-  test("fault 32: viewers see no gap or repeat through resets, and no tool runs twice", async () => {
+  test("viewers see no gap or repeat through resets, and no tool runs twice", async () => {
     await rig.faults("watched", { afterEachEvent: "reset" });
     const run = await rig.start("watched", "count");
     const [{ text, events }, frames] = await Promise.all([assertEqualsJournal(run), tailThroughResets(run)]);
@@ -58,7 +58,7 @@ describe("survival", { concurrency: 2 }, () => {
     await rig.stop("watched");
   });
 
-  test("fault 5: a link that closes or breaks is not an ending, nor is a reset while posting", async () => {
+  test("a link that closes or breaks is not an ending, nor is a reset while posting", async () => {
     const faults = [
       { afterEachEvent: "close" },
       { afterEachEvent: "break" },
@@ -88,7 +88,7 @@ describe("survival", { concurrency: 2 }, () => {
     await rig.stop("cut");
   });
 
-  test("fault 22: a result outlives its connection and a reset, and a token does not outlive its run", async () => {
+  test("a result outlives its connection and a reset, and a token does not outlive its run", async () => {
     const run = await rig.start("calls", "stall");
     await rig.untilEvent(run, "TEXT_MESSAGE_CONTENT");
     const headers = { Authorization: `Bearer ${await rig.ok("GET", "/test/tool-token?id=calls")}` };
@@ -132,7 +132,7 @@ describe("survival", { concurrency: 2 }, () => {
     assertRefused(await call("a", "gate"), 401, "unauthorized");
   });
 
-  test("fault 30: a 5 MB event is cut and marked, can be fetched whole, and later events arrive", async () => {
+  test("a 5 MB event is cut and marked, can be fetched whole, and later events arrive", async () => {
     await rig.create("large");
     const padding = { role: "assistant", content: "é".repeat(1_200_000) };
     const messages = [{ role: "user", content: "earlier" }, padding, { role: "user", content: "write a large file" }];

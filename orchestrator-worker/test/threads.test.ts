@@ -32,7 +32,7 @@ describe("threads", { concurrency: 2 }, () => {
   const rig = new Rig();
   const { thread, sleep, shell } = helpers(rig);
 
-  test("faults 18 and 26: a thread expires and wakes remembering, also after the image has changed", async () => {
+  test("a thread expires and wakes remembering, also after the image has changed", async () => {
     await rig.run("nap", `my order ${memory}`);
     await shell("nap", "echo 1 > log; touch /tmp/outside");
     await sleep("nap");

@@ -1,4 +1,11 @@
-import type { Access, Artifact, Choices, Cut, Message, Preview, Thread } from "./wire.ts";
+import type { TokenAccess } from "../../src/api/access.ts";
+import type { Artifact, ArtifactPage } from "../../src/api/artifacts.ts";
+import type { Cut } from "../../src/api/events.ts";
+import type { Preview, PreviewList } from "../../src/api/previews.ts";
+import type { ErrorBody } from "../../src/api/refusal.ts";
+import type { Choices, RunRequest } from "../../src/api/runs.ts";
+import type { ThreadStatus } from "../../src/api/threads.ts";
+import type { Message } from "./transcript.ts";
 
 /** A request that the Worker refused, or with status 0 one that got no answer. */
 export class ApiError extends Error {
@@ -12,7 +19,7 @@ export class ApiError extends Error {
 }
 
 /** Whether the same request may succeed later. */
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   return !(error instanceof ApiError) || error.status === 0 || error.status === 429 || error.status >= 500;
 }
 
@@ -40,7 +47,7 @@ export class Api {
     });
     if (response.ok) return response;
     if (response.status === 401) this.onUnauthorized();
-    const body: { code?: string; error?: string } = await response.json().catch(() => ({}));
+    const body: Partial<ErrorBody> = await response.json().catch(() => ({}));
     throw new ApiError(response.status, body.code ?? "unknown", body.error ?? `the Worker answered ${response.status}`);
   }
 
@@ -57,7 +64,7 @@ export class Api {
     return new WebSocket(location.origin.replace(/^http/, "ws") + path, ["berth", `bearer.${this.#token}`]);
   }
 
-  access = () => this.json<Access>("GET", "/access");
+  access = () => this.json<TokenAccess>("GET", "/access");
 }
 
 /** The routes of one thread. */
@@ -72,15 +79,15 @@ export class ThreadApi {
   #blob = async (path: string) => (await this.api.fetch(path)).blob();
 
   read = (signal: AbortSignal, runs?: number) =>
-    this.api.json<Thread>("GET", this.#path(runs ? `?runs=${runs}` : ""), undefined, signal);
-  sleep = () => this.api.json<Thread>("POST", this.#path("/sleep"));
-  wake = () => this.api.json<Thread>("POST", this.#path("/wake"));
-  fork = () => this.api.json<Thread>("POST", this.#path("/fork"), {});
+    this.api.json<ThreadStatus>("GET", this.#path(runs ? `?runs=${runs}` : ""), undefined, signal);
+  sleep = () => this.api.json<ThreadStatus>("POST", this.#path("/sleep"));
+  wake = () => this.api.json<ThreadStatus>("POST", this.#path("/wake"));
+  fork = () => this.api.json<ThreadStatus>("POST", this.#path("/fork"), {});
   delete = () => this.api.json("DELETE", this.#path());
 
   /** A `runId` that the Worker knows starts nothing, so this is safe to repeat. */
   start = (runId: string, messages: Message[], choices: Choices) =>
-    this.api.json("POST", "/runs", { threadId: this.threadId, runId, messages, choices });
+    this.api.json("POST", "/runs", { threadId: this.threadId, runId, messages, choices } satisfies RunRequest);
   /** The agent gets each `id` once, so this is safe to repeat. */
   steer = (runId: string, id: string, content: string) =>
     this.api.json("POST", this.#runPath(runId, "/messages"), { id, content });
@@ -100,12 +107,12 @@ export class ThreadApi {
     this.#blob(this.#runPath(runId, `/content/${Number(route.split("/").at(-1))}`));
   artifact = ({ id }: Artifact) => this.#blob(this.#path(`/artifacts/${segment(id)}`));
   artifacts = (after?: string) =>
-    this.api.json<{ artifacts: Artifact[]; next?: string }>(
+    this.api.json<ArtifactPage>(
       "GET",
       this.#path(after === undefined ? "/artifacts" : `/artifacts?after=${segment(after)}`),
     );
 
-  previews = () => this.api.json<{ previews: Preview[] }>("GET", this.#path("/previews"));
+  previews = () => this.api.json<PreviewList>("GET", this.#path("/previews"));
   expose = (port: number) => this.api.json<Preview>("POST", this.#path("/previews"), { port });
   closePreview = (port: number) => this.api.json("DELETE", this.#path(`/previews/${port}`));
 

@@ -51,13 +51,31 @@ function readHeader(header: string[]): Pick<FileDiff, "path" | "remark"> {
 function readLines(lines: string[]): DiffLine[] {
   let oldNumber = 0;
   let newNumber = 0;
-  return lines.map((line): DiffLine => {
+  const read: DiffLine[] = [];
+  for (const line of lines) {
     const text = line.slice(1);
-    if (line[0] === "+") return { kind: "added", text, newNumber: newNumber++ };
-    if (line[0] === "-") return { kind: "removed", text, oldNumber: oldNumber++ };
-    if (line[0] === " ") return { kind: "same", text, oldNumber: oldNumber++, newNumber: newNumber++ };
-    const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(line);
-    if (hunk) [oldNumber, newNumber] = [Number(hunk[1]), Number(hunk[2])];
-    return { kind: "note", text: line };
-  });
+    switch (line[0]) {
+      case "+":
+        read.push({ kind: "added", text, newNumber });
+        newNumber += 1;
+        break;
+      case "-":
+        read.push({ kind: "removed", text, oldNumber });
+        oldNumber += 1;
+        break;
+      case " ":
+        read.push({ kind: "same", text, oldNumber, newNumber });
+        oldNumber += 1;
+        newNumber += 1;
+        break;
+      default: {
+        read.push({ kind: "note", text: line });
+        const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(line);
+        if (!hunk) break;
+        oldNumber = Number(hunk[1]);
+        newNumber = Number(hunk[2]);
+      }
+    }
+  }
+  return read;
 }

@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
-import { isPassing, type ThreadApi } from "./api.ts";
-import type { Frame, RunEvent } from "./wire.ts";
+import type { Frame, RunEvent } from "../../src/api/events.ts";
+import { isTransient, type ThreadApi } from "./api.ts";
 
 /** The Worker sends a keep-alive every 15 s, so a stream that is silent for this long is dead. */
 const silenceMs = 40_000;
@@ -47,7 +47,9 @@ async function* readFrames(api: ThreadApi, runId: string, lastSeq: number, signa
   let watchdog = setTimeout(hangUp, silenceMs);
   try {
     const { body } = await api.stream(runId, lastSeq, AbortSignal.any([signal, connection.signal]));
-    for (const reader = body?.getReader(); reader; ) {
+    if (!body) return;
+    const reader = body.getReader();
+    for (;;) {
       const { done, value } = await reader.read();
       if (done) return;
       clearTimeout(watchdog);
@@ -56,7 +58,7 @@ async function* readFrames(api: ThreadApi, runId: string, lastSeq: number, signa
       yield frames.splice(0);
     }
   } catch (error) {
-    if (!isPassing(error)) throw error;
+    if (!isTransient(error)) throw error;
   } finally {
     clearTimeout(watchdog);
     hangUp();

@@ -1,8 +1,9 @@
 import { computed, signal } from "@preact/signals";
-import { ApiError, hasCode, isPassing, type ThreadApi } from "./api.ts";
+import type { Choices, ListedRun } from "../../src/api/runs.ts";
+import type { ThreadStatus } from "../../src/api/threads.ts";
+import { ApiError, hasCode, isTransient, type ThreadApi } from "./api.ts";
 import { type Follower, follow, pause } from "./follow.ts";
-import { Transcript } from "./transcript.ts";
-import type { Choices, ListedRun, Message, Thread } from "./wire.ts";
+import { type Message, Transcript } from "./transcript.ts";
 
 /** No event tells of the lease, or of a run that another client started, so the thread is read this often. */
 const pollMs = 5000;
@@ -25,8 +26,8 @@ export interface LiveRun {
 
 /** A thread that keeps itself up to date, from `open` until `close`. */
 export class LiveThread {
-  readonly thread = signal<Thread | undefined>(undefined);
-  /** Why the thread cannot be read, if that will not pass. Status 404 means that it has had no run. */
+  readonly thread = signal<ThreadStatus | undefined>(undefined);
+  /** Why the thread cannot be read, unless the failure is transient. Status 404 means that it has had no run. */
   readonly refusal = signal<ApiError | undefined>(undefined);
   /** The newest runs that have loaded, oldest first. It is a new array whenever any of them has changed. */
   readonly runs = signal<LiveRun[]>([]);
@@ -40,7 +41,7 @@ export class LiveThread {
   /** Whether that run is still waiting for its container. */
   readonly starting = computed(() => {
     const silent = this.runs.value.at(-1)?.transcript.entries.length === 1;
-    return this.active.value !== undefined && silent && this.thread.value?.lease?.state !== "running";
+    return this.active.value !== undefined && silent && this.thread.value?.lease.state !== "running";
   });
   readonly #broken = signal<readonly object[]>([]);
   readonly reconnecting = computed(() => this.#broken.value.length > 0);
@@ -71,12 +72,13 @@ export class LiveThread {
 
   /** Reads the thread, and follows the runs that are new. A failure shows in `refusal` or `reconnecting`. */
   async refresh(): Promise<void> {
-    const read = ++this.#reads.begun;
+    this.#reads.begun += 1;
+    const read = this.#reads.begun;
     const signal = AbortSignal.any([this.#closed.signal, AbortSignal.timeout(readTimeoutMs)]);
     const answer = await this.#read(signal).catch((error: Error) => error);
     if (read < this.#reads.shown) return;
     this.#reads.shown = read;
-    const lost = answer instanceof Error && isPassing(answer);
+    const lost = answer instanceof Error && isTransient(answer);
     this.#setConnected(this, !lost);
     if (lost) return;
     this.refusal.value = answer instanceof ApiError ? answer : undefined;
@@ -88,7 +90,7 @@ export class LiveThread {
   }
 
   /** Runs that have ended never change, so only the newest are asked for again, unless there are more new ones. */
-  async #read(signal: AbortSignal): Promise<Thread> {
+  async #read(signal: AbortSignal): Promise<ThreadStatus> {
     const before = this.thread.value?.runs ?? [];
     if (before.length <= polledRuns) return this.api.read(signal);
     const thread = await this.api.read(signal, polledRuns);
@@ -138,10 +140,10 @@ export class LiveThread {
   #startStreams(): void {
     const work = async () => {
       for (let next = this.#waiting.pop(); next; next = this.#waiting.pop()) await next();
-      this.#streams--;
+      this.#streams -= 1;
     };
     while (this.#streams < streamsAtOnce && this.#waiting.length > 0) {
-      this.#streams++;
+      this.#streams += 1;
       void work();
     }
   }

@@ -1,5 +1,9 @@
+import type { BerthEvent, Cut, PlanItem, Question, RunEvent } from "../../src/api/events.ts";
+import type { ListedRun, Usage } from "../../src/api/runs.ts";
 import { appendText, joinText, type Piece } from "./pieces.ts";
-import type { CustomEvent, Cut, ListedRun, Message, PlanItem, Question, RunEvent, Usage } from "./wire.ts";
+
+/** A message of plain text, which is all that the console sends. */
+export type Message = { role: "user" | "assistant"; content: string };
 
 /** Epoch milliseconds. What has no end is still going on. */
 export interface Span {
@@ -35,13 +39,13 @@ export class Transcript {
   ended = false;
 
   readonly #run: ListedRun;
-  /** The place in `entries` of each thing that has an id on the wire. */
-  readonly #places = new Map<string, number>();
+  /** The index in `entries` of each thing that has an id on the wire. */
+  readonly #indexes = new Map<string, number>();
   #nested = false;
 
   constructor(run: ListedRun) {
     this.#run = run;
-    this.#add("prompt", "", { text: run.prompt ?? "" });
+    this.#add("prompt", "", { text: run.prompt });
   }
 
   apply(event: RunEvent): void {
@@ -103,7 +107,7 @@ export class Transcript {
     }
   }
 
-  #applyCustom(event: CustomEvent, cut: Cut | undefined): void {
+  #applyCustom(event: BerthEvent, cut: Cut | undefined): void {
     const { name, value } = event;
     switch (name) {
       case "approval-requested":
@@ -122,7 +126,7 @@ export class Transcript {
         this.#change("step", value.stepName, ({ output }) => ({ output: output + value.text }));
         break;
       case "berth.plan":
-        if (!this.#places.has("plan ")) this.#add("plan", "", { items: [] });
+        if (!this.#indexes.has("plan ")) this.#add("plan", "", { items: [] });
         this.#change("plan", "", () => ({ items: value.entries ?? [] }));
         break;
       case "sandbox.file":
@@ -143,7 +147,7 @@ export class Transcript {
 
   /** Whether the run has taken the steering message with this id. */
   hasMessage(id: string): boolean {
-    const entry = this.entries[this.#places.get(`prompt ${id}`) ?? -1];
+    const entry = this.entries[this.#indexes.get(`prompt ${id}`) ?? -1];
     return entry?.kind === "prompt" && entry.delivery !== "dropped";
   }
 
@@ -171,19 +175,19 @@ export class Transcript {
 
   #add<Kind extends keyof Kinds>(kind: Kind, id: string, fields: Kinds[Kind]): void {
     const { runId } = this.#run;
-    const place = this.entries.length;
-    this.#places.set(`${kind} ${id}`, place);
-    this.entries.push({ ...fields, kind, key: `${place} ${runId}`, runId, nested: this.#nested } as Entry);
+    const index = this.entries.length;
+    this.#indexes.set(`${kind} ${id}`, index);
+    this.entries.push({ ...fields, kind, key: `${index} ${runId}`, runId, nested: this.#nested } as Entry);
   }
 
   #change<Kind extends keyof Kinds>(kind: Kind, id: string, change: (old: Kinds[Kind]) => Partial<Kinds[Kind]>): void {
-    const place = this.#places.get(`${kind} ${id}`) ?? -1;
-    const old = this.entries[place] as (Entry & Kinds[Kind]) | undefined;
-    if (old) this.entries[place] = { ...old, ...change(old) };
+    const index = this.#indexes.get(`${kind} ${id}`) ?? -1;
+    const old = this.entries[index] as (Entry & Kinds[Kind]) | undefined;
+    if (old) this.entries[index] = { ...old, ...change(old) };
   }
 }
 
-function noticeOf({ name, value }: CustomEvent): Kinds["notice"] | undefined {
+function noticeOf({ name, value }: BerthEvent): Kinds["notice"] | undefined {
   switch (name) {
     case "berth.policy-denied":
       return { text: `The policy denied this: ${value.title} (${value.reason})`, warning: true };

@@ -1,12 +1,12 @@
 import { File, FileDiff, Paperclip, ScrollText } from "lucide-preact";
 import { Virtualizer } from "virtua";
+import type { Artifact } from "../../src/api/artifacts.ts";
 import type { ThreadApi } from "../client/api.ts";
-import type { Artifact } from "../client/wire.ts";
 import { DownloadButton } from "../ui/actions.tsx";
 import { formatBytes, plural, revealed } from "../ui/format.ts";
 import { Empty } from "../ui/parts.tsx";
 import { Pending, useListing } from "./listing.tsx";
-import type { PanelProps } from "./panels.tsx";
+import type { PanelProps } from "./props.ts";
 
 const kinds = {
   file: { icon: File, label: "Saved file" },

@@ -9,7 +9,7 @@ import { Button, DownloadButton } from "../ui/actions.tsx";
 import { colouredLines } from "../ui/colours.ts";
 import { formatBytes, plural, revealed, sentence } from "../ui/format.ts";
 import { Empty } from "../ui/parts.tsx";
-import type { PanelProps } from "./panels.tsx";
+import type { PanelProps } from "./props.ts";
 
 /** Lines are coloured and drawn this many at a time, as they come into view. */
 const blockLines = 40;
@@ -150,12 +150,17 @@ const Block = memo(({ file, from }: { file: FileDiff; from: number }) => {
       lines.map((line) => (line.kind === changed || line.kind === "same" ? shownText(line) : "")),
       language,
     );
-  const [before, after] = [side("removed"), side("added")];
+  const before = side("removed");
+  const after = side("added");
+  const contentOf = (line: DiffLine, n: number) => {
+    if (line.kind === "note") return shownText(line);
+    return line.kind === "removed" ? before[n] : after[n];
+  };
   return (
     <div class="lines">
       {lines.map((line, n) => (
         <div key={n} data-kind={line.kind} data-old={line.oldNumber} data-new={line.newNumber}>
-          <code>{line.kind === "note" ? shownText(line) : line.kind === "removed" ? before[n] : after[n]}</code>
+          <code>{contentOf(line, n)}</code>
         </div>
       ))}
     </div>

@@ -4,7 +4,7 @@ import { useEffect, useRef } from "preact/hooks";
 import { Button, Spinner } from "../ui/actions.tsx";
 import { sentence } from "../ui/format.ts";
 import { Empty } from "../ui/parts.tsx";
-import type { PanelProps } from "./panels.tsx";
+import type { PanelProps } from "./props.ts";
 
 interface Listing<Item> {
   items?: Item[];
@@ -17,7 +17,8 @@ export function useListing<Item>({ live, visible }: PanelProps, read: () => Prom
   const state = useSignal<Omit<Listing<Item>, "reload">>({});
   const reads = useRef({ begun: 0, shown: 0 });
   const reload = async () => {
-    const turn = ++reads.current.begun;
+    reads.current.begun += 1;
+    const turn = reads.current.begun;
     const news = await read().then(
       (items) => ({ items }),
       (problem: unknown) => ({ items: state.value.items, problem }),

@@ -1,17 +1,10 @@
 import { type Signal, useSignal } from "@preact/signals";
 import { AppWindow, FileDiff, MessagesSquare, Paperclip, SquareTerminal } from "lucide-preact";
-import type { LiveThread } from "../client/live-thread.ts";
-import type { Session } from "../state/session.ts";
 import { Artifacts } from "./artifacts.tsx";
 import { Changes } from "./changes.tsx";
 import { Previews } from "./previews.tsx";
+import type { PanelProps } from "./props.ts";
 import { Terminal } from "./terminal.tsx";
-
-export interface PanelProps {
-  session: Session;
-  live: LiveThread;
-  visible: boolean;
-}
 
 const panels = [
   { name: "Changes", icon: FileDiff, View: Changes },

@@ -6,7 +6,7 @@ import { webUrl } from "../ui/format.ts";
 import { Empty } from "../ui/parts.tsx";
 import { Asleep } from "./asleep.tsx";
 import { Pending, useListing } from "./listing.tsx";
-import type { PanelProps } from "./panels.tsx";
+import type { PanelProps } from "./props.ts";
 
 /** The page keeps its own origin, which dev servers need and which is never this one. It cannot navigate the console. */
 const sandbox = "allow-scripts allow-same-origin allow-forms allow-modals";
@@ -53,7 +53,13 @@ export function Previews(props: PanelProps) {
         </select>
         <Button icon={Plus} label="Expose another port" onClick={() => choose("another")} />
         <span class="gap" />
-        <Button icon={RotateCw} label="Reload the preview" onClick={() => loads.value++} />
+        <Button
+          icon={RotateCw}
+          label="Reload the preview"
+          onClick={() => {
+            loads.value += 1;
+          }}
+        />
         <a class="button icon" href={url.href} target="_blank" rel="noopener noreferrer" title="Open in a new tab">
           <ExternalLink role="img" aria-label="Open in a new tab" />
         </a>

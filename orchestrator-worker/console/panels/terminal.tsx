@@ -7,7 +7,7 @@ import { Button } from "../ui/actions.tsx";
 import { sentence } from "../ui/format.ts";
 import { Empty } from "../ui/parts.tsx";
 import { Asleep } from "./asleep.tsx";
-import type { PanelProps } from "./panels.tsx";
+import type { PanelProps } from "./props.ts";
 
 export function Terminal({ session, live, visible }: PanelProps) {
   const shells = useSignal(0);
@@ -28,7 +28,9 @@ export function Terminal({ session, live, visible }: PanelProps) {
       api={live.api}
       leaseId={thread.leaseId}
       visible={visible}
-      onRestart={() => shells.value++}
+      onRestart={() => {
+        shells.value += 1;
+      }}
     />
   );
 }

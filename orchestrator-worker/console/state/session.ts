@@ -1,12 +1,12 @@
 import { computed, signal } from "@preact/signals";
+import type { Scope, TokenAccess } from "../../src/api/access.ts";
 import { Api, ApiError } from "../client/api.ts";
-import type { Access, Scope } from "../client/wire.ts";
 import { forgetAll } from "./recent.ts";
 import { stored } from "./stored.ts";
 
 export interface Session {
   api: Api;
-  access: Access;
+  access: TokenAccess;
 }
 
 const tabToken = stored("sessionStorage", "token", "");

@@ -1,4 +1,5 @@
-import type { Access, Choices } from "../client/wire.ts";
+import type { TokenAccess } from "../../src/api/access.ts";
+import type { Choices } from "../../src/api/runs.ts";
 
 /** What the reader chose for a thread's runs. Empty text leaves the choice to the app. */
 export interface Settings {
@@ -18,7 +19,7 @@ const policies: Record<Settings["ask"], Choices["policy"]> = {
 };
 
 /** The part of the settings that the token may choose. Choices hold for one run, so each run is sent them. */
-export function choicesOf({ harness, model, ask, systemPrompt, setup }: Settings, access: Access): Choices {
+export function choicesOf({ harness, model, ask, systemPrompt, setup }: Settings, access: TokenAccess): Choices {
   if (!access.settings) return access.harnesses.some(({ name }) => name === harness) ? { harness } : {};
   return {
     harness: harness.trim() || undefined,

@@ -25,10 +25,15 @@ export function App() {
   }
   return (
     <>
-      {session.value ? <SignedIn session={session.value} /> : savedToken.value ? <Resuming /> : <SignIn />}
+      <Screen />
       <Toast />
     </>
   );
+}
+
+function Screen() {
+  if (session.value) return <SignedIn session={session.value} />;
+  return savedToken.value ? <Resuming /> : <SignIn />;
 }
 
 function SignedIn({ session }: { session: Session }) {

@@ -1,9 +1,9 @@
 import { useSignal } from "@preact/signals";
 import { Check, ShieldQuestionMark, X } from "lucide-preact";
 import { useEffect, useRef } from "preact/hooks";
+import type { Question } from "../../src/api/events.ts";
 import type { LiveThread } from "../client/live-thread.ts";
 import type { Entry } from "../client/transcript.ts";
-import type { Question } from "../client/wire.ts";
 import { Button } from "./actions.tsx";
 import { formatSeconds, revealed } from "./format.ts";
 import { now } from "./parts.tsx";

@@ -91,9 +91,13 @@ const RowView = memo(({ piece, ...props }: EntryProps & { piece?: Piece }) => (
   </div>
 ));
 
+function activityOf(live: LiveThread): string {
+  if (openQuestions(live).length > 0) return "Waiting for you";
+  return live.starting.value ? "Starting the container" : "Working";
+}
+
 function Activity({ live }: { live: LiveThread }) {
-  const doing =
-    openQuestions(live).length > 0 ? "Waiting for you" : live.starting.value ? "Starting the container" : "Working";
+  const doing = activityOf(live);
   return (
     <p class="activity" role="status">
       {live.active.value && (

@@ -84,8 +84,7 @@ export function EntryView({ entry, ...rest }: EntryProps) {
       );
     case "approval": {
       const { question, answer } = entry;
-      const title = answer ? (answer.approved ? "Approved" : "Denied") : "Asked";
-      const icon = answer ? (answer.approved ? ShieldCheck : ShieldX) : ShieldQuestionMark;
+      const { title, icon } = approvalLook(answer);
       const details = [subjectOf(question), answer?.reason].filter(Boolean).join("\n\n");
       return (
         <Fold
@@ -116,14 +115,20 @@ export function EntryView({ entry, ...rest }: EntryProps) {
   }
 }
 
+function approvalLook(answer: Entry<"approval">["answer"]) {
+  if (!answer) return { title: "Asked", icon: ShieldQuestionMark };
+  return answer.approved ? { title: "Approved", icon: ShieldCheck } : { title: "Denied", icon: ShieldX };
+}
+
 function ToolCall(props: EntryProps<Entry<"tool">>) {
   const { name, host, args, result, failed, cut, runId } = props.entry;
   const parsed = useMemo(() => parseObject(args), [args]);
+  const toolIcon = host ? Plug : Wrench;
   const telling = tellingArguments.map((key) => parsed?.[key]).find((value) => typeof value === "string");
   return (
     <Fold
       {...props}
-      icon={failed ? CircleX : host ? Plug : Wrench}
+      icon={failed ? CircleX : toolIcon}
       title={name}
       badges={[host && "host tool", failed && (result === interrupted ? "interrupted" : "failed")]}
       hint={telling ?? (args === "{}" ? "" : args)}
@@ -219,11 +224,16 @@ function Fold({ entry, toggled, onToggle, icon: Icon, title, badges, hint, span,
   );
 }
 
+function planIcon(status: string) {
+  if (status === "completed") return CircleCheck;
+  return status === "in_progress" ? CircleDot : Circle;
+}
+
 function Plan({ entry }: { entry: Entry<"plan"> }) {
   return (
     <ul class="plan" aria-label="Plan">
       {entry.items.map(({ content, status }) => {
-        const Icon = status === "completed" ? CircleCheck : status === "in_progress" ? CircleDot : Circle;
+        const Icon = planIcon(status);
         return (
           <li key={content} data-status={status}>
             <Icon role="img" aria-label={status} /> {content}

@@ -34,9 +34,12 @@ export function useFollowing(scroller: ElementRef, content: ElementRef) {
     let gestureAt = -Infinity;
     // The virtual list also scrolls, to make up for rows that are not the height it guessed. That follows a resize.
     let settling = 0;
+    const settled = () => {
+      settling -= 1;
+    };
     const resizes = new ResizeObserver(() => {
-      settling++;
-      requestAnimationFrame(() => requestAnimationFrame(() => settling--));
+      settling += 1;
+      requestAnimationFrame(() => requestAnimationFrame(settled));
       if (following.value || toEnd() <= 1) controls.follow();
       top = view.scrollTop;
     });

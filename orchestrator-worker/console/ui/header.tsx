@@ -27,10 +27,15 @@ export function Header({ title, exists, ...props }: Props & { title: string; exi
   );
 }
 
+function leaseLabel(live: LiveThread): string {
+  if (live.starting.value) return "Starting";
+  if (live.active.value) return "Working";
+  return live.thread.value?.state === "awake" ? "Awake" : "Asleep";
+}
+
 function Lease({ live }: { live: LiveThread }) {
   const { state, lease } = live.thread.value ?? {};
-  const resting = state === "awake" ? "Awake" : "Asleep";
-  const label = live.starting.value ? "Starting" : live.active.value ? "Working" : resting;
+  const label = leaseLabel(live);
   const left = state === "awake" && lease?.expiresAt && formatSeconds(Date.parse(lease.expiresAt) - now.value);
   return (
     <p

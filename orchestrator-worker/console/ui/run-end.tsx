@@ -1,6 +1,6 @@
 import { CircleCheck, CircleStop, CircleX } from "lucide-preact";
+import type { Usage } from "../../src/api/runs.ts";
 import type { Entry } from "../client/transcript.ts";
-import type { Usage } from "../client/wire.ts";
 import { formatCount, formatDuration } from "./format.ts";
 import { Output } from "./output.tsx";
 
@@ -17,8 +17,8 @@ const advice: Record<string, string> = {
 };
 
 export function RunEnd({ entry }: { entry: Entry<"end"> }) {
-  const { error, cancelled, began, ended = began, usage, agent } = entry;
-  const Icon = error ? CircleX : cancelled ? CircleStop : CircleCheck;
+  const { error, began, ended = began, usage, agent } = entry;
+  const { Icon, label } = endLook(entry);
   const next = error?.code && Object.hasOwn(advice, error.code) && advice[error.code];
   return (
     <>
@@ -31,8 +31,7 @@ export function RunEnd({ entry }: { entry: Entry<"end"> }) {
       )}
       <p class="run-end">
         <span>
-          <Icon aria-hidden /> {error ? "Failed after" : cancelled ? "Stopped after" : "Finished in"}{" "}
-          {formatDuration(ended - began)}
+          <Icon aria-hidden /> {label} {formatDuration(ended - began)}
         </span>
         {usage.length > 0 && <Tokens usage={usage} />}
         {agent && <span>{agent}</span>}
@@ -41,9 +40,16 @@ export function RunEnd({ entry }: { entry: Entry<"end"> }) {
   );
 }
 
+function endLook({ error, cancelled }: Entry<"end">) {
+  if (error) return { Icon: CircleX, label: "Failed after" };
+  return cancelled ? { Icon: CircleStop, label: "Stopped after" } : { Icon: CircleCheck, label: "Finished in" };
+}
+
 function Tokens({ usage }: { usage: Usage[] }) {
-  const total = (field: Exclude<keyof Usage, "model">) => usage.reduce((sum, model) => sum + (model[field] ?? 0), 0);
-  const [cached, cost] = [total("cachedInputTokens"), total("costUsd")];
+  const total = (field: Exclude<keyof Usage, "provider" | "model">) =>
+    usage.reduce((sum, model) => sum + (model[field] ?? 0), 0);
+  const cached = total("cachedInputTokens");
+  const cost = total("costUsd");
   const byModel = usage.map(
     ({ model, inputTokens = 0, outputTokens = 0 }) => `${model}: ${inputTokens} in, ${outputTokens} out`,
   );

@@ -1,6 +1,6 @@
 import { useSignal } from "@preact/signals";
 import { SlidersHorizontal } from "lucide-preact";
-import type { Access } from "../client/wire.ts";
+import type { TokenAccess } from "../../src/api/access.ts";
 import type { Settings } from "../state/settings.ts";
 import { Button } from "./actions.tsx";
 import { Dialog } from "./parts.tsx";
@@ -9,7 +9,7 @@ import { Dialog } from "./parts.tsx";
 const builtInHarnesses = ["claude-code", "codex", "opencode", "grok-build", "gemini"];
 
 interface Props {
-  access: Access;
+  access: TokenAccess;
   settings: Settings;
   onChange: (settings: Settings) => void;
 }

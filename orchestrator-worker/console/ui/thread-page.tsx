@@ -37,8 +37,7 @@ export function ThreadPage({ session, threadId, isNew }: { session: Session; thr
     if (usedAt) remember(threadId, { title, ...(usedAt > (recall(threadId)?.usedAt ?? 0) && { usedAt }) });
   }, [threadId, usedAt]);
   useSignalEffect(() => {
-    const mark = openQuestions(live).length > 0 ? "Approval needed · " : live.active.value ? "Working · " : "";
-    document.title = `${mark}${recall(threadId)?.title || "New thread"} · Berth`;
+    document.title = `${titleMark(live)}${recall(threadId)?.title || "New thread"} · Berth`;
   });
 
   const refusal = live.refusal.value;
@@ -47,6 +46,7 @@ export function ThreadPage({ session, threadId, isNew }: { session: Session; thr
     if (deleted) forget(threadId);
   }, [threadId, deleted]);
   const exists = live.thread.value !== undefined && !refusal;
+  const loading = runs.length === 0 && !isNew && !refusal && !exists;
 
   return (
     <main class="thread">
@@ -65,18 +65,22 @@ export function ThreadPage({ session, threadId, isNew }: { session: Session; thr
       ) : (
         <div class="workspace" data-panel={panel.value}>
           <section class="chat" aria-label="Conversation">
-            {runs.length > 0 ? (
-              <Conversation live={live} sent={sent.value} />
-            ) : isNew || refusal || exists ? (
-              <Welcome unknown={!isNew && !exists && !session.access.threadId} />
-            ) : (
+            {runs.length > 0 && <Conversation live={live} sent={sent.value} />}
+            {runs.length === 0 && !loading && <Welcome unknown={!isNew && !exists && !session.access.threadId} />}
+            {loading && (
               <div class="empty">
                 <Spinner />
               </div>
             )}
             <div class="dock">
               <Approvals live={live} />
-              <Composer session={session} live={live} onSent={() => sent.value++} />
+              <Composer
+                session={session}
+                live={live}
+                onSent={() => {
+                  sent.value += 1;
+                }}
+              />
             </div>
           </section>
           {exists && <Panels session={session} live={live} open={panel} />}
@@ -84,6 +88,11 @@ export function ThreadPage({ session, threadId, isNew }: { session: Session; thr
       )}
     </main>
   );
+}
+
+function titleMark(live: LiveThread): string {
+  if (openQuestions(live).length > 0) return "Approval needed · ";
+  return live.active.value ? "Working · " : "";
 }
 
 function Welcome({ unknown }: { unknown: boolean }) {

@@ -1,90 +1,15 @@
-import type { Choices, InstanceType } from "../api/leases.ts";
-import type { Timings } from "../api/limits.ts";
+import type { InstanceType } from "../api/leases.ts";
+import type { Caller, Policy, RunInfo } from "../api/runs.ts";
+import type { PreviewEnv } from "../http/preview-hosts.ts";
+import type { Bindings } from "../platform/bindings.ts";
 import type { HostTool } from "../tools/tool.ts";
+import type { Timings } from "./timings.ts";
+import type { Workspace } from "./workspace.ts";
 
 /** What the Worker itself reads from `env`. */
-export interface BerthEnv {
-  BERTH_LEASES: DurableObjectNamespace;
-  /** Holds threads' archives and artifacts. */
-  BERTH_STORE: R2Bucket;
+export interface BerthEnv extends Bindings, PreviewEnv {
   BERTH_API_TOKEN?: string;
-  /** Where containers reach this Worker. By default, the host that a run was posted to. */
-  PUBLIC_HOSTNAME?: string;
-  /** A host with wildcard DNS that leads to this Worker, such as `*.example.com`. Previews are served below it. */
-  PREVIEW_HOSTNAME?: string;
-  /** `true` publishes previews through cloudflared's quick tunnels, if there is no PREVIEW_HOSTNAME. */
-  PREVIEW_TUNNELS?: string | boolean;
 }
-
-export interface SecretRef {
-  __secretName: string;
-}
-
-/** Names a secret of the Worker's `env`. Its value is read for each run, and is not stored. */
-export function secret(name: string): SecretRef {
-  return { __secretName: name };
-}
-
-export type Source =
-  | { type: "none" }
-  | { type: "local"; path: string }
-  | {
-      type: "git";
-      url: string;
-      ref?: string;
-      depth?: number | "full";
-      auth?: { username?: string; token: string | SecretRef };
-    };
-
-export type Skill =
-  | { kind: "file"; path: string; content: string }
-  | { kind: "git"; repo: string; secret?: SecretRef; into?: string }
-  | {
-      kind: "mcp";
-      name: string;
-      config: { url: string; headers?: Record<string, string | SecretRef | { __bearerRef: SecretRef }> };
-    }
-  | { kind: "agent-skill"; name: string };
-
-/** berthd's `workspace`. docs/protocol.md describes it. */
-export interface Workspace {
-  source?: Source;
-  root?: string;
-  setup?: string[];
-  scripts?: Record<string, string>;
-  instructions?: string;
-  packageManager?: string;
-  plugins?: string[];
-  skills?: Skill[];
-  /** Variables for the agent, redacted from events. */
-  secrets?: Record<string, SecretRef>;
-}
-
-type Verdict = "allow" | "ask" | "deny";
-
-export interface Policy {
-  commands?: Partial<Record<Verdict, string[]>>;
-  capabilities?: { fileWrite?: Verdict; network?: Verdict };
-  default?: Verdict;
-}
-
-/** A run, as the app's code sees it. */
-export interface RunInfo {
-  runId: string;
-  threadId: string;
-  /** Whatever the caller sent. Check it before it decides anything. */
-  metadata: Record<string, unknown>;
-  /** What `authorize` returned, or what the thread token was made with. It is absent for the API token. */
-  caller?: Caller;
-  /** What the caller chose of the app's `offer`. It is laid over the run's configuration. */
-  choices: Choices;
-  /** The W3C Trace Context headers of the request that started the run, unchecked. */
-  traceparent?: string;
-  tracestate?: string;
-}
-
-/** Plain JSON, stored while its run is active. */
-export type Caller = Record<string, unknown>;
 
 export interface RunConfig<Env> {
   harness: string;
@@ -99,7 +24,7 @@ export interface RunConfig<Env> {
   env?: Record<string, string>;
   timeoutMs?: number;
   approvalTimeoutMs?: number;
-  /** This and the rest apply when the run starts the thread's container. A thread that wakes keeps those not given. */
+  /** This field and those below apply when the run starts a container. A thread that wakes keeps any that are unset. */
   image?: string;
   instanceType?: InstanceType;
   ttlSeconds?: number;
@@ -130,7 +55,7 @@ export interface Offer {
 export interface App<Env> {
   /** A function is called when a run is posted and again after each reset, and should give the same answer. */
   run: RunConfig<Env> | ((run: RunInfo, env: Env) => RunConfig<Env> | Promise<RunConfig<Env>>);
-  /** Admits others than the API token's holder to a thread, by returning who they are. Leases stay closed to them. */
+  /** Admits a caller without the API token to a thread, by returning who they are. It never opens the lease routes. */
   authorize?: (access: Access<Env>) => Caller | undefined | Promise<Caller | undefined>;
   offer?: (env: Env) => Offer;
   /** Whether to serve the web console at `/`. By default it is served. */

@@ -1,5 +1,5 @@
-import type { Choices } from "../api/leases.ts";
 import { invalid, Refusal } from "../api/refusal.ts";
+import type { Choices, RunInfo } from "../api/runs.ts";
 import type { App, Offer, RunConfig } from "./app.ts";
 
 /** What a caller may choose. Only the API token's holder can be offered settings. */
@@ -10,20 +10,30 @@ export function offerTo<Env>(app: App<Env>, env: Env, hasApiToken: boolean): Req
 
 /** Refuses what was not offered, and adds the model that goes with a harness. */
 export function admitChoices({ harnesses, settings }: Required<Offer>, choices: Choices): Choices {
-  const { harness, ...rest } = choices;
-  const listed = harness !== undefined && Object.hasOwn(harnesses, harness);
-  const forbidden = settings ? undefined : harness === undefined || listed ? Object.keys(rest)[0] : "harness";
-  if (forbidden) {
-    const offered = Object.keys(harnesses).join(", ") || "none";
-    const why = forbidden === "harness" ? `the application offers ${offered}` : "the application decides this";
-    throw new Refusal(403, "choice_forbidden", `choices.${forbidden}: ${why}`);
-  }
-  if (harness === undefined || choices.model) return choices;
-  if (!listed) throw invalid(`choices.model: is required, since the application has none for ${harness}`);
+  if (!settings) checkOnlyListedHarness(harnesses, choices);
+  const { harness, model } = choices;
+  if (harness === undefined || model) return choices;
+  if (!Object.hasOwn(harnesses, harness))
+    throw invalid(`choices.model: is required, since the application has none for ${harness}`);
   return { ...choices, model: harnesses[harness] };
 }
 
-export function withChoices<Env>(config: RunConfig<Env>, choices: Choices = {}): RunConfig<Env> {
+function checkOnlyListedHarness(harnesses: Record<string, string>, { harness, ...settings }: Choices): void {
+  if (harness !== undefined && !Object.hasOwn(harnesses, harness)) {
+    const offered = Object.keys(harnesses).join(", ") || "none";
+    throw new Refusal(403, "choice_forbidden", `choices.harness: the application offers ${offered}`);
+  }
+  const [setting] = Object.keys(settings);
+  if (setting) throw new Refusal(403, "choice_forbidden", `choices.${setting}: the application decides this`);
+}
+
+/** A run's configuration: the app's, with the caller's choices applied. */
+export async function configureRun<Env>(app: App<Env>, env: Env, info: RunInfo): Promise<RunConfig<Env>> {
+  const config = typeof app.run === "function" ? await app.run(info, env) : app.run;
+  return withChoices(config, info.choices);
+}
+
+function withChoices<Env>(config: RunConfig<Env>, choices: Choices = {}): RunConfig<Env> {
   const { systemPrompts = [], env, setup, instructions, policy, ...replacing } = choices;
   const { workspace = {} } = config;
   return {

@@ -1,9 +1,12 @@
-import { leaseIdOf, type Scope } from "../api/leases.ts";
-import { Refusal, refusalFrom } from "../api/refusal.ts";
-import type { Action, App, BerthEnv, Caller } from "../app/app.ts";
-import { type Grant, threadOfToken } from "../object/thread/tokens.ts";
+import type { Scope } from "../api/access.ts";
+import { Refusal } from "../api/refusal.ts";
+import type { Caller } from "../api/runs.ts";
+import type { Action, App, BerthEnv } from "../app/app.ts";
+import { tokenOf } from "../http/bearer.ts";
+import { leaseIdOf, threadOfToken } from "../rpc/addresses.ts";
+import type { Grant } from "../rpc/calls.ts";
 import { ObjectClient } from "../rpc/client.ts";
-import { sameHash, sha256, tokenOf } from "../support/tokens.ts";
+import { sameHash, sha256 } from "../support/tokens.ts";
 
 function unauthorized(): Refusal {
   return new Refusal(401, "unauthorized", "send the Worker's BERTH_API_TOKEN as a bearer token");
@@ -13,8 +16,11 @@ function forbidden(why: string): Refusal {
   return new Refusal(403, "forbidden", `a thread token cannot do this: ${why}`);
 }
 
-/** Who is asking: the API token's holder, a thread token's, or someone whom only the app can know. */
-export async function identify(request: Request, env: BerthEnv): Promise<"api" | Grant | undefined> {
+/** The API token's holder, or a thread token's. */
+type Holder = "api" | Grant;
+
+/** Says whose token a request has. For any other token it returns nothing, and only the app can know the caller. */
+async function identify(request: Request, env: BerthEnv): Promise<Holder | undefined> {
   const expected = env.BERTH_API_TOKEN?.trim();
   if (!expected)
     throw new Refusal(503, "token_not_set", "the Worker has no token: run wrangler secret put BERTH_API_TOKEN");
@@ -24,20 +30,24 @@ export async function identify(request: Request, env: BerthEnv): Promise<"api" |
   const threadId = threadOfToken(token);
   if (!threadId) return undefined;
   const object = new ObjectClient(env, await leaseIdOf(threadId));
-  const response = await object.ask("GET", `/thread/tokens/${hash}?${new URLSearchParams({ threadId })}`);
-  if (!response.ok) throw response.status === 409 ? unauthorized() : await refusalFrom(response);
-  return response.json<Grant>();
+  try {
+    return await object.call((stub) => stub.checkToken(threadId, hash));
+  } catch (error) {
+    const ofAnotherThread = error instanceof Refusal && error.code === "thread_conflict";
+    throw ofAnotherThread ? unauthorized() : error;
+  }
 }
 
 /** For routes that the app's own users never reach. */
-export async function requireToken(request: Request, env: BerthEnv): Promise<"api" | Grant> {
+export async function requireToken(request: Request, env: BerthEnv): Promise<Holder> {
   const who = await identify(request, env);
   if (!who) throw unauthorized();
   return who;
 }
 
 export async function requireApiToken(request: Request, env: BerthEnv): Promise<void> {
-  if ((await requireToken(request, env)) !== "api") throw forbidden("it needs the API token");
+  const who = await requireToken(request, env);
+  if (who !== "api") throw forbidden("it needs the API token");
 }
 
 export async function requireScope(grant: Grant, leaseId: string, scope: Scope | undefined): Promise<void> {
@@ -47,12 +57,12 @@ export async function requireScope(grant: Grant, leaseId: string, scope: Scope |
 }
 
 export interface ThreadGuard {
-  who: "api" | Grant | undefined;
+  who: Holder | undefined;
   /** Returns the run's `caller`. */
   admit(threadId: string, action: Action): Promise<Caller | undefined>;
 }
 
-/** Refuses at once whom no thread could admit, so that their body is never read. The guard decides the rest. */
+/** Refuses a caller whom no thread could admit, before the body is read. `admit` then decides for one thread. */
 export async function threadGuard<Env extends BerthEnv>(
   { authorize }: App<Env>,
   request: Request,
@@ -62,15 +72,17 @@ export async function threadGuard<Env extends BerthEnv>(
   if (!who && !authorize) throw unauthorized();
   const admit: ThreadGuard["admit"] = async (threadId, action) => {
     if (who === "api") return undefined;
-    if (who) {
-      if (threadId !== who.threadId) throw forbidden("that is not its thread");
-      if (action === "delete") throw forbidden("it needs the API token");
-      if (action === "fork") await requireScope(who, await leaseIdOf(threadId), "fork");
-      return who.caller;
-    }
+    if (who) return admitGrant(who, threadId, action);
     const caller = await authorize?.({ request, env, token: tokenOf(request), threadId, action });
     if (!caller) throw new Refusal(401, "unauthorized", "the application does not admit this request to the thread");
     return caller;
   };
   return { who, admit };
+}
+
+async function admitGrant(grant: Grant, threadId: string, action: Action): Promise<Caller> {
+  if (threadId !== grant.threadId) throw forbidden("that is not its thread");
+  if (action === "delete") throw forbidden("it needs the API token");
+  if (action === "fork") await requireScope(grant, await leaseIdOf(threadId), "fork");
+  return grant.caller;
 }

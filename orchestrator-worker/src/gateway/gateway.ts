@@ -1,22 +1,23 @@
 import { Hono } from "hono";
-import { errorResponse, Refusal } from "../api/refusal.ts";
+import { Refusal } from "../api/refusal.ts";
 import type { App, BerthEnv } from "../app/app.ts";
-import { addLeaseRoutes, health } from "./leases.ts";
+import { errorResponse } from "../http/responses.ts";
+import { addAccessRoutes } from "./access.ts";
+import { addLeaseRoutes } from "./leases.ts";
 import { addPreviewRoutes } from "./previews.ts";
+import type { Routes } from "./routes.ts";
 import { addRunRoutes } from "./runs.ts";
 import { addThreadRoutes } from "./threads.ts";
-
-export type Routes<Env extends BerthEnv> = Hono<{ Bindings: Env }>;
 
 /** The Worker's public routes: each checks who is asking, and finds the Durable Object that answers. */
 export function gateway<Env extends BerthEnv>(app: App<Env>): Routes<Env> {
   const routes: Routes<Env> = new Hono();
   routes.onError(errorResponse);
   routes.notFound(() => errorResponse(new Refusal(404, "not_found", "there is no such route for this method")));
-  routes.get("/health", () => Response.json(health));
   addLeaseRoutes(routes);
   addRunRoutes(routes, app);
   addThreadRoutes(routes, app);
+  addAccessRoutes(routes, app);
   addPreviewRoutes(routes, app);
   return routes;
 }

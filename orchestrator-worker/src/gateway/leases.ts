@@ -1,20 +1,27 @@
-import type { Context } from "hono";
-import * as z from "zod";
-import * as requests from "../api/leases.ts";
+import type { Scope } from "../api/access.ts";
+import { parse } from "../api/fields.ts";
+import {
+  type Health,
+  instanceTypes,
+  leaseNaming,
+  leaseParameter,
+  leaseSettings,
+  type Readiness,
+  snapshotRequest,
+} from "../api/leases.ts";
 import { limits } from "../api/limits.ts";
 import { Refusal } from "../api/refusal.ts";
 import type { BerthEnv } from "../app/app.ts";
-import { parse, readJson, withKnownLength } from "../http/bodies.ts";
-import type { NewLease } from "../object/lease/lease.ts";
+import { readJson, withKnownLength } from "../http/bodies.ts";
+import type { NewLease } from "../rpc/calls.ts";
 import { ObjectClient } from "../rpc/client.ts";
 import { requireApiToken, requireScope, requireToken } from "./auth.ts";
-import type { Routes } from "./gateway.ts";
+import type { RouteContext, Routes } from "./routes.ts";
 
-export const health = { ok: true, runner: "cloudflare" };
+const healthy: Health = { ok: true, runner: "cloudflare" };
 
-/** The routes under a lease, each with the scope that opens it to a thread token. All but the first are berthd's. */
-const leaseRoutes: [route: string, methods: string[], scope?: requests.Scope][] = [
-  ["snapshots", ["POST"]],
+/** berthd's routes under a lease, each with the scope that opens it to a thread token. */
+const berthdRoutes: [route: string, methods: string[], scope?: Scope][] = [
   ["exec-stream", ["POST"]],
   ["files", ["GET", "POST"], "files"],
   ["archive", ["GET", "POST"], "files"],
@@ -25,11 +32,11 @@ const leaseRoutes: [route: string, methods: string[], scope?: requests.Scope][] 
   ["harnesses", ["GET"]],
 ];
 
-const leaseParameter = z.object({ id: requests.leaseId });
-
 export function addLeaseRoutes<Env extends BerthEnv>(routes: Routes<Env>): void {
-  const objectOf = (c: Context<{ Bindings: Env }>) => new ObjectClient(c.env, parse(leaseParameter, c.req.param()).id);
-  for (const [route, methods, scope] of leaseRoutes) {
+  const objectOf = (c: RouteContext<Env>) => new ObjectClient(c.env, parse(leaseParameter, c.req.param()).id);
+
+  routes.get("/health", () => Response.json(healthy));
+  for (const [route, methods, scope] of berthdRoutes) {
     routes.on(methods, `/v1/sandboxes/:id/${route}`, async (c) => {
       const who = await requireToken(c.req.raw, c.env);
       const object = objectOf(c);
@@ -38,28 +45,37 @@ export function addLeaseRoutes<Env extends BerthEnv>(routes: Routes<Env>): void 
       return object.pass(route === "files" ? await withKnownLength(request) : request);
     });
   }
+
+  // This guards only the routes that are added after it.
   routes.use("/v1/*", async (c, next) => {
     await requireApiToken(c.req.raw, c.env);
     await next();
   });
-  routes.get("/v1/readiness", () => Response.json({ ...health, instanceTypes: requests.instanceTypes }));
+  routes.get("/v1/readiness", () =>
+    Response.json({ ...healthy, instanceTypes: [...instanceTypes] } satisfies Readiness),
+  );
   routes.post("/v1/sandboxes", async (c) => {
-    const body = await readJson(c.req.raw, limits.leaseRequest);
-    const { id, sleeps } = parse(requests.leaseNaming, body);
-    const lease: NewLease = {
-      ...parse(requests.leaseSettings, body),
-      id,
-      creation: crypto.randomUUID(),
-      threadId: sleeps ? id : undefined,
-    };
-    return new ObjectClient(c.env, id).ask("POST", "/v1/sandboxes", lease);
+    const lease = newLease(await readJson(c.req.raw, limits.leaseRequest));
+    const object = new ObjectClient(c.env, lease.id);
+    return Response.json(await object.call((stub) => stub.createLease(lease)));
   });
-  for (const method of ["GET", "DELETE"]) {
-    routes.on(method, "/v1/sandboxes/:id", (c) => objectOf(c).ask(method, c.req.path));
-  }
+  routes.get("/v1/sandboxes/:id", async (c) => Response.json(await objectOf(c).call((stub) => stub.getLease())));
+  routes.delete("/v1/sandboxes/:id", async (c) => Response.json(await objectOf(c).call((stub) => stub.stopLease())));
+  routes.post("/v1/sandboxes/:id/snapshots", async (c) => {
+    const object = objectOf(c);
+    const { name } = parse(snapshotRequest, await readJson(c.req.raw, limits.leaseRequest));
+    return Response.json(await object.callOnce((stub) => stub.snapshotLease(name)));
+  });
 }
 
-/** Any other user could read berthd's memory, and with it the model key. */
+function newLease(body: unknown): NewLease {
+  const naming = parse(leaseNaming, body);
+  const { id } = parse(leaseParameter, { id: naming.id ?? naming.leaseId });
+  const settings = parse(leaseSettings, body);
+  return { ...settings, id, creation: crypto.randomUUID(), threadId: naming.sleeps ? id : undefined };
+}
+
+/** Makes a request act as the agent's user. Any other user could read berthd's memory, and with it the model key. */
 function asAgent(request: Request): Request {
   const url = new URL(request.url);
   if ((url.searchParams.get("user") || "agent") !== "agent")

@@ -1,58 +1,30 @@
-import type { Context } from "hono";
+import { type Done, parse } from "../api/fields.ts";
 import { limits } from "../api/limits.ts";
-import { invalid, Refusal } from "../api/refusal.ts";
+import { type PreviewList, previewRequest } from "../api/previews.ts";
 import type { Action, App, BerthEnv } from "../app/app.ts";
-import { byteLength, parse, readJson } from "../http/bodies.ts";
-import { previewKeyOf } from "../http/preview-hosts.ts";
-import { explainToVisitor, unknownPreview } from "../http/preview-page.ts";
-import { previewRequest } from "../object/previews/previews.ts";
-import { urlHeader } from "../object/previews/traffic.ts";
-import type { Routes } from "./gateway.ts";
+import { readJson } from "../http/bodies.ts";
+import type { RouteContext, Routes } from "./routes.ts";
 import { enterThread } from "./thread-address.ts";
 
 export function addPreviewRoutes<Env extends BerthEnv>(routes: Routes<Env>, app: App<Env>): void {
-  const enter = async (c: Context<{ Bindings: Env }>, action: Action) => {
-    const { object, query } = await enterThread(app, c.req.raw, c.env, c.req.param("threadId"), action);
-    const path = `/thread/previews${query}&workerPort=${new URL(c.req.url).port}`;
-    return (body?: object) => object.ask(c.req.method === "HEAD" ? "GET" : c.req.method, path, body);
-  };
-  routes.get("/threads/:threadId/previews", async (c) => (await enter(c, "read"))());
+  const enter = (c: RouteContext<Env>, action: Action) =>
+    enterThread(app, c.req.raw, c.env, c.req.param("threadId"), action);
+  const workerPort = (c: RouteContext<Env>) => new URL(c.req.url).port;
+
+  routes.get("/threads/:threadId/previews", async (c) => {
+    const { object, threadId } = await enter(c, "read");
+    const previews = await object.call((stub) => stub.listPreviews(threadId, workerPort(c)));
+    return Response.json({ previews } satisfies PreviewList);
+  });
   routes.post("/threads/:threadId/previews", async (c) => {
-    const ask = await enter(c, "run");
-    return ask(parse(previewRequest, await readJson(c.req.raw, limits.leaseRequest)));
+    const { object, threadId } = await enter(c, "run");
+    const { port } = parse(previewRequest, await readJson(c.req.raw, limits.leaseRequest));
+    return Response.json(await object.call((stub) => stub.exposePreview(threadId, port, workerPort(c))));
   });
   routes.delete("/threads/:threadId/previews/:port", async (c) => {
-    const ask = await enter(c, "run");
-    return ask(parse(previewRequest, { port: Number(c.req.param("port")) }));
+    const { object, threadId } = await enter(c, "run");
+    const { port } = parse(previewRequest, { port: Number(c.req.param("port")) });
+    await object.call((stub) => stub.revokePreview(threadId, port));
+    return Response.json({ ok: true } satisfies Done);
   });
-}
-
-/** Serves all of a preview's host. The visitor's path travels in a header, so that it can reach no route of ours. */
-export async function visitPreview(request: Request, env: BerthEnv): Promise<Response> {
-  const id = objectIdOf(request, env);
-  if (!id) return explainToVisitor(request, unknownPreview());
-  const { method, signal } = request;
-  const body = request.headers.get("Content-Length") === "0" ? null : request.body;
-  if (body && (method === "GET" || method === "HEAD"))
-    return explainToVisitor(request, invalid(`a Worker cannot pass on a ${method} request that has a body`));
-  const headers = new Headers(request.headers);
-  headers.set(urlHeader, request.url);
-  if (!body) headers.delete("Content-Length");
-  if (byteLength([...headers].flat().join(": ")) > limits.previewHeaders) {
-    const message = `the URL and headers are longer than ${limits.previewHeaders} bytes; clear this site's cookies`;
-    return explainToVisitor(request, new Refusal(431, "headers_too_large", message));
-  }
-  return env.BERTH_LEASES.get(id)
-    .fetch("http://object/preview", { method, headers, body, signal, redirect: "manual" })
-    .catch(() => explainToVisitor(request, new Refusal(503, "interrupted", "the request was interrupted")));
-}
-
-/** The runtime refuses an id that it did not make, so a guess starts no Durable Object. */
-function objectIdOf(request: Request, env: BerthEnv): DurableObjectId | undefined {
-  const key = previewKeyOf(request.url, env);
-  try {
-    return key && env.BERTH_LEASES.idFromString(key.objectId);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,5 +1,5 @@
-import { readLines } from "../http/bodies.ts";
-import { eventFrame, isStatusFrame } from "../object/run/viewers.ts";
+import { readLines } from "../http/lines.ts";
+import { eventFrame, isStatusFrame } from "../rpc/frames.ts";
 import { pause } from "../support/waiting.ts";
 
 /** `frames` is what a WebSocket gets. `events` is AG-UI's form: bare events, and no status. */
@@ -8,6 +8,7 @@ export type SseForm = "frames" | "events";
 type Open = (lastSeq: number) => Promise<Response>;
 
 const reopenMs = 100;
+const keepAlive = ":\n\n";
 
 /** Serves a run as server-sent events. A reset of the Durable Object does not show in them. */
 export async function serveEvents(open: Open, lastSeq: number, form: SseForm): Promise<Response> {
@@ -28,24 +29,33 @@ export async function serveEvents(open: Open, lastSeq: number, form: SseForm): P
   });
 }
 
-async function* render(first: Response, open: Open, lastSeq: number, form: SseForm): AsyncGenerator<string, void> {
-  const keepAlive = ":\n\n";
+async function* render(first: Response, open: Open, after: number, form: SseForm): AsyncGenerator<string, void> {
   yield keepAlive;
-  for (let response = first; response.ok && response.body; response = await open(lastSeq)) {
+  let lastSeq = after;
+  let response = first;
+  while (response.ok && response.body) {
     try {
       for await (const lines of readLines(response.body)) {
         const status = isStatusFrame(lines.at(-1) ?? "") ? lines.pop() : undefined;
-        const events = lines.map(
-          (line) => `id: ${++lastSeq}\ndata: ${form === "frames" ? eventFrame(lastSeq, line) : line}\n\n`,
-        );
-        if (status && form === "frames") events.push(`data: ${status}\n\n`);
-        yield events.join("") || keepAlive;
+        const text = renderBatch(lines, lastSeq + 1, status, form);
+        lastSeq += lines.length;
+        yield text;
         if (status) return;
       }
     } catch {
-      // The cursor is intact, and the next stream begins at it.
+      // The stream broke. The next one begins at the cursor.
     }
     await pause(reopenMs);
+    response = await open(lastSeq);
   }
   throw new Error("the run's log can no longer be read");
+}
+
+function renderBatch(lines: string[], firstSeq: number, status: string | undefined, form: SseForm): string {
+  const events = lines.map((line, index) => {
+    const seq = firstSeq + index;
+    return `id: ${seq}\ndata: ${form === "frames" ? eventFrame(seq, line) : line}\n\n`;
+  });
+  if (status && form === "frames") events.push(`data: ${status}\n\n`);
+  return events.join("") || keepAlive;
 }

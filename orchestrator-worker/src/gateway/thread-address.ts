@@ -1,22 +1,24 @@
-import * as z from "zod";
-import { freeId, leaseIdOf } from "../api/leases.ts";
+import { parse } from "../api/fields.ts";
+import { threadParameter } from "../api/threads.ts";
 import type { Action, App, BerthEnv } from "../app/app.ts";
-import { parse } from "../http/bodies.ts";
+import { leaseIdOf } from "../rpc/addresses.ts";
 import { ObjectClient } from "../rpc/client.ts";
 import { threadGuard } from "./auth.ts";
 
-const threadParameter = z.object({ threadId: freeId });
+export interface ThreadAddress {
+  threadId: string;
+  object: ObjectClient;
+  /** What a path in the Durable Object needs, to name the thread. */
+  query: string;
+}
 
-/** A thread's Durable Object, and the query that every path in it needs. */
-export async function findThread(env: BerthEnv, id: string | undefined) {
+export async function findThread(env: BerthEnv, id: string | undefined): Promise<ThreadAddress> {
   const { threadId } = parse(threadParameter, { threadId: id });
   const object = new ObjectClient(env, await leaseIdOf(threadId));
   return { threadId, object, query: `?${new URLSearchParams({ threadId })}` };
 }
 
-export type ThreadAddress = Awaited<ReturnType<typeof findThread>>;
-
-/** Finds a thread for a request that may do that to it. */
+/** Finds a thread, and refuses a request that is not allowed the action on it. */
 export async function enterThread<Env extends BerthEnv>(
   app: App<Env>,
   request: Request,

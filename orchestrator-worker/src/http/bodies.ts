@@ -1,16 +1,5 @@
-import type * as z from "zod";
 import { limits } from "../api/limits.ts";
-import { invalid, Refusal } from "../api/refusal.ts";
-
-const readBufferBytes = 256 * 1024;
-
-export function byteLength(text: string): number {
-  return new TextEncoder().encode(text).length;
-}
-
-export function tooLarge(what: string, limit: number): Refusal {
-  return new Refusal(413, "body_too_large", `${what} is longer than the limit of ${limit} bytes`);
-}
+import { Refusal, tooLarge } from "../api/refusal.ts";
 
 async function readWhole(request: Request, limit: number, what: string): Promise<Blob> {
   const chunks: Uint8Array[] = [];
@@ -24,8 +13,8 @@ async function readWhole(request: Request, limit: number, what: string): Promise
 }
 
 /**
- * workerd ends a chunked request properly even when its source broke off, so berthd would take half a
- * file for all of it. A body of unknown length is therefore read whole first.
+ * workerd ends a chunked request properly even when its source broke off, so berthd would accept half a
+ * file as complete. A body of unknown length is therefore read whole first.
  */
 export async function withKnownLength(request: Request): Promise<Request> {
   if (!request.body || request.headers.has("Content-Length")) return request;
@@ -53,46 +42,14 @@ function countValues(json: string): number {
   for (let i = 0; i < json.length; i++) {
     const character = json.charAt(i);
     if (quoted) {
-      if (character === "\\") i++;
+      if (character === "\\") i += 1;
       else quoted = character !== '"';
     } else if (character > " ") {
       const opensList = (previous === "[" && character !== "]") || (previous === "{" && character !== "}");
-      if (opensList || character === ",") count++;
+      if (opensList || character === ",") count += 1;
       quoted = character === '"';
       previous = character;
     }
   }
   return count;
-}
-
-export function parse<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {
-  const result = schema.safeParse(value);
-  if (result.success) return result.data;
-  const issues = result.error.issues.slice(0, 5);
-  throw invalid(issues.map(({ path, message }) => `${path.join(".") || "body"}: ${message}`).join("; "));
-}
-
-/**
- * Yields the complete lines of each read, without the blank ones: so an empty list is a sign of life,
- * and a busy stream comes in large batches. A last line with no newline was cut off, and is dropped.
- */
-export async function* readLines(body: ReadableStream): AsyncGenerator<string[]> {
-  const reader = body.getReader({ mode: "byob" });
-  const decoder = new TextDecoder();
-  let buffer = new ArrayBuffer(readBufferBytes);
-  let partial = "";
-  try {
-    for (;;) {
-      const { done, value } = await reader.read(new Uint8Array(buffer));
-      if (done) return;
-      buffer = value.buffer;
-      const lines = decoder.decode(value, { stream: true }).split("\n");
-      lines[0] = partial + lines[0];
-      partial = lines.pop() ?? "";
-      if (partial.length > limits.line) throw tooLarge("an event", limits.line);
-      yield lines.filter((line) => line !== "");
-    }
-  } finally {
-    reader.cancel().catch(() => {});
-  }
 }

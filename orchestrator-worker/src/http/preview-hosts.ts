@@ -1,15 +1,23 @@
 // Where previews live: the Worker's settings for them, and their host names.
-
 import { Refusal } from "../api/refusal.ts";
-import type { BerthEnv } from "../app/app.ts";
 
-export type PreviewEnv = Pick<BerthEnv, "PREVIEW_HOSTNAME" | "PREVIEW_TUNNELS" | "PUBLIC_HOSTNAME">;
+export interface PreviewEnv {
+  /** Where containers reach this Worker. By default, the host that a run was posted to. */
+  PUBLIC_HOSTNAME?: string;
+  /** A host with wildcard DNS that leads to this Worker, such as `*.example.com`. Previews are served below it. */
+  PREVIEW_HOSTNAME?: string;
+  /** `true` publishes previews through cloudflared's quick tunnels, if there is no PREVIEW_HOSTNAME. */
+  PREVIEW_TUNNELS?: string | boolean;
+}
+
+/** The URL that a preview's visitor asked for. The gateway sets this header, and berthd reads it. */
+export const previewUrlHeader = "Berth-Preview-Url";
 
 /** Previews are one label below `domain`. */
 export interface Wildcard {
   domain: string;
   local: boolean;
-  /** Empty for the default, which locally is the Worker's own. */
+  /** Empty for the default port, which under localhost is the Worker's own. */
   port: string;
 }
 
@@ -73,7 +81,7 @@ function originOf(label: string, { domain, local, port }: Wildcard, workerPort: 
   return `${local ? "http" : "https"}://${label}.${domain}${shown && `:${shown}`}`;
 }
 
-export function newSecret(): string {
+export function newPreviewSecret(): string {
   return crypto.getRandomValues(new Uint8Array(secretDigits)).toHex().slice(0, secretDigits);
 }
 

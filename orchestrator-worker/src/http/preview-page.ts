@@ -1,12 +1,13 @@
 import { html } from "hono/html";
-import { asRefusal, errorResponse, Refusal } from "../api/refusal.ts";
+import { asRefusal, Refusal } from "../api/refusal.ts";
+import { errorResponse } from "./responses.ts";
 
-/** The same for a URL that never was and one that was revoked. */
+/** A URL that never existed and one that was revoked get the same answer. */
 export function unknownPreview(): Refusal {
   return new Refusal(404, "preview_not_found", "there is no preview at this address; it may have been revoked");
 }
 
-/** Answers in the dev server's place: with a page for a browser's tab, and otherwise as the API does. */
+/** Answers instead of the dev server: with a page for a browser's tab, and otherwise as the API does. */
 export async function explainToVisitor(request: Request, error: unknown): Promise<Response> {
   // A visitor gets none of a refusal's details, which describe the lease.
   const { status, code, message } = asRefusal(error);
@@ -22,16 +23,16 @@ export async function explainToVisitor(request: Request, error: unknown): Promis
 }
 
 /** Loads the page again once the thread is awake. It gives up, so that a forgotten tab costs nothing. */
-const retry = html`<script type="module">for (let tries = 0; tries < 100; tries++) {
+const reloadScript = html`<script type="module">for (let tries = 0; tries < 100; tries++) {
   await new Promise((resume) => setTimeout(resume, 3000));
   if ((await fetch("", { method: "HEAD" })).status !== 503) location.reload();
 }</script>`;
 
-async function page(message: string, passing: boolean): Promise<string> {
+async function page(message: string, transient: boolean): Promise<string> {
   return String(
     await html`<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta name="color-scheme" content="light dark"><title>Preview unavailable</title>
 <body style="font: 1rem/1.5 system-ui; max-width: 34rem; margin: 20vh auto; padding: 0 1rem">
-<h1>Preview unavailable</h1><p>${message.charAt(0).toUpperCase()}${message.slice(1)}.</p>${passing && retry}</body></html>`,
+<h1>Preview unavailable</h1><p>${message.charAt(0).toUpperCase()}${message.slice(1)}.</p>${transient && reloadScript}</body></html>`,
   );
 }

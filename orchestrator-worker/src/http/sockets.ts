@@ -1,12 +1,12 @@
 import { limits } from "../api/limits.ts";
 
+/** Browsers cannot set headers on a WebSocket, so its token may be a subprotocol named `bearer.<token>`. */
 const tokenProtocol = "bearer.";
 
 function offeredProtocols(request: Request): string[] {
   return (request.headers.get("Sec-WebSocket-Protocol") ?? "").split(",").map((name) => name.trim());
 }
 
-/** Browsers cannot set headers on a WebSocket, so its token may be a subprotocol named `bearer.<token>`. */
 export function socketToken(request: Request): string | undefined {
   return offeredProtocols(request)
     .find((name) => name.startsWith(tokenProtocol))
@@ -24,19 +24,24 @@ export function upgrade(request: Request, webSocket: WebSocket): Response {
   return new Response(null, { status: 101, webSocket, headers: chosen ? { "Sec-WebSocket-Protocol": chosen } : {} });
 }
 
+/** 1005 (no code) and 1006 (broken) only report a close, and may not be sent. */
+function sendableCloseCode(code: number): number {
+  if (code === 1005) return 1000;
+  if (code === 1006) return 1011;
+  return code;
+}
+
 /** Closes `follower` when `leader` closes or breaks, and then calls `onClose`. */
 export function closeLike(leader: WebSocket, follower: WebSocket, onClose = () => {}): void {
   const close = (code: number, reason: string) => {
-    // These two describe a close, and may not be sent as one.
-    const sendable = code === 1005 ? 1000 : code === 1006 ? 1011 : code;
-    if (follower.readyState === WebSocket.OPEN) follower.close(sendable, reason);
+    if (follower.readyState === WebSocket.OPEN) follower.close(sendableCloseCode(code), reason);
     onClose();
   };
   leader.addEventListener("close", ({ code, reason }) => close(code, reason));
   leader.addEventListener("error", () => close(1011, "the connection broke"));
 }
 
-/** Returns a socket to hand out in place of `inner`, which would not tell when it closes. `cut` closes both. */
+/** Returns a socket to hand out instead of `inner`, so that `onClose` can be called. `cut` closes both. */
 export function relaySocket(inner: WebSocket, onClose: () => void, cut?: AbortSignal): WebSocket {
   const { 0: client, 1: outer } = new WebSocketPair();
   const closeBoth = (code: number, reason: string) => {
@@ -52,9 +57,9 @@ export function relaySocket(inner: WebSocket, onClose: () => void, cut?: AbortSi
     from.binaryType = "arraybuffer";
     from.addEventListener("message", ({ data }) => {
       if (to.readyState !== WebSocket.OPEN) return;
-      if (to.bufferedAmount <= limits.socketBacklog) return to.send(data);
-      // A WebSocket cannot be told to wait.
-      closeBoth(1013, `the reader is over ${limits.socketBacklog} bytes behind`);
+      // A WebSocket has no back pressure, so a reader that falls too far behind is dropped.
+      if (to.bufferedAmount <= limits.socketBacklog) to.send(data);
+      else closeBoth(1013, `the reader is over ${limits.socketBacklog} bytes behind`);
     });
     from.accept();
   }

@@ -1,68 +1,42 @@
 import { DurableObject } from "cloudflare:workers";
 import { Hono } from "hono";
-import { alarmPatienceMs, defaultTimings } from "../api/limits.ts";
-import { errorResponse, messageOf, Refusal } from "../api/refusal.ts";
+import type { ThreadToken, TokenRequest } from "../api/access.ts";
+import type { ArtifactPage } from "../api/artifacts.ts";
+import type { LeaseSnapshot, LeaseStatus } from "../api/leases.ts";
+import type { Preview } from "../api/previews.ts";
+import { Refusal } from "../api/refusal.ts";
+import type { RunRecord } from "../api/runs.ts";
+import type { ThreadStatus } from "../api/threads.ts";
 import type { App, BerthEnv } from "../app/app.ts";
-import { Machine } from "../platform/container.ts";
-import { isBlank, migrate, Scratch } from "../platform/storage.ts";
-import { Store } from "../platform/store.ts";
+import { errorResponse } from "../http/responses.ts";
+import type { SqlRow } from "../platform/storage.ts";
+import type { Answer, Grant, NewFork, NewLease, NewRun, ObjectCalls } from "../rpc/calls.ts";
+import { outcomeOf } from "../rpc/outcome.ts";
+import { messageOf } from "../support/errors.ts";
 import { pause } from "../support/waiting.ts";
-import { Lease } from "./lease/lease.ts";
-import { Previews } from "./previews/previews.ts";
-import { leaseRoutes, threadRoutes } from "./routes.ts";
-import { RunLog } from "./run/log.ts";
-import { Viewers } from "./run/viewers.ts";
-import { Artifacts } from "./saves/artifacts.ts";
-import { Saves } from "./saves/saves.ts";
-import { Thread } from "./thread/thread.ts";
+import { assemble, type Parts } from "./assemble.ts";
+import { alarmJobTimeoutMs } from "./lease/deadlines.ts";
+import { streamRoutes } from "./stream-routes.ts";
+import { type ForkedTable, type ForkOrigin, type OriginCalls, pageOfRows } from "./thread/fork-origin.ts";
 
-const baseUrlVariables = ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "XAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"];
+type Work<Env extends BerthEnv, Value> = (parts: Parts<Env>) => Value | Promise<Value>;
 
 /** The Durable Object of one lease and its thread. Being constructed is what makes it carry on after a reset. */
-export class LeaseObject<Env extends BerthEnv> extends DurableObject<Env> {
-  readonly #routes = new Hono();
-  #lease: Lease | undefined;
-  #thread: Thread<Env> | undefined;
-  #viewers: Viewers | undefined;
+export class LeaseObject<Env extends BerthEnv> extends DurableObject<Env> implements ObjectCalls, OriginCalls {
+  /** If the Worker is misconfigured, the answer to every request. */
+  readonly #parts: Parts<Env> | Refusal;
+  readonly #routes: Hono;
 
   constructor(state: DurableObjectState, env: Env, app: App<Env>) {
     super(state, env);
     try {
-      this.#assemble(app);
+      this.#parts = assemble(state, env, app);
+      this.#routes = streamRoutes(this.#parts);
     } catch (error) {
-      this.#routes.all("*", () => errorResponse(new Refusal(500, "misconfigured", messageOf(error))));
+      const refusal = new Refusal(500, "misconfigured", messageOf(error));
+      this.#parts = refusal;
+      this.#routes = new Hono().all("*", () => errorResponse(refusal));
     }
-  }
-
-  #assemble(app: App<Env>): void {
-    const { env, ctx: state } = this;
-    const { storage, container } = state;
-    if (!container)
-      throw new Error("the Durable Object has no container: name its class under containers in wrangler.jsonc");
-    if (!env.BERTH_STORE) throw new Error("there is no R2 bucket: bind one as BERTH_STORE in wrangler.jsonc");
-    if (!isBlank(storage)) migrate(storage);
-    const timings = { ...defaultTimings, ...app.timings };
-    const baseUrls = Object.fromEntries(Object.entries(env).filter(([name]) => baseUrlVariables.includes(name)));
-    const machine = new Machine(container, timings, () => ({ ...baseUrls, ...app.containerEnv?.(env) }));
-    const store = new Store(env.BERTH_STORE, state.id.toString());
-    const artifacts = new Artifacts(storage, machine, store);
-    const saves = new Saves(storage, machine, store, artifacts, timings);
-    const lease = new Lease(storage, machine, saves, timings);
-    const log = new RunLog(storage);
-    const viewers = new Viewers(state, log);
-    const scratch = new Scratch(storage.sql);
-    const announce = () => viewers.catchUp();
-    const previews = new Previews(state, env, lease, timings);
-    const parts = { app, env, storage, timings, lease, log, scratch, store, saves, artifacts, previews, announce };
-    const thread = new Thread(parts);
-    lease.resume();
-    thread.resume();
-    previews.resume();
-    viewers.catchUp();
-    this.#lease = lease;
-    this.#thread = thread;
-    this.#viewers = viewers;
-    this.#routes.route("/", leaseRoutes(lease, thread)).route("/", threadRoutes(thread, parts, viewers));
   }
 
   override async fetch(request: Request): Promise<Response> {
@@ -70,15 +44,127 @@ export class LeaseObject<Env extends BerthEnv> extends DurableObject<Env> {
   }
 
   override async alarm(): Promise<void> {
-    if (!this.#lease || !this.#thread)
-      throw new Error("the Durable Object is misconfigured; any request to it says how");
-    await this.#lease.alarm();
-    await pause(alarmPatienceMs, this.#thread.tidy());
+    const { lease, thread } = this.#assembled();
+    await lease.alarm();
+    await pause(alarmJobTimeoutMs, thread.tidy());
   }
 
   override webSocketMessage(socket: WebSocket): void {
-    this.#viewers?.drained(socket);
+    if (!(this.#parts instanceof Refusal)) this.#parts.viewers.drained(socket);
   }
 
   override webSocketClose(): void {}
+
+  createLease(settings: NewLease): Answer<LeaseStatus> {
+    return this.#answer(({ lease, thread }) =>
+      thread.whenFree(() => {
+        if (settings.threadId) thread.checkOwner(settings.threadId);
+        return lease.create(settings);
+      }),
+    );
+  }
+
+  getLease(): Answer<LeaseStatus> {
+    return this.#answer(({ lease }) => lease.status());
+  }
+
+  stopLease(): Answer<LeaseStatus> {
+    return this.#answer(({ lease }) => lease.stop());
+  }
+
+  snapshotLease(name: string | undefined): Answer<LeaseSnapshot> {
+    return this.#answer(({ lease }) => lease.snapshot(name));
+  }
+
+  startRun(run: NewRun): Answer<void> {
+    return this.#answerFor(run.info.threadId, ({ thread }) => thread.start(run));
+  }
+
+  getRun(threadId: string, runId: string): Answer<RunRecord> {
+    return this.#answerFor(threadId, ({ log }) => log.get(runId));
+  }
+
+  cancelRun(threadId: string, runId: string): Answer<RunRecord> {
+    return this.#answerFor(threadId, async ({ thread, log }) => {
+      await thread.active(runId)?.cancel();
+      return log.get(runId);
+    });
+  }
+
+  getThread(threadId: string, runs: number): Answer<ThreadStatus> {
+    return this.#answerFor(threadId, ({ thread }) => thread.describe(threadId, runs));
+  }
+
+  sleepThread(threadId: string): Answer<ThreadStatus> {
+    return this.#answerFor(threadId, ({ thread }) => thread.sleep(threadId));
+  }
+
+  wakeThread(threadId: string): Answer<ThreadStatus> {
+    return this.#answerFor(threadId, ({ thread }) => thread.wake(threadId));
+  }
+
+  forkThread(fork: NewFork): Answer<ThreadStatus> {
+    return this.#answerFor(fork.threadId, ({ thread }) => thread.forkFrom(fork));
+  }
+
+  deleteThread(threadId: string): Answer<void> {
+    return this.#answerFor(threadId, ({ thread }) => thread.delete());
+  }
+
+  saveForFork(threadId: string): Answer<ForkOrigin> {
+    return this.#answerFor(threadId, ({ thread }) => thread.saveForFork(threadId));
+  }
+
+  readForkRows(threadId: string, table: ForkedTable, after: number, last: number): Answer<SqlRow[]> {
+    return this.#answerForKnown(threadId, ({ storage }) => pageOfRows(storage, table, after, last));
+  }
+
+  createToken(threadId: string, request: TokenRequest): Answer<ThreadToken> {
+    return this.#answerFor(threadId, ({ tokens }) => tokens.create(threadId, request));
+  }
+
+  checkToken(threadId: string, hash: string): Answer<Grant> {
+    return this.#answerFor(threadId, ({ tokens }) => tokens.check(hash));
+  }
+
+  listArtifacts(threadId: string, after: number): Answer<ArtifactPage> {
+    return this.#answerForKnown(threadId, ({ artifacts }) => artifacts.list(after));
+  }
+
+  listPreviews(threadId: string, workerPort: string): Answer<Preview[]> {
+    return this.#answerForKnown(threadId, ({ previews }) => previews.list(workerPort));
+  }
+
+  exposePreview(threadId: string, port: number, workerPort: string): Answer<Preview> {
+    return this.#answerForKnown(threadId, ({ previews }) => previews.expose(port, workerPort));
+  }
+
+  revokePreview(threadId: string, port: number): Answer<void> {
+    return this.#answerForKnown(threadId, ({ previews }) => previews.revoke(port));
+  }
+
+  #assembled(): Parts<Env> {
+    if (this.#parts instanceof Refusal) throw this.#parts;
+    return this.#parts;
+  }
+
+  #answer<Value>(work: Work<Env, Value>): Answer<Value> {
+    return outcomeOf(() => work(this.#assembled()));
+  }
+
+  /** Refuses if this object belongs to another thread. */
+  #answerFor<Value>(threadId: string, work: Work<Env, Value>): Answer<Value> {
+    return this.#answer((parts) => {
+      parts.thread.checkOwner(threadId);
+      return work(parts);
+    });
+  }
+
+  /** Also refuses if the thread does not exist. */
+  #answerForKnown<Value>(threadId: string, work: Work<Env, Value>): Answer<Value> {
+    return this.#answerFor(threadId, (parts) => {
+      parts.thread.known();
+      return work(parts);
+    });
+  }
 }

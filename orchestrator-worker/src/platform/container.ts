@@ -1,31 +1,52 @@
-import type { Timings } from "../api/limits.ts";
-import { messageOf, Refusal } from "../api/refusal.ts";
-import type { LeaseRecord } from "../object/lease/record.ts";
+import type { InstanceType } from "../api/leases.ts";
+import { Refusal } from "../api/refusal.ts";
+import { messageOf } from "../support/errors.ts";
 import { pause, within } from "../support/waiting.ts";
 
 const berthdPort = 8080;
 const longestInactivityMs = 6 * 3600 * 1000;
 const snapshotAttempts = 6;
-/** The gap between probes is this part of the time waited so far, and so that is the most that it adds to a start. */
+/** The gap between probes, as a share of the time waited so far. Probing delays a start by at most this share. */
 const probeGapShare = 1 / 20;
 const shortestProbeGapMs = 10;
 const longestProbeGapMs = 250;
-const destroyPatienceMs = 30_000;
+const destroyTimeoutMs = 30_000;
 
 const whenAborted = (signal: AbortSignal) => new Promise((resolve) => signal.addEventListener("abort", resolve));
 
-/** The platform's container, with berthd in it. It keeps no state. */
-export class Machine {
+export interface ContainerOptions {
+  /** For berthd to answer, over all attempts to start the container. */
+  readyMs: number;
+  /** For one readiness probe. */
+  probeMs: number;
+  /** Between starts from a snapshot. */
+  snapshotRetryMs: number;
+  /** berthd's environment, read at each start. */
+  variables(): Record<string, string>;
+}
+
+/** What a container is started from. */
+export interface Launch {
+  image: string;
+  /** Used instead of the image. */
+  snapshotId?: string;
+  instanceType: InstanceType;
+  /** berthd's bearer token. */
+  token: string;
+}
+
+/** A Durable Object's container, with berthd in it. This class keeps no state. */
+export class LeaseContainer {
   constructor(
     private readonly container: Container,
-    private readonly timings: Timings,
-    private readonly variables: () => Record<string, string>,
+    private readonly options: ContainerOptions,
   ) {}
 
   get running(): boolean {
     return this.container.running;
   }
 
+  /** What an image's name stands for in this deploy. */
   imageRef(name: string): string {
     return this.container.images[name] ?? name;
   }
@@ -41,50 +62,52 @@ export class Machine {
    * Returns once berthd answers, or as soon as `abandoned` is aborted. A container that is running
    * was started for this lease before a reset, and is only waited for.
    */
-  async start(lease: LeaseRecord, since: number, abandoned: AbortSignal): Promise<void> {
-    const readyBy = since + this.timings.readyMs;
-    const left = whenAborted(abandoned);
+  async start(launch: Launch, since: number, abandoned: AbortSignal): Promise<void> {
+    const readyBy = since + this.options.readyMs;
+    const aborted = whenAborted(abandoned);
     for (let attempt = 1; !abandoned.aborted; attempt++) {
       try {
-        if (!this.running) this.#launch(lease);
-        return await this.#awaitBerthd(readyBy, abandoned, left);
+        if (!this.running) this.#launch(launch);
+        return await this.#awaitBerthd(readyBy, abandoned, aborted);
       } catch (error) {
-        const inTime = Date.now() + this.timings.snapshotRetryMs < readyBy;
-        if (!lease.snapshotId || attempt === snapshotAttempts || !inTime) throw error;
-        await pause(this.timings.snapshotRetryMs, left);
+        const inTime = Date.now() + this.options.snapshotRetryMs < readyBy;
+        if (!launch.snapshotId || attempt === snapshotAttempts || !inTime) throw error;
+        await pause(this.options.snapshotRetryMs, aborted);
       }
     }
   }
 
-  /** As `start`, for a container whose files matter: if it has stopped, no other takes its place. */
+  /** Waits for berthd in a container whose files matter. Unlike `start`, it fails if that container has stopped. */
   async rejoin(abandoned: AbortSignal): Promise<void> {
     if (!this.running) throw new Error("it has stopped");
-    await this.#awaitBerthd(Date.now() + this.timings.readyMs, abandoned, whenAborted(abandoned));
+    await this.#awaitBerthd(Date.now() + this.options.readyMs, abandoned, whenAborted(abandoned));
   }
 
-  #launch({ snapshotId, image, instanceType, token }: LeaseRecord): void {
-    const env = { ...this.variables(), BERTH_TOKEN: token, RUNNER_PORT: String(berthdPort) };
+  #launch({ snapshotId, image, instanceType, token }: Launch): void {
+    const env = { ...this.options.variables(), BERTH_TOKEN: token, RUNNER_PORT: String(berthdPort) };
     const source = snapshotId ? { containerSnapshot: { id: snapshotId } } : { image: this.imageRef(image) };
     this.container.start({ ...source, instance: instanceType, enableInternet: true, env });
   }
 
-  async #awaitBerthd(readyBy: number, abandoned: AbortSignal, left: Promise<unknown>): Promise<void> {
+  async #awaitBerthd(readyBy: number, abandoned: AbortSignal, aborted: Promise<unknown>): Promise<void> {
     const hint = "the image's command must be berthd";
     let cause: string | undefined;
     const exited = this.exit().then((how) => {
       cause = how;
     });
-    for (const began = Date.now(); !abandoned.aborted; ) {
-      if (await Promise.race([this.#healthy(), exited, left.then(() => false)])) return this.keepAwake();
+    const began = Date.now();
+    while (!abandoned.aborted) {
+      const healthy = await Promise.race([this.#healthy(), exited, aborted.then(() => false)]);
+      if (healthy) return this.keepAwake();
       if (cause) throw new Error(`it stopped before berthd answered (${cause}); ${hint}`);
-      if (Date.now() >= readyBy) throw new Error(`berthd did not answer in ${this.timings.readyMs / 1000} s; ${hint}`);
+      if (Date.now() >= readyBy) throw new Error(`berthd did not answer in ${this.options.readyMs / 1000} s; ${hint}`);
       const gap = Math.max(shortestProbeGapMs, (Date.now() - began) * probeGapShare);
-      await pause(Math.min(gap, longestProbeGapMs), exited, left);
+      await pause(Math.min(gap, longestProbeGapMs), exited, aborted);
     }
   }
 
   #healthy(): Promise<boolean> {
-    return within(this.timings.probeMs, async (signal) => {
+    return within(this.options.probeMs, async (signal) => {
       const response = await this.container.getTcpPort(berthdPort).fetch("http://berthd/health", { signal });
       return (await response.text()) === "ok";
     }).catch(() => false);
@@ -100,7 +123,7 @@ export class Machine {
     }
   }
 
-  /** The lease's own deadlines end the container, so the platform's must not. */
+  /** The lease's own deadlines end the container, so the platform's inactivity timeout must not. */
   async keepAwake(): Promise<void> {
     await this.container.setInactivityTimeout(longestInactivityMs);
   }
@@ -108,18 +131,19 @@ export class Machine {
   fetch(token: string, path: string, init: RequestInit = {}): Promise<Response> {
     const headers = new Headers(init.headers);
     headers.set("Authorization", `Bearer ${token}`);
-    // workerd reuses connections, and the request after an empty answer fails. It drops a Connection header.
+    // workerd reuses connections, and the request after an empty answer fails.
+    // workerd also drops a Connection header, so berthd reads this one instead.
     if (!headers.has("Upgrade")) headers.set("Berth-Connection", "close");
     return this.container
       .getTcpPort(berthdPort)
       .fetch(`http://berthd${path}`, { ...init, headers, redirect: "manual" });
   }
 
-  snapshot(name: string | undefined): Promise<ContainerSnapshot> {
+  snapshot(name: string | undefined): Promise<{ id: string; size: number }> {
     return this.container.snapshotContainer(name ? { name } : {});
   }
 
   destroy(): Promise<void> {
-    return within(destroyPatienceMs, () => this.container.destroy());
+    return within(destroyTimeoutMs, () => this.container.destroy());
   }
 }

@@ -9,53 +9,77 @@ const migrations = [
    CREATE TABLE tokens (hash TEXT PRIMARY KEY, expires_at INTEGER NOT NULL, opens TEXT NOT NULL);`,
 ];
 
-const partBytes = 1024 * 1024;
+/** The keys that are stored beside the tables. Each belongs to one module of `object/`, but for `version`. */
+type Key = "version" | "lease" | "run" | "sleep" | "previews" | "unfinished";
 
-/** Nothing is written before the first lease or token, so asking about an unknown id leaves no storage behind. */
-export function isBlank(storage: DurableObjectStorage): boolean {
-  return storage.kv.get("version") === undefined;
+export type SqlValue = ArrayBuffer | string | number | null;
+export type SqlRow = Record<string, SqlValue>;
+
+/** A query's rows, read as they are iterated. */
+export interface Rows<Row> extends Iterable<Row> {
+  toArray(): Row[];
+  /** Throws unless there is exactly one row. */
+  one(): Row;
 }
 
-export function migrate(storage: DurableObjectStorage): void {
-  const version = storage.kv.get<number>("version") ?? 0;
-  if (version > migrations.length) {
-    throw new Error(
-      `the storage has version ${version}, and this Worker reads ${migrations.length}: deploy a newer one`,
-    );
-  }
-  if (version === migrations.length) return;
-  storage.transactionSync(() => {
-    for (const statements of migrations.slice(version)) storage.sql.exec(statements);
-    storage.kv.put("version", migrations.length);
-  });
-}
+/** A Durable Object's SQLite database and its alarm. Writes with no await between them are committed together. */
+export class ObjectStorage {
+  constructor(private readonly storage: DurableObjectStorage) {}
 
-/** Texts of any length that the active run needs after a reset. They go when it ends. */
-export class Scratch {
-  constructor(private readonly sql: SqlStorage) {}
-
-  get(name: string): string | undefined {
-    const decoder = new TextDecoder();
-    let text: string | undefined;
-    const parts = this.sql.exec<{ bytes: ArrayBuffer }>("SELECT bytes FROM scratch WHERE name = ? ORDER BY part", name);
-    for (const { bytes } of parts) text = (text ?? "") + decoder.decode(bytes, { stream: true });
-    return text;
+  /** Nothing is written before the first lease or token, so asking about an unknown id leaves no storage behind. */
+  get blank(): boolean {
+    return this.get("version") === undefined;
   }
 
-  put(name: string, text: string): void {
-    this.delete(name);
-    const bytes = new TextEncoder().encode(text);
-    for (let part = 0; part === 0 || part * partBytes < bytes.length; part++) {
-      const piece = bytes.slice(part * partBytes, (part + 1) * partBytes);
-      this.sql.exec("INSERT INTO scratch VALUES (?, ?, ?)", name, part, piece.buffer);
+  /** Makes the tables, or brings them up to date. */
+  migrate(): void {
+    const version = this.get<number>("version") ?? 0;
+    if (version > migrations.length) {
+      throw new Error(
+        `the storage has version ${version}, and this Worker reads ${migrations.length}: deploy a newer one`,
+      );
     }
+    if (version === migrations.length) return;
+    this.transaction(() => {
+      for (const statements of migrations.slice(version)) this.sql(statements);
+      this.put("version", migrations.length);
+    });
   }
 
-  delete(name: string): void {
-    this.sql.exec("DELETE FROM scratch WHERE name = ?", name);
+  get<Value>(key: Key): Value | undefined {
+    return this.storage.kv.get(key);
   }
 
-  clear(): void {
-    this.sql.exec("DELETE FROM scratch");
+  put(key: Key, value: unknown): void {
+    this.storage.kv.put(key, value);
+  }
+
+  delete(key: Key): void {
+    this.storage.kv.delete(key);
+  }
+
+  sql<Row extends SqlRow = SqlRow>(query: string, ...parameters: SqlValue[]): Rows<Row> {
+    return this.storage.sql.exec<Row>(query, ...parameters);
+  }
+
+  /** Undoes the writes of `work` if it throws. */
+  transaction(work: () => void): void {
+    this.storage.transactionSync(work);
+  }
+
+  /** Resolves once every write so far would survive a reset. */
+  sync(): Promise<void> {
+    return this.storage.sync();
+  }
+
+  /** Replaces the alarm. With no time, there is none. */
+  setAlarm(at: number | undefined): void {
+    if (at === undefined) void this.storage.deleteAlarm();
+    else void this.storage.setAlarm(at);
+  }
+
+  /** Leaves the storage blank. */
+  deleteAll(): Promise<void> {
+    return this.storage.deleteAll();
   }
 }

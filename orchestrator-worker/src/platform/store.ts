@@ -1,14 +1,14 @@
-import { tooLarge } from "../http/bodies.ts";
+import { tooLarge } from "../api/refusal.ts";
 import { within } from "../support/waiting.ts";
 
 /** R2 wants parts of one size, and at most 10,000 of them. */
 const partBytes = 8 * 1024 * 1024;
 /** Most files are shorter than this, and never need a part's memory. */
 const headBytes = 256 * 1024;
-const mostBytes = 10_000 * partBytes;
-const partPatienceMs = 300_000;
+const maxFileBytes = 10_000 * partBytes;
+const partTimeoutMs = 300_000;
 
-/** One Durable Object's files in R2. No other reads them but to copy, so deleting them breaks nothing else. */
+/** One Durable Object's files in R2. A fork copies what it needs, so deleting these files breaks no other thread. */
 export class Store {
   /** Long files take turns, since many Durable Objects may share an isolate's 128 MB. */
   #turn: Promise<unknown> = Promise.resolve();
@@ -19,7 +19,7 @@ export class Store {
   ) {}
 
   /** Stores a stream of unknown length, wholly or not at all, and returns its length. */
-  async put(name: string, body: ReadableStream, limit = mostBytes): Promise<number> {
+  async put(name: string, body: ReadableStream, limit = maxFileBytes): Promise<number> {
     const key = this.#key(name);
     const reader = body.getReader({ mode: "byob" });
     try {
@@ -52,7 +52,8 @@ export class Store {
       while (part.length > 0) {
         bytes += part.length;
         if (bytes > limit) throw tooLarge("the file", limit);
-        parts.push(await upload.uploadPart(parts.length + 1, part));
+        const uploaded = await upload.uploadPart(parts.length + 1, part);
+        parts.push(uploaded);
         if (part.length < partBytes) break;
         part = await fill(reader, part.buffer, 0);
       }
@@ -64,26 +65,29 @@ export class Store {
     }
   }
 
-  get(name: string): Promise<R2ObjectBody | null> {
-    return this.bucket.get(this.#key(name));
+  /** Returns a file's content, if the file exists. */
+  async get(name: string): Promise<ReadableStream | undefined> {
+    const object = await this.bucket.get(this.#key(name));
+    return object?.body;
   }
 
   /** Copies a file of another owner's, and reports whether it was there. */
   async copy(owner: string, name: string): Promise<boolean> {
-    const object = await new Store(this.bucket, owner).get(name);
-    if (object) await this.put(name, object.body);
-    return object !== null;
+    const body = await new Store(this.bucket, owner).get(name);
+    if (!body) return false;
+    await this.put(name, body);
+    return true;
   }
 
   /** Deletes the files whose names begin with `prefix`. */
   async clear(prefix = "", except?: string): Promise<void> {
-    for (let cursor: string | undefined, more = true; more; ) {
+    let cursor: string | undefined;
+    do {
       const page = await this.bucket.list({ prefix: this.#key(prefix), cursor });
       const keys = page.objects.map(({ key }) => key).filter((key) => !except || key !== this.#key(except));
       if (keys.length > 0) await this.bucket.delete(keys);
-      more = page.truncated;
       cursor = page.truncated ? page.cursor : undefined;
-    }
+    } while (cursor !== undefined);
   }
 
   #key(name: string): string {
@@ -91,18 +95,25 @@ export class Store {
   }
 }
 
-/** Reads until the buffer is full or the stream has ended well. A short read is not the end: the next may be an error. */
+/**
+ * Reads into `target` from `offset`, until it is full or the stream has ended cleanly. A short read is not the end:
+ * the next read may be an error.
+ */
 async function fill(
   reader: ReadableStreamBYOBReader,
-  buffer: ArrayBuffer,
-  filled: number,
+  target: ArrayBuffer,
+  offset: number,
 ): Promise<Uint8Array<ArrayBuffer>> {
-  for (let done = false; !done && filled < buffer.byteLength; ) {
+  let buffer = target;
+  let filled = offset;
+  while (filled < buffer.byteLength) {
     const room = new Uint8Array(buffer, filled);
-    const read = await within(partPatienceMs, () => reader.readAtLeast(room.length, room));
+    const read = await within(partTimeoutMs, () => reader.readAtLeast(room.length, room));
     if (!read.value) throw new Error("the stream was cancelled");
-    // A read takes the buffer away, and gives it back in its result.
-    [buffer, filled, done] = [read.value.buffer, filled + read.value.length, read.done];
+    // A read detaches the buffer, and returns the same memory in its result.
+    buffer = read.value.buffer;
+    filled += read.value.length;
+    if (read.done) break;
   }
   return new Uint8Array(buffer, 0, filled);
 }

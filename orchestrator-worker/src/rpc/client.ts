@@ -1,48 +1,55 @@
-import { messageOf, Refusal } from "../api/refusal.ts";
-import type { BerthEnv } from "../app/app.ts";
+import { Refusal } from "../api/refusal.ts";
+import type { Bindings } from "../platform/bindings.ts";
+import { messageOf } from "../support/errors.ts";
 import { pause } from "../support/waiting.ts";
+import type { Answer, ObjectCalls } from "./calls.ts";
+import { unwrap } from "./outcome.ts";
 
-const origin = "http://object";
 const retryDelaysMs = [50, 250, 1000, 3000];
 
-/** The gateway's way to one Durable Object. */
-export class ObjectClient {
+type Call<Calls, Value> = (object: Calls) => Answer<Value>;
+
+/** Reaches one Durable Object: by RPC for calls that return values, and by fetch for streams and WebSockets. */
+export class ObjectClient<Calls = ObjectCalls> {
   constructor(
-    private readonly env: BerthEnv,
+    private readonly env: Bindings,
     readonly leaseId: string,
   ) {}
 
-  /** Sends a request once. A reset is 503, which tells berthd to repeat a tool call. */
+  /** Makes a call that is safe to repeat, through resets. It throws the object's refusal, or 503 `interrupted`. */
+  async call<Value>(call: Call<Calls, Value>): Promise<Value> {
+    const outcome = await throughResets(() => call(this.#stub()));
+    return unwrap(outcome);
+  }
+
+  /** Makes a call that must not be repeated. A reset is 503 `interrupted`. */
+  async callOnce<Value>(call: Call<Calls, Value>): Promise<Value> {
+    const outcome = await call(this.#stub()).catch(interrupted);
+    return unwrap(outcome);
+  }
+
+  /** Sends a request once, with its body unread. A reset is 503, which tells berthd to repeat a tool call. */
   pass(request: Request): Promise<Response> {
-    return this.#send(request).catch(interrupted);
+    return this.#stub().fetch(request).catch(interrupted);
   }
 
-  /** Sends a request that is safe to repeat, until all of its answer has arrived. */
-  ask(method: string, path: string, body?: object): Promise<Response> {
-    const init = { method, body: body && JSON.stringify(body) };
-    return throughResets(async () => {
-      const response = await this.#send(new Request(origin + path, init));
-      return new Response(await response.arrayBuffer(), response);
-    });
-  }
-
-  /** Opens a stream or a WebSocket. It may still break later. */
+  /** Opens a stream or a WebSocket, through resets. It may still break later. */
   open(path: string, headers: HeadersInit = {}): Promise<Response> {
-    return throughResets(() => this.#send(new Request(origin + path, { headers })));
+    return throughResets(() => this.#stub().fetch(`http://object${path}`, { headers }));
   }
 
-  /** A stub stays broken once its object has been reset, so each request takes a new one. */
-  #send(request: Request): Promise<Response> {
-    return this.env.BERTH_LEASES.getByName(this.leaseId).fetch(request);
+  /** A stub stays broken once its object has been reset, so each attempt takes a new one. */
+  #stub(): Calls & Fetcher {
+    return this.env.BERTH_LEASES.getByName(this.leaseId) as unknown as Calls & Fetcher;
   }
 }
 
-async function throughResets(attempt: () => Promise<Response>): Promise<Response> {
+async function throughResets<Result>(attempt: () => Promise<Result>): Promise<Result> {
   for (const delay of retryDelaysMs) {
     try {
       return await attempt();
     } catch (error) {
-      // Cloudflare's mark for an object that another attempt would only burden.
+      // Cloudflare sets this on an object that has too much work. Another attempt would add to it.
       if ((error as { overloaded?: boolean }).overloaded) interrupted(error);
       await pause(delay);
     }

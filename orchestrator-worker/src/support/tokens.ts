@@ -1,5 +1,3 @@
-import { socketToken } from "../http/sockets.ts";
-
 export function newToken(): string {
   return crypto.getRandomValues(new Uint8Array(32)).toHex();
 }
@@ -12,8 +10,4 @@ export async function sha256(text: string): Promise<string> {
 export function sameHash(a: string, b: string): boolean {
   const encoder = new TextEncoder();
   return crypto.subtle.timingSafeEqual(encoder.encode(a), encoder.encode(b));
-}
-
-export function tokenOf(request: Request): string | undefined {
-  return /^Bearer +(.+)$/i.exec(request.headers.get("Authorization") ?? "")?.[1] ?? socketToken(request);
 }

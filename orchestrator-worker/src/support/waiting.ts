@@ -10,22 +10,22 @@ export function pause(ms: number, ...until: Promise<unknown>[]): Promise<boolean
   return promise;
 }
 
-/** Fails if `work` takes longer than `ms`, whether or not it heeds its signal. */
+/** Fails if `work` takes longer than `ms`, whether or not it obeys its signal. */
 export async function within<T>(ms: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
-  const late = Promise.withResolvers<never>();
+  const timeout = Promise.withResolvers<never>();
   const timer = setTimeout(() => {
-    late.reject(new Error(`no answer in ${ms / 1000} s`));
+    timeout.reject(new Error(`no answer in ${ms / 1000} s`));
     controller.abort();
   }, ms);
   try {
-    return await Promise.race([work(controller.signal), late.promise]);
+    return await Promise.race([work(controller.signal), timeout.promise]);
   } finally {
     clearTimeout(timer);
   }
 }
 
-interface Persistence {
+interface RetryPolicy {
   attempts: number;
   /** The first pause. The next is twice as long, then three times. */
   pauseMs: number;
@@ -34,10 +34,7 @@ interface Persistence {
 }
 
 /** Repeats `work` until it succeeds, or throws its last error. */
-export async function persist<T>(
-  { attempts, pauseMs, worthRepeating }: Persistence,
-  work: () => Promise<T>,
-): Promise<T> {
+export async function retry<T>({ attempts, pauseMs, worthRepeating }: RetryPolicy, work: () => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await work();
@@ -49,7 +46,7 @@ export async function persist<T>(
   }
 }
 
-/** Wakes all who wait on it. A waiter that times out leaves nothing behind. */
+/** `ring` wakes every waiter. A waiter that times out is removed, so none pile up. */
 export class Bell {
   readonly #waiters = new Set<() => void>();
 

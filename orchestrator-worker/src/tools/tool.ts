@@ -1,9 +1,16 @@
 import { type Schema, Validator } from "@cfworker/json-schema";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import type { Artifact } from "../api/artifacts.ts";
+import type { Preview } from "../api/previews.ts";
 import { invalid } from "../api/refusal.ts";
-import type { RunInfo } from "../app/app.ts";
-import type { Preview } from "../object/previews/previews.ts";
-import type { Artifact, FileToSave } from "../object/saves/artifacts.ts";
+import type { RunInfo } from "../api/runs.ts";
+
+export interface FileToSave {
+  /** Absolute, or from the top of the workspace. */
+  path: string;
+  /** By default, the file's own name. */
+  name?: string;
+}
 
 /** What a tool can do with the thread that called it. */
 export interface ThreadTools {
@@ -92,6 +99,6 @@ function jsonSchemaValidator<Args>(schema: object): (args: unknown) => StandardS
 }
 
 function describeIssue({ path = [], message }: StandardSchemaV1.Issue): string {
-  const place = path.map((segment) => String(typeof segment === "object" ? segment.key : segment)).join(".");
-  return place ? `${place}: ${message}` : message;
+  const field = path.map((segment) => String(typeof segment === "object" ? segment.key : segment)).join(".");
+  return field ? `${field}: ${message}` : message;
 }

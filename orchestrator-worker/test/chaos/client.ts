@@ -9,11 +9,11 @@ export interface Answer {
 }
 
 const authorization = { Authorization: `Bearer ${apiToken}` };
-const patienceMs = 240_000;
+const timeoutMs = 240_000;
 
 /** Sends a request once. There is no answer if the connection was cut or the Durable Object was away. */
 export async function send(origin: string, method: string, path: string, body?: object): Promise<Answer | undefined> {
-  const signal = AbortSignal.timeout(patienceMs);
+  const signal = AbortSignal.timeout(timeoutMs);
   try {
     const response = await fetch(origin + path, { method, headers: authorization, body: JSON.stringify(body), signal });
     const answer: Answer = { status: response.status, body: await response.json() };
@@ -55,7 +55,7 @@ export const byWebSocket: Connect = async (url, take, signal) => {
 /** Returns every frame that a viewer was sent, over however many connections it took. */
 export async function watch(origin: string, run: Run, connect: Connect, onFrame: Take = () => {}): Promise<Json[]> {
   const frames: Json[] = [];
-  const signal = AbortSignal.timeout(patienceMs);
+  const signal = AbortSignal.timeout(timeoutMs);
   const take = (frame: Json) => {
     frames.push(frame);
     onFrame(frame);

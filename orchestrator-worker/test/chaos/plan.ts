@@ -202,10 +202,11 @@ class Planner {
   #strike(step: Step): Strike {
     const dice = this.#dice;
     const overLink = berthdSteps.includes(step);
+    const outageWeight = deleting.includes(step) ? 4 : 1;
     const blow = dice.weighted({
       cut: overLink ? 24 : 0,
       reset: 10,
-      outage: this.#brief ? 0 : deleting.includes(step) ? 4 : 1,
+      outage: this.#brief ? 0 : outageWeight,
       kill: step === "start" ? 0 : 1,
       fail: overLink || step === "tool" ? 0 : 6,
     });

@@ -48,7 +48,8 @@ export async function checkEnding({ plan, record, events }: Outcome, harms: Set<
   const finals = events.filter(({ type }) => type === "RUN_FINISHED" || type === "RUN_ERROR");
   assert.deepEqual(finals, events.slice(-1), "promise 3: there is not exactly one final event");
   const { type, outcome, code } = finals[0];
-  const status = type === "RUN_ERROR" ? "failed" : outcome?.type === "cancelled" ? "aborted" : "completed";
+  const finishedAs = outcome?.type === "cancelled" ? "aborted" : "completed";
+  const status = type === "RUN_ERROR" ? "failed" : finishedAs;
   assert.deepEqual([record.status, record.error?.code], [status, code], "promise 3: the record is not the final event");
   const cancelled = plan.meddlings.some(({ what }) => what === "cancel");
   const explained =

@@ -6,7 +6,8 @@ import type { WireCut } from "./plan.ts";
 const requestLine = /^(?:GET|POST|DELETE) (\/\S*) HTTP\/1\.1\r\n/;
 
 function linkOf(path: string): WireCut["link"] {
-  return path.startsWith("/tool-exec/") ? "tool" : path.includes("/stream?") ? "viewer" : "client";
+  if (path.startsWith("/tool-exec/")) return "tool";
+  return path.includes("/stream?") ? "viewer" : "client";
 }
 
 /** A TCP relay to the Worker that cuts connections. A run that is started through it calls its tools through it. */

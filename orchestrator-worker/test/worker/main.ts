@@ -1,7 +1,7 @@
 // The Worker under test: an app with host tools, and routes under /test that cause faults.
 import * as z from "zod";
 import { type BerthEnv, createBerth, Refusal, type RunConfig, saveArtifact, secret, tool } from "../../src/index.ts";
-import { isBlank } from "../../src/platform/storage.ts";
+import { ObjectStorage } from "../../src/platform/storage.ts";
 import { dump, restore } from "./dump.ts";
 import { askBerthd, isOut, killBerthd, observe, reach, reset, standIn, standInBucket, toolTokens } from "./faults.ts";
 import { arm, cutLanded, landedOn, withOutages } from "./strikes.ts";
@@ -131,7 +131,7 @@ export class BerthLease extends berth.BerthLease {
       case "/test/sockets":
         return Response.json(this.ctx.getWebSockets().map((socket) => socket.deserializeAttachment()));
       case "/test/blank":
-        return Response.json(isBlank(this.ctx.storage));
+        return Response.json(new ObjectStorage(this.ctx.storage).blank);
       case "/test/version":
         kv.put("version", await request.json());
         return reset(this.ctx);
@@ -159,6 +159,18 @@ export class BerthLease extends berth.BerthLease {
         return super.fetch(request);
     }
   }
+}
+
+// An outage stops calls as it stops fetch.
+const inherited = Object.getPrototypeOf(berth.BerthLease.prototype);
+const handlers = ["constructor", "fetch", "alarm", "webSocketMessage", "webSocketClose"];
+for (const name of Object.getOwnPropertyNames(inherited).filter((name) => !handlers.includes(name))) {
+  Object.defineProperty(BerthLease.prototype, name, {
+    value(this: { ctx: DurableObjectState }, ...args: unknown[]) {
+      if (isOut(this.ctx)) throw new Error("out of service");
+      return inherited[name].apply(this, args);
+    },
+  });
 }
 
 export default {

@@ -55,11 +55,14 @@ export function cutLanded(ticket: number): void {
   tickets[ticket]?.();
 }
 
+/** A stub on which fetch and every call fail. */
+const outOfService = new Proxy({}, { get: () => () => Promise.reject(new Error("out of service")) });
+
 /** The gateway's way to the Durable Objects. It does not so much as wake one that has an outage. */
 export function withOutages<Leases extends DurableObjectNamespace>(leases: Leases): Leases {
   const getByName = (name: string) =>
     Date.now() < (plans.get(leases.idFromName(name).toString())?.outageEnds ?? 0)
-      ? { fetch: () => Promise.reject(new Error("out of service")) }
+      ? outOfService
       : leases.getByName(name);
   return { getByName, get: leases.get.bind(leases), idFromString: leases.idFromString.bind(leases) } as Leases;
 }

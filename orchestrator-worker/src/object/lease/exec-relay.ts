@@ -1,4 +1,4 @@
-import { messageOf } from "../../api/refusal.ts";
+import { messageOf } from "../../support/errors.ts";
 import { pause } from "../../support/waiting.ts";
 
 const heartbeatMs = 400;
@@ -7,17 +7,25 @@ const readBufferBytes = 64 * 1024;
 
 /**
  * Copies a command's lines, and adds heartbeats while it is silent: workerd learns that a client has left
- * only by writing to it, and berthd's own are 15 s apart. If berthd is lost, the last line is an error.
+ * only by writing to it, and berthd's heartbeats are 15 s apart. If berthd is lost, the last line is an error.
  */
 export async function relayExec(from: ReadableStream, to: WritableStream): Promise<void> {
   const reader = from.getReader({ mode: "byob" });
   const writer = to.getWriter();
   const writeLine = (line: object) => writer.write(new TextEncoder().encode(`${JSON.stringify(line)}\n`));
+  let buffer = new ArrayBuffer(readBufferBytes);
   let betweenLines = true;
+  const beatUntil = async (read: Promise<unknown>) => {
+    for (;;) {
+      const arrived = await pause(heartbeatMs, read);
+      if (arrived) return;
+      if (betweenLines) await writeLine({ type: "heartbeat" });
+    }
+  };
   try {
-    for (let buffer = new ArrayBuffer(readBufferBytes); ; ) {
+    for (;;) {
       const read = reader.read(new Uint8Array(buffer));
-      while (!(await pause(heartbeatMs, read))) if (betweenLines) await writeLine({ type: "heartbeat" });
+      await beatUntil(read);
       const { done, value } = await read;
       if (done) break;
       betweenLines = value.at(-1) === newline;

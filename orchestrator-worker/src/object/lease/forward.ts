@@ -13,7 +13,7 @@ function pipe(from: ReadableStream, to: WritableStream): Promise<void> {
 
 /**
  * Passes a request to berthd and its answer back, both as streams, and holds the lease until the answer
- * has ended. The caller's headers stay behind, since they carry its credentials.
+ * has ended. The caller's headers are not passed on, since they carry its credentials.
  */
 export async function forward(
   lease: Lease,
@@ -33,8 +33,9 @@ export async function forward(
       return response;
     }
     const { readable, writable } = new IdentityTransformStream();
-    // A failure at either end tears down the other, which is all that there is to do about it.
-    (response.ok ? relay : pipe)(response.body, writable).then(release, release);
+    const copy = response.ok ? relay : pipe;
+    // A failure at either end tears down the other, so it needs no more handling.
+    copy(response.body, writable).then(release, release);
     return new Response(readable, response);
   } catch (error) {
     release();

@@ -1,36 +1,27 @@
-import type { LeaseSettings } from "../../api/leases.ts";
-import { alarmPatienceMs, type Timings } from "../../api/limits.ts";
-import { messageOf, Refusal } from "../../api/refusal.ts";
-import type { Machine } from "../../platform/container.ts";
-import { migrate } from "../../platform/storage.ts";
+import type { LeaseSnapshot, LeaseStatus } from "../../api/leases.ts";
+import { Refusal } from "../../api/refusal.ts";
+import type { Timings } from "../../app/timings.ts";
+import type { LeaseContainer } from "../../platform/container.ts";
+import type { ObjectStorage } from "../../platform/storage.ts";
+import type { NewLease } from "../../rpc/calls.ts";
+import { messageOf } from "../../support/errors.ts";
 import { newToken } from "../../support/tokens.ts";
 import { pause } from "../../support/waiting.ts";
-import { defaultIdleSeconds, describeLease, type EndCode, type LeaseRecord, nextDeadline } from "./record.ts";
+import { checkSameLease, checkWakesThread } from "./conflicts.ts";
+import { alarmJobTimeoutMs, defaultIdleSeconds, nextDeadline } from "./deadlines.ts";
+import { describeLease } from "./describe.ts";
+import type { Keeper } from "./keeper.ts";
+import type { EndCode, LeaseRecord } from "./record.ts";
+import { firstState, giveToThread, hasRun, hasUnsavedWork, isIn, moveTo, releaseWork, stateOf } from "./state.ts";
 
-export type NewLease = LeaseSettings & Pick<LeaseRecord, "id" | "creation" | "threadId">;
-
-/** Looks after what a thread has in its container. */
-export interface Keeper {
-  readonly savedAt: number | undefined;
-  /** Snapshots a live lease's container, in case it dies. It never fails. */
-  checkpoint(lease: LeaseRecord, threadId: string): Promise<void>;
-  /** Starts the container, with whatever was saved, as `Machine.start` does. */
-  wake(lease: LeaseRecord, threadId: string, abandoned: AbortSignal): Promise<void>;
-  /** Takes over the container of the lease before, which could not be saved. */
-  reclaim(lease: LeaseRecord, abandoned: AbortSignal): Promise<void>;
-  /** Takes what must be kept from an ended lease's container. While it throws, that is not destroyed. */
-  drain(lease: LeaseRecord): Promise<void>;
-  /** Notes that the thread's latest work has gone unsaved. */
-  lose(reason: string): void;
-  /** Forgets what was saved. */
-  discard(): void;
-}
+/** What becomes of the thread's unsaved work when a lease ends. */
+type UnsavedWork = "save" | "lose";
 
 /**
- * The life of a Durable Object's lease, and its alarm.
+ * Takes a Durable Object's lease through the states of state.ts, and owns the alarm.
  *
  * Each change is written before the container is touched and with no await in between, so it is atomic,
- * and `resume` can finish whatever a reset interrupted. The alarm is set whenever something is owed.
+ * and `resume` can finish whatever a reset interrupted. The alarm is set whenever something is left to do.
  */
 export class Lease {
   /** Called in the same transaction that ends the lease. */
@@ -40,28 +31,36 @@ export class Lease {
 
   #record: LeaseRecord | undefined;
   #holds = 0;
-  #starting: Promise<void> = Promise.resolve();
+  /** The latest start, for callers to wait on. It never rejects: a failure ends the lease. */
+  #startAttempt: Promise<void> = Promise.resolve();
   #abandonStart = new AbortController();
-  #destroying: Promise<void> | undefined;
+  /** The save and destroy in progress, which callers share. It can outlast the lease that began it. */
+  #destroyAttempt: Promise<void> | undefined;
   #renewedAt = Date.now();
   #checkpointTriedAt = 0;
 
   constructor(
-    private readonly storage: DurableObjectStorage,
-    private readonly machine: Machine,
+    private readonly storage: ObjectStorage,
+    private readonly container: LeaseContainer,
     private readonly keeper: Keeper,
     private readonly timings: Timings,
   ) {
-    this.#record = storage.kv.get("lease");
+    this.#record = storage.get("lease");
   }
 
+  /** The latest lease, in any state. */
   get record(): Readonly<LeaseRecord> | undefined {
     return this.#record;
   }
 
-  /** The lease, if it is starting or running. */
+  /** The lease, unless it has ended. */
   get live(): Readonly<LeaseRecord> | undefined {
     return this.#record?.end ? undefined : this.#record;
+  }
+
+  /** The lease, if its state is running. */
+  get running(): Readonly<LeaseRecord> | undefined {
+    return this.#record && isIn(this.#record, "running") ? this.#record : undefined;
   }
 
   /** Something is holding off the idle timeout. */
@@ -69,93 +68,92 @@ export class Lease {
     return this.#holds > 0;
   }
 
-  /** Carries on after a restart. An active run must have taken its hold first. */
+  /** Carries on after a reset. An active run must have taken its hold first. */
   resume(): void {
     this.check();
     const lease = this.#record;
-    if (lease?.end) {
-      this.#destroySoon();
-    } else if (lease?.ready) {
-      this.#watch(lease);
-      void this.#renew();
-    } else if (lease) {
-      this.#starting = this.#start(lease);
+    if (!lease) return;
+    switch (stateOf(lease)) {
+      case "inheriting":
+      case "reclaiming":
+      case "replacing":
+      case "starting":
+        this.#startAttempt = this.#start(lease);
+        break;
+      case "running":
+        this.#watch(lease);
+        void this.#renew();
+        break;
+      case "saving":
+      case "destroying":
+        this.#destroySoon();
+        break;
+      case "gone":
+        break;
     }
   }
 
-  /** Starts a lease in place of one that has ended, or of none. */
+  /** Starts a lease. The previous one, if there is one, must have ended. */
   open(settings: NewLease): void {
-    if (!settings.snapshotId) this.machine.checkImage(settings.image);
-    migrate(this.storage);
+    if (!settings.snapshotId) this.container.checkImage(settings.image);
+    this.storage.migrate();
     const now = Date.now();
-    const before = this.#record;
-    const unsaved = before?.unsaved ? before : undefined;
-    if (before && !before.threadId) this.keeper.discard();
+    const previous = this.#record;
+    const inherited = previous && isIn(previous, "saving") ? previous : undefined;
+    if (previous && !previous.threadId) this.keeper.history.discard();
     const lease: LeaseRecord = {
       ...settings,
+      ...firstState(previous, this.container.running),
       idleTimeoutSeconds: settings.idleTimeoutSeconds ?? (settings.ttlSeconds ? undefined : defaultIdleSeconds),
-      imageRef: unsaved?.imageRef ?? this.machine.imageRef(settings.image),
-      token: unsaved?.token ?? newToken(),
-      unsaved: unsaved !== undefined,
+      imageRef: inherited?.imageRef ?? this.container.imageRef(settings.image),
+      token: inherited?.token ?? newToken(),
       createdAt: now,
       lastTouchedAt: now,
-      ready: false,
-      owesDestroy: before?.owesDestroy === true || this.machine.running,
     };
     this.#record = lease;
     this.#renewedAt = now;
-    this.#save();
-    this.#starting = this.#start(lease);
+    this.#store();
+    this.#startAttempt = this.#start(lease);
   }
 
   /** Opens a lease and waits for it. Asking again for one that is live waits for the same. */
-  async create(settings: NewLease) {
+  async create(settings: NewLease): Promise<LeaseStatus> {
     this.check();
-    const { live } = this;
-    const differing = (["workdir", "image", "instanceType", "snapshotId"] as const).find(
-      (field) => live && live[field] !== settings[field],
-    );
-    const conflict = differing ? `another ${differing}` : live && settings.threadId && !live.threadId && "no `sleeps`";
-    if (conflict) throw new Refusal(409, "lease_exists", `the lease exists with ${conflict}; stop it first`);
-    if (!live && this.#record?.creation !== settings.creation) {
-      const asleep = this.#record?.threadId ? this.#record : undefined;
-      if (
-        asleep &&
-        (asleep.threadId !== settings.threadId || asleep.workdir !== settings.workdir || settings.snapshotId)
-      ) {
-        const advice = "wake it, create it as it was with `sleeps`, or delete the thread";
-        throw new Refusal(409, "thread_asleep", `the id is a sleeping thread's: ${advice}`);
-      }
+    const { live, record } = this;
+    if (live) {
+      checkSameLease(live, settings);
+    } else if (record?.creation !== settings.creation) {
+      if (record) checkWakesThread(record, settings);
       this.open(settings);
     }
     return this.started();
   }
 
   /** Waits for the latest lease to start, and answers as a create does. */
-  async started() {
+  async started(): Promise<LeaseStatus> {
     const lease = this.known();
-    await this.#starting;
+    await this.#startAttempt;
     if (!lease.end) return describeLease(lease, this.busy);
     if (lease.end.code === "container_start_failed") {
       await this.#destroy().catch(() => {});
       throw new Refusal(503, lease.end.code, lease.end.reason, describeLease(lease, false));
     }
-    // A 4xx promises that nothing is left, so a failed destroy must be the answer instead.
+    // A 4xx promises that no container is left, so a failed destroy must be the answer instead.
     await this.#destroy();
     throw new Refusal(409, lease.end.code, `${lease.end.reason} while it was starting`, describeLease(lease, false));
   }
 
-  /** Reports a final state only once the container is gone. */
-  async status() {
+  /** Reports that a lease has ended only once its container is gone. */
+  async status(): Promise<LeaseStatus> {
     this.check();
     const lease = this.known();
     await this.#destroy();
     return describeLease(lease, this.busy);
   }
 
-  stop() {
+  stop(): Promise<LeaseStatus> {
     this.check();
-    this.end("lease_stopped", "the lease was stopped");
+    this.end("lease_stopped", "the lease was stopped", "lose");
     return this.status();
   }
 
@@ -163,68 +161,64 @@ export class Lease {
   async sleep(threadId: string): Promise<void> {
     const { live } = this;
     if (live) {
-      if (!live.threadId) Object.assign(live, { threadId, unsaved: live.ready });
-      this.end("lease_stopped", "the thread was put to sleep", true);
+      if (!live.threadId) giveToThread(live, threadId);
+      this.end("lease_stopped", "the thread was put to sleep", "save");
     }
     await this.status();
   }
 
-  /** Ends the lease, if there is one, without saving anything, and forgets it. */
+  /** Ends the lease, if there is one, without saving anything, and deletes its record. */
   async forget(): Promise<void> {
     if (!this.#record) return;
-    this.#record.unsaved = false;
-    this.#save();
-    this.end("lease_stopped", "the thread was deleted");
-    await this.#destroying?.catch(() => {});
+    this.end("lease_stopped", "the thread was deleted", "lose");
+    releaseWork(this.#record);
+    this.#store();
+    await this.#destroyAttempt?.catch(() => {});
     await this.#destroy();
     this.#record = undefined;
-    this.storage.kv.delete("lease");
+    this.storage.delete("lease");
   }
 
   /** Holds off the idle timeout, and keeps the alarm coming, until the result is called. */
   hold(): () => void {
     let held = true;
-    this.#holds++;
+    this.#holds += 1;
     this.#touch();
     return () => {
       if (!held) return;
       held = false;
-      this.#holds--;
+      this.#holds -= 1;
       this.#touch();
     };
   }
 
-  /** Waits for the container. It never starts one. */
+  /** Waits until the lease is running, and refuses if it has ended. It never starts a container. */
   async ready(): Promise<Readonly<LeaseRecord>> {
     const lease = this.known();
-    await this.#starting;
+    await this.#startAttempt;
     this.check();
     if (!lease.end) return lease;
-    throw new Refusal(
-      410,
-      lease.end.code,
-      `${lease.end.reason}; ${lease.threadId ? "wake the thread" : "create a new lease"}`,
-      describeLease(lease, false),
-    );
+    const advice = lease.threadId ? "wake the thread" : "create a new lease";
+    throw new Refusal(410, lease.end.code, `${lease.end.reason}; ${advice}`, describeLease(lease, false));
   }
 
   /** Sends a request to berthd. */
   async fetch(path: string, init?: RequestInit): Promise<Response> {
     const { token } = await this.ready();
     try {
-      return await this.machine.fetch(token, path, init);
+      return await this.container.fetch(token, path, init);
     } catch (error) {
-      await this.ready();
+      await this.ready(); // if the lease has ended, that is the better answer
       throw new Refusal(502, "berthd_unreachable", `berthd did not answer: ${messageOf(error)}`);
     }
   }
 
-  async snapshot(name: string | undefined) {
+  async snapshot(name: string | undefined): Promise<LeaseSnapshot> {
     this.check();
     const release = this.hold();
     try {
       const { id: leaseId, image, instanceType, workdir } = await this.ready();
-      const { id, size } = await this.machine.snapshot(name).catch((error) => {
+      const { id, size } = await this.container.snapshot(name).catch((error) => {
         throw new Refusal(503, "snapshot_failed", `the snapshot failed: ${messageOf(error)}`);
       });
       return { id, size, name: name ?? "", leaseId, image, instanceType, workdir };
@@ -238,20 +232,21 @@ export class Lease {
     const { live } = this;
     if (!live) return;
     const deadline = nextDeadline(live, this.busy);
-    if (deadline.at <= Date.now()) this.end("lease_expired", deadline.reason, true);
-    else if (live.ready && !this.machine.running) this.#lose("the platform gave no cause");
+    if (deadline.at <= Date.now()) this.end("lease_expired", deadline.reason, "save");
+    else if (this.running && !this.container.running) this.#containerStopped("the platform gave no cause");
   }
 
-  end(code: EndCode, reason: string, saving = false): void {
+  /** Ends a live lease, and begins to destroy its container. */
+  end(code: EndCode, reason: string, work: UnsavedWork): void {
     const lease = this.#record;
     if (!lease || lease.end) return;
-    // The snapshot that a thread's first lease names is not known to the next.
-    const unrestored = lease.threadId && lease.snapshotId && !lease.ready;
-    if (unrestored || (lease.unsaved && !saving)) this.keeper.lose(reason);
-    lease.unsaved &&= saving;
-    lease.end = { at: Date.now(), code, reason };
-    lease.owesDestroy = true;
-    this.#save();
+    const saving = hasUnsavedWork(lease) && work === "save";
+    const losing = hasUnsavedWork(lease) && work === "lose";
+    // Only a thread's first lease names a snapshot. If that lease never ran, the thread never gets those files.
+    const neverRestored = lease.threadId && lease.snapshotId && !hasRun(lease);
+    if (losing || neverRestored) this.keeper.history.noteLoss(reason);
+    moveTo(lease, saving ? "saving" : "destroying", { at: Date.now(), code, reason });
+    this.#store();
     this.#abandonStart.abort();
     this.#destroySoon();
     this.onEnd(code, reason);
@@ -264,136 +259,142 @@ export class Lease {
     const { live } = this;
     if (live?.threadId && Date.now() >= this.#nextCheckpoint(live)) {
       this.#checkpointTriedAt = Date.now();
-      void this.keeper.checkpoint(live, live.threadId);
+      void this.keeper.saver.checkpoint(live, live.threadId);
     }
-    await pause(alarmPatienceMs, this.#destroy());
+    await pause(alarmJobTimeoutMs, this.#destroy());
     this.schedule();
   }
 
-  known(): LeaseRecord {
+  /** Sets the alarm for whatever is due next. */
+  schedule(): void {
+    this.storage.setAlarm(this.#nextAlarm());
+  }
+
+  /** The latest lease, or a 404. */
+  known(): Readonly<LeaseRecord> {
     if (!this.#record) throw new Refusal(404, "lease_not_found", "there is no such lease");
     return this.#record;
   }
 
+  /** Takes a lease that has not run yet to running, or ends it. */
   async #start(lease: LeaseRecord): Promise<void> {
     this.#abandonStart = new AbortController();
     const { signal } = this.#abandonStart;
     try {
-      if (lease.owesDestroy || lease.unsaved) await this.#succeed(lease);
+      if (!isIn(lease, "starting")) await this.#settlePreviousContainer(lease);
       await this.storage.sync();
       if (lease.end) return;
-      if (lease.unsaved) await this.keeper.reclaim(lease, signal);
-      else if (lease.threadId && !lease.snapshotId) await this.keeper.wake(lease, lease.threadId, signal);
-      else await this.machine.start(lease, lease.createdAt, signal);
+      if (isIn(lease, "reclaiming")) await this.keeper.waker.reclaim(lease, signal);
+      else if (lease.threadId && !lease.snapshotId) await this.keeper.waker.wake(lease, lease.threadId, signal);
+      else await this.container.start(lease, lease.createdAt, signal);
       if (lease.end) return;
-      lease.unsaved = lease.threadId !== undefined;
-      lease.ready = true;
+      moveTo(lease, "running");
       this.#touch();
       this.#watch(lease);
     } catch (error) {
-      if (!lease.end) this.end("container_start_failed", `the container did not start: ${messageOf(error)}`, true);
+      if (!lease.end) this.end("container_start_failed", `the container did not start: ${messageOf(error)}`, "save");
     }
   }
 
-  /** Deals with the container of the lease before. If that could not be saved, this lease carries on in it. */
-  async #succeed(lease: LeaseRecord): Promise<void> {
-    await this.#destroying?.catch(() => {});
+  /** Leads to reclaiming if the previous lease's container still has unsaved work, and otherwise to starting. */
+  async #settlePreviousContainer(lease: LeaseRecord): Promise<void> {
+    await this.#destroyAttempt?.catch(() => {});
     if (lease.end) return; // by now the container may be a later lease's
-    if (lease.unsaved && !this.machine.running) {
-      this.keeper.lose("the container stopped before the thread could be saved");
-      lease.unsaved = false;
+    if (hasUnsavedWork(lease) && !this.container.running) {
+      this.keeper.history.noteLoss("the container stopped before the thread could be saved");
+      releaseWork(lease);
     }
-    if (!lease.unsaved) await this.machine.destroy();
-    if (lease.end) return;
-    if (!lease.unsaved) Object.assign(lease, { token: newToken(), imageRef: this.machine.imageRef(lease.image) });
-    lease.owesDestroy = false;
-    this.#save();
+    if (isIn(lease, "replacing")) {
+      await this.container.destroy();
+      if (lease.end) return;
+      lease.token = newToken();
+      lease.imageRef = this.container.imageRef(lease.image);
+      moveTo(lease, "starting");
+    } else if (isIn(lease, "inheriting")) {
+      moveTo(lease, "reclaiming");
+    }
+    this.#store();
   }
 
   #watch(lease: LeaseRecord): void {
-    void this.machine.exit().then((cause) => {
-      // Losing the link to a container also ends the wait.
-      if (!lease.end && !this.machine.running) this.#lose(cause);
+    void this.container.exit().then((cause) => {
+      // The wait also ends when only the link to the container is lost.
+      if (!lease.end && !this.container.running) this.#containerStopped(cause);
     });
   }
 
-  #lose(cause: string): void {
-    this.end("container_stopped", `the container stopped, and its files are gone (${cause})`);
+  #containerStopped(cause: string): void {
+    this.end("container_stopped", `the container stopped, and its files are gone (${cause})`, "lose");
   }
 
-  /** A thread that has not been used since its last save needs none. */
-  #nextCheckpoint({ threadId, ready, createdAt, lastTouchedAt }: LeaseRecord): number {
-    const savedAt = this.keeper.savedAt ?? 0;
-    if (!threadId || !ready || lastTouchedAt < savedAt) return Infinity;
-    return Math.max(createdAt, savedAt, this.#checkpointTriedAt) + this.timings.checkpointMs;
+  /** A thread that has not been used since its last save needs no checkpoint. */
+  #nextCheckpoint(lease: LeaseRecord): number {
+    const savedAt = this.keeper.history.savedAt ?? 0;
+    if (!lease.threadId || !isIn(lease, "running") || lease.lastTouchedAt < savedAt) return Infinity;
+    return Math.max(lease.createdAt, savedAt, this.#checkpointTriedAt) + this.timings.checkpointMs;
+  }
+
+  #nextAlarm(): number | undefined {
+    const { live, record } = this;
+    const { watchdogMs, renewMs, destroyRetryMs } = this.timings;
+    if (live) {
+      const busy = this.busy || !this.running;
+      const watchdog = busy ? Date.now() + watchdogMs : Infinity;
+      return Math.min(nextDeadline(live, busy).at, watchdog, this.#renewedAt + renewMs, this.#nextCheckpoint(live));
+    }
+    const hasContainer = record && !isIn(record, "gone");
+    return hasContainer || this.alarmWanted() ? Date.now() + destroyRetryMs : undefined;
   }
 
   async #renew(): Promise<void> {
     this.#renewedAt = Date.now();
-    // The timeout outlasts several renewals, so one may fail.
-    await this.machine.keepAwake().catch(console.error);
+    // The inactivity timeout outlasts several renewals, so one may fail.
+    await this.container.keepAwake().catch(console.error);
   }
 
   #destroySoon(): void {
     this.#destroy().catch((error) => console.warn(messageOf(error)));
   }
 
-  /** Saves and destroys an ended lease's container, once at a time. The alarm repeats a failed attempt. */
+  /** Takes an ended lease to gone. Callers share one attempt, and the alarm repeats an attempt that failed. */
   async #destroy(): Promise<void> {
     const lease = this.#record;
-    if (!lease?.end || !lease.owesDestroy) return;
-    this.#destroying ??= this.#starting
-      .then(async () => {
-        await this.keeper.drain(lease);
-        // A lease that has been opened meanwhile need not take the container over.
-        if (this.#record?.unsaved) {
-          this.#record.unsaved = false;
-          this.#save();
-        }
-        await this.machine.destroy();
-      })
-      .finally(() => {
-        this.#destroying = undefined;
-      });
+    if (!lease || !isIn(lease, "saving", "destroying")) return;
+    this.#destroyAttempt ??= this.#drainAndDestroy(lease).finally(() => {
+      this.#destroyAttempt = undefined;
+    });
     try {
-      await this.#destroying;
-      lease.owesDestroy = false;
+      await this.#destroyAttempt;
+      releaseWork(lease);
+      if (isIn(lease, "destroying")) moveTo(lease, "gone");
     } catch (error) {
       if (error instanceof Refusal) throw error;
-      throw new Refusal(
-        503,
-        "destroy_failed",
-        `the container is not destroyed yet, and will be tried again: ${messageOf(error)}`,
-      );
+      const message = `the container is not destroyed yet, and will be tried again: ${messageOf(error)}`;
+      throw new Refusal(503, "destroy_failed", message);
     } finally {
-      this.#save();
+      this.#store();
     }
+  }
+
+  async #drainAndDestroy(lease: LeaseRecord): Promise<void> {
+    await this.#startAttempt;
+    await this.keeper.saver.drain(lease);
+    // The latest lease may be a newer one by now, which then has nothing to inherit.
+    if (this.#record && hasUnsavedWork(this.#record)) {
+      releaseWork(this.#record);
+      this.#store();
+    }
+    await this.container.destroy();
   }
 
   #touch(): void {
     if (!this.#record || this.#record.end) return;
     this.#record.lastTouchedAt = Date.now();
-    this.#save();
+    this.#store();
   }
 
-  #save(): void {
-    if (this.#record) this.storage.kv.put("lease", this.#record);
+  #store(): void {
+    if (this.#record) this.storage.put("lease", this.#record);
     this.schedule();
-  }
-
-  /** Sets the alarm for whatever is due next. */
-  schedule(): void {
-    const lease = this.#record;
-    const { watchdogMs, renewMs, destroyRetryMs } = this.timings;
-    if (lease && !lease.end) {
-      const busy = this.busy || !lease.ready;
-      const watchdog = busy ? Date.now() + watchdogMs : Infinity;
-      const upkeep = Math.min(watchdog, this.#renewedAt + renewMs, this.#nextCheckpoint(lease));
-      void this.storage.setAlarm(Math.min(nextDeadline(lease, busy).at, upkeep));
-    } else if (lease?.owesDestroy || this.alarmWanted()) {
-      void this.storage.setAlarm(Date.now() + destroyRetryMs);
-    } else {
-      void this.storage.deleteAlarm();
-    }
   }
 }

@@ -1,51 +1,42 @@
-import * as z from "zod";
-import { limits, type Timings } from "../../api/limits.ts";
-import { Refusal, refusalFrom } from "../../api/refusal.ts";
+import { limits } from "../../api/limits.ts";
+import type { Preview, PreviewList } from "../../api/previews.ts";
+import { Refusal } from "../../api/refusal.ts";
+import type { Timings } from "../../app/timings.ts";
 import {
-  newSecret,
+  newPreviewSecret,
   type PreviewEnv,
   previewKeyOf,
   previewMode,
   previewUrl,
+  previewUrlHeader,
   type Wildcard,
   wildcardOf,
 } from "../../http/preview-hosts.ts";
 import { explainToVisitor, unknownPreview } from "../../http/preview-page.ts";
+import { refusalFrom } from "../../http/responses.ts";
+import type { ObjectStorage } from "../../platform/storage.ts";
 import { sameHash } from "../../support/tokens.ts";
-import { tool } from "../../tools/tool.ts";
 import type { Lease } from "../lease/lease.ts";
-import { PreviewTraffic, urlHeader } from "./traffic.ts";
-
-export interface Preview {
-  port: number;
-  url: string;
-  /** ISO 8601. */
-  createdAt: string;
-}
+import { PreviewTraffic } from "./traffic.ts";
 
 interface StoredPreview {
   port: number;
   secret: string;
   createdAt: string;
-  /** Set for an explicit lease, whose previews must not open onto a later one of the same id. */
+  /** Set for an explicit lease, whose previews must not lead to a later lease with the same id. */
   creation?: string;
 }
 
-const portRule = "must be a whole number from 1 to 65535";
-
-export const previewRequest = z.object({
-  port: z.int(portRule).min(1, portRule).max(65535, portRule).describe("The port that the server listens on."),
-});
-
 /**
  * A thread's previews. Those on the wildcard host are stored here, and last until they are revoked. Quick tunnels
- * are berthd's to know, and end with the container. `workerPort` is where the Worker was reached, for *.localhost.
+ * are known only to berthd, and end with the container. `workerPort` is where the Worker was reached, for *.localhost.
  */
 export class Previews {
   readonly #traffic: PreviewTraffic;
 
   constructor(
-    private readonly state: DurableObjectState,
+    private readonly storage: ObjectStorage,
+    private readonly objectId: string,
     private readonly env: PreviewEnv,
     private readonly lease: Lease,
     timings: Timings,
@@ -83,20 +74,22 @@ export class Previews {
   async list(workerPort: string): Promise<Preview[]> {
     const wildcard = wildcardOf(this.env);
     if (wildcard) return this.#stored().map((preview) => this.#describe(preview, wildcard, workerPort));
-    return this.lease.live?.ready ? (await this.#askBerthd<{ previews: Preview[] }>("GET", "")).previews : [];
+    if (!this.lease.running) return [];
+    const { previews } = await this.#askBerthd<PreviewList>("GET", "");
+    return previews;
   }
 
   /** Ends both kinds, since the settings may have changed after the port was exposed. */
   async revoke(port: number): Promise<void> {
     this.#store(this.#stored().filter((preview) => preview.port !== port));
     this.#traffic.cut(port);
-    if (this.lease.live?.ready) await this.#askBerthd("DELETE", `/${port}/tunnel`);
+    if (this.lease.running) await this.#askBerthd("DELETE", `/${port}/tunnel`);
   }
 
   /** Serves a browser's request. It never wakes the thread, whose dev server would be gone in any case. */
   async visit(request: Request): Promise<Response> {
     try {
-      const key = previewKeyOf(request.headers.get(urlHeader) ?? "", this.env);
+      const key = previewKeyOf(request.headers.get(previewUrlHeader) ?? "", this.env);
       const preview = key && this.#stored().find(({ secret }) => sameHash(secret, key.secret));
       if (!preview) throw unknownPreview();
       this.lease.check();
@@ -118,22 +111,22 @@ export class Previews {
       throw new Refusal(429, "too_many_previews", message);
     }
     const creation = live.threadId ? undefined : live.creation;
-    const added = { port, secret: newSecret(), createdAt: new Date().toISOString(), creation };
+    const added = { port, secret: newPreviewSecret(), createdAt: new Date().toISOString(), creation };
     this.#store([...stored, added].sort((a, b) => a.port - b.port));
     return added;
   }
 
   #stored(): StoredPreview[] {
-    const stored = this.state.storage.kv.get<StoredPreview[]>("previews") ?? [];
+    const stored = this.storage.get<StoredPreview[]>("previews") ?? [];
     return stored.filter(({ creation }) => !creation || creation === this.lease.live?.creation);
   }
 
   #store(previews: StoredPreview[]): void {
-    this.state.storage.kv.put("previews", previews);
+    this.storage.put("previews", previews);
   }
 
   #describe({ port, secret, createdAt }: StoredPreview, wildcard: Wildcard, workerPort: string): Preview {
-    return { port, url: previewUrl({ objectId: this.state.id.toString(), secret }, wildcard, workerPort), createdAt };
+    return { port, url: previewUrl({ objectId: this.objectId, secret }, wildcard, workerPort), createdAt };
   }
 
   async #askBerthd<Answer>(method: string, path: string): Promise<Answer> {
@@ -147,21 +140,3 @@ function asleep(): Refusal {
   const advice = "ask the agent to start the dev server again, and this address will work as before";
   return new Refusal(503, "thread_asleep", `the thread is asleep; ${advice}`);
 }
-
-/** A host tool with which the agent shows a server of its own to the user. */
-export const exposePreview = tool({
-  name: "exposePreview",
-  description: "Returns a URL at which the user can open a web server that runs in this container.",
-  guidance: [
-    "The user cannot reach this container's localhost. To show them a web app, start its server in the background so",
-    "that it outlives your command (setsid nohup COMMAND >/tmp/server.log 2>&1 &), check with curl that it answers,",
-    "call exposePreview with its port, and give them the URL. The server can stay on localhost with its default host",
-    "check, and hot reload works. Pages must use relative URLs: proxy other ports through the dev server. Anyone who",
-    "has the URL can use the server, so expose only what the user wants to see, and never files that hold secrets.",
-  ].join(" "),
-  input: previewRequest,
-  idempotent: true,
-  async execute({ port }, { thread }) {
-    return { port, url: (await thread.exposePreview(port)).url };
-  },
-});

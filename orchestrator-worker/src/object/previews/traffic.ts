@@ -1,10 +1,8 @@
-import type { Timings } from "../../api/limits.ts";
+import type { Timings } from "../../app/timings.ts";
 import { relaySocket, wantsWebSocket } from "../../http/sockets.ts";
 import { pause } from "../../support/waiting.ts";
 import type { Lease } from "../lease/lease.ts";
 
-/** The URL that the browser asked for. The gateway sets it, and berthd reads it. */
-export const urlHeader = "Berth-Preview-Url";
 const authorizationHeader = "Berth-Preview-Authorization";
 const protocolHeader = "Sec-WebSocket-Protocol";
 
@@ -17,11 +15,12 @@ interface Exchange {
   cut: AbortController;
 }
 
-/** The requests and WebSockets that are passing to a thread's previews. They hold off its idle timeout. */
+/** The requests and WebSockets in progress to a thread's previews. They hold off its idle timeout. */
 export class PreviewTraffic {
   readonly #open = new Set<Exchange>();
   #release: (() => void) | undefined;
   #lingering: ReturnType<typeof setTimeout> | null = null;
+  /** Counts calls of `watchTunnels`, so that a newer watch ends the older. */
   #watches = 0;
 
   constructor(
@@ -29,20 +28,21 @@ export class PreviewTraffic {
     private readonly timings: Timings,
   ) {}
 
-  /** A quick tunnel's traffic does not pass here, so berthd is asked about it until there is no tunnel. */
+  /** A quick tunnel's traffic bypasses the Worker, so this polls berthd and holds the lease while there is any. */
   async watchTunnels(): Promise<void> {
-    const watch = ++this.#watches;
+    this.#watches += 1;
+    const watch = this.#watches;
     const { watchdogMs } = this.timings;
     let release = () => {};
-    while (watch === this.#watches && this.lease.live?.ready) {
+    while (watch === this.#watches && this.lease.running) {
       const state = await this.lease
         .fetch("/v1/previews")
         .then((response) => response.json<{ previews?: unknown[]; quietMs: number }>())
         .catch(() => undefined);
       if (state && !state.previews?.length) break;
-      const held = release;
+      const releasePrevious = release;
       release = state && state.quietMs <= 2 * watchdogMs ? this.lease.hold() : () => {};
-      held();
+      releasePrevious();
       await pause(watchdogMs);
     }
     release();

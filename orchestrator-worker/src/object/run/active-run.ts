@@ -1,43 +1,22 @@
-import type { Timings } from "../../api/limits.ts";
-import { asRefusal, bodyFrom, messageOf, Refusal } from "../../api/refusal.ts";
-import type { App, RunConfig, RunInfo } from "../../app/app.ts";
-import { withChoices } from "../../app/choices.ts";
-import { readLines } from "../../http/bodies.ts";
-import type { Scratch } from "../../platform/storage.ts";
-import type { Store } from "../../platform/store.ts";
+import { asRefusal, Refusal } from "../../api/refusal.ts";
+import type { RunInfo, RunRecord } from "../../api/runs.ts";
+import type { RunConfig } from "../../app/app.ts";
+import { configureRun } from "../../app/choices.ts";
+import { readLines } from "../../http/lines.ts";
+import { bodyFrom } from "../../http/responses.ts";
+import { messageOf } from "../../support/errors.ts";
 import { newToken, sameHash, sha256 } from "../../support/tokens.ts";
 import { pause, within } from "../../support/waiting.ts";
-import type { Lease } from "../lease/lease.ts";
-import type { Previews } from "../previews/previews.ts";
-import type { Artifacts } from "../saves/artifacts.ts";
-import type { Saves } from "../saves/saves.ts";
 import { closingLines, type Ending } from "./closing.ts";
 import { runFieldsOf } from "./config.ts";
-import type { RunLog, RunRecord } from "./log.ts";
+import { collectArtifacts, type RunParts } from "./parts.ts";
 import { ToolCalls } from "./tool-calls.ts";
-
-/** The parts of a Durable Object that a run works with. */
-export interface Surroundings<Env> {
-  app: App<Env>;
-  env: Env;
-  storage: DurableObjectStorage;
-  timings: Timings;
-  lease: Lease;
-  log: RunLog;
-  scratch: Scratch;
-  store: Store;
-  saves: Saves;
-  artifacts: Artifacts;
-  previews: Previews;
-  /** Called after events are stored. */
-  announce(): void;
-}
 
 /** What is stored of a run while it is active, beside its messages. The app's configuration is not. */
 export interface RunState {
   info: RunInfo;
   toolExecUrl: string;
-  /** One for each attempt to post the run, since any of them may be the one that arrived. */
+  /** One tool-exec token for each attempt to post the run, since any attempt may be the one that arrived. */
   tokenHashes: string[];
   cancelling: boolean;
 }
@@ -45,16 +24,6 @@ export interface RunState {
 const firstRetryMs = 25;
 const longestRetryMs = 1000;
 const maxTokenHashes = 256;
-
-export async function configure<Env>({ app, env }: Surroundings<Env>, info: RunInfo): Promise<RunConfig<Env>> {
-  return withChoices(typeof app.run === "function" ? await app.run(info, env) : app.run, info.choices);
-}
-
-/** Fetches what runs have left in the container, which stays awake meanwhile. An ended lease does this itself. */
-export function collectArtifacts<Env>({ lease, artifacts }: Surroundings<Env>): void {
-  const { live } = lease;
-  if (live?.ready && artifacts.owed) void artifacts.collect(live).finally(lease.hold());
-}
 
 /** Copies a run's events from berthd into the log, from the stored cursor until a final event. */
 export class ActiveRun<Env> {
@@ -64,12 +33,12 @@ export class ActiveRun<Env> {
   readonly #release: () => void;
   readonly #path: string;
   #record: RunRecord;
-  #link = new AbortController();
+  #connection = new AbortController();
   #heardAt = 0;
   #cancelling: Promise<void> | undefined;
 
   constructor(
-    private readonly parts: Surroundings<Env>,
+    private readonly parts: RunParts<Env>,
     private readonly state: RunState,
     private config?: RunConfig<Env>,
   ) {
@@ -94,7 +63,7 @@ export class ActiveRun<Env> {
   }
 
   async configuration(): Promise<RunConfig<Env>> {
-    this.config ??= await configure(this.parts, this.info);
+    this.config ??= await configureRun(this.parts.app, this.parts.env, this.info);
     return this.config;
   }
 
@@ -131,7 +100,7 @@ export class ActiveRun<Env> {
     this.#append(closingLines(this.#record, log, this.state.cancelling ? "cancelled" : ending));
   }
 
-  /** The end of a stream proves nothing, so each is followed by another until the log has its final event. */
+  /** A stream can end early, so this opens one after another until the log has its final event. */
   async #follow(): Promise<void> {
     const { lease, timings } = this.parts;
     this.#heardAt = Date.now();
@@ -142,51 +111,51 @@ export class ActiveRun<Env> {
       await pause(delay, this.#ended.promise);
       lease.check();
       if (!this.over && Date.now() - this.#heardAt > timings.silenceMs) {
-        lease.end("berthd_unreachable", `berthd was silent for ${timings.silenceMs / 1000} s (${cause})`, true);
+        lease.end("berthd_unreachable", `berthd was silent for ${timings.silenceMs / 1000} s (${cause})`, "save");
       }
     }
   }
 
-  /** Reads one stream, and returns why it ended. It throws only what another attempt would not mend. */
+  /** Reads one stream, and returns why it ended. It throws only if another attempt would fail too. */
   async #attach(): Promise<string> {
     const { lastSeq } = this.#record;
     const body = lastSeq < 0 ? await this.#request() : undefined;
     if (this.over) return "the run is over";
-    this.#link = new AbortController();
-    const { signal } = this.#link;
-    // A dead link is replaced well before berthd is given up.
-    const patienceMs = this.parts.timings.silenceMs / 3;
+    this.#connection = new AbortController();
+    const { signal } = this.#connection;
+    // A dead connection is replaced well before berthd counts as unreachable.
+    const timeoutMs = this.parts.timings.silenceMs / 3;
     try {
-      const response = await within(patienceMs, () =>
+      const response = await within(timeoutMs, () =>
         body
           ? this.parts.lease.fetch("/run", { method: "POST", body, signal })
           : this.parts.lease.fetch(`${this.#path}/events?lastSeq=${lastSeq}`, { signal }),
       );
       const reads = readLines(await bodyFrom(response));
       while (!this.over) {
-        const { done, value } = await within(patienceMs, () => reads.next());
+        const { done, value } = await within(timeoutMs, () => reads.next());
         if (done) break;
         this.#heardAt = Date.now();
         if (value.length > 0 && !this.over) await this.#store(value);
       }
       return "the stream ended early";
     } catch (error) {
-      // Any other status is berthd's considered answer, such as 507 for a full disk.
+      // Only 502 to 504 are transient. Any other status is final, such as 507 for a full disk.
       if (error instanceof Refusal && ![502, 503, 504].includes(error.status)) throw error;
       return messageOf(error);
     } finally {
-      this.#link.abort();
+      this.#connection.abort();
     }
   }
 
   async #request(): Promise<string | undefined> {
-    const { lease, scratch, saves, env } = this.parts;
+    const { lease, scratch, sleep, env } = this.parts;
     const fields = runFieldsOf(await this.configuration(), env);
     const toolExecToken = newToken();
     const hash = await sha256(toolExecToken);
     if (this.over) return undefined;
     this.state.tokenHashes = [...this.state.tokenHashes.slice(0, maxTokenHashes - 1), hash];
-    this.#saveState();
+    this.#storeState();
     return JSON.stringify({
       ...fields,
       runId: this.info.runId,
@@ -195,7 +164,7 @@ export class ActiveRun<Env> {
       workdir: lease.record?.workdir,
       traceparent: this.info.traceparent,
       tracestate: this.info.tracestate,
-      notices: saves.state.notices,
+      notices: sleep.state.notices,
       toolExecUrl: this.state.toolExecUrl,
       toolExecToken,
       toolExecIdempotent: true,
@@ -207,7 +176,7 @@ export class ActiveRun<Env> {
     const { lastSeq } = this.#record;
     try {
       this.#append(lines);
-      this.parts.saves.noteLogged(lastSeq, this.#record.lastSeq);
+      this.parts.sleep.noteLogged(lastSeq, this.#record.lastSeq);
     } catch (error) {
       throw new Refusal(500, "log_failed", `an event could not be stored: ${messageOf(error)}`);
     }
@@ -221,29 +190,33 @@ export class ActiveRun<Env> {
     if (first) scratch.delete("messages");
     this.#begun.resolve();
     const posted = this.state.tokenHashes.length > 0;
-    if (posted && artifacts.notice(this.info.runId, lines, this.over)) collectArtifacts(this.parts);
+    if (posted) {
+      const noted = artifacts.note(this.info.runId, lines, this.over);
+      if (noted) collectArtifacts(this.parts);
+    }
     if (this.over) {
-      storage.kv.delete("run");
+      storage.delete("run");
       scratch.clear();
       this.calls.close();
-      this.#link.abort();
+      this.#connection.abort();
       this.#release();
       this.#ended.resolve();
     }
-    this.parts.announce();
+    this.parts.viewers.catchUp();
   }
 
   async #cancel(): Promise<void> {
     this.state.cancelling = true;
-    this.#saveState();
+    this.#storeState();
     if (this.state.tokenHashes.length === 0) this.close("cancelled");
     else await this.#stopInContainer([200]);
   }
 
-  /** Asks berthd to cancel until it answers with one of the statuses. Failing that, the container goes. */
+  /** Asks berthd to cancel until it answers with one of the statuses. Failing that, it ends the lease. */
   async #stopInContainer(confirming: number[]): Promise<void> {
     const { lease, timings } = this.parts;
-    for (const giveUpAt = Date.now() + timings.cancelMs; !this.over && Date.now() < giveUpAt; ) {
+    const giveUpAt = Date.now() + timings.cancelMs;
+    while (!this.over && Date.now() < giveUpAt) {
       const confirmed = await within(giveUpAt - Date.now(), async (signal) => {
         const response = await lease.fetch(`${this.#path}/cancel`, { method: "POST", signal });
         await response.text();
@@ -253,10 +226,10 @@ export class ActiveRun<Env> {
       await pause(longestRetryMs / 10, this.#ended.promise);
     }
     if (!this.over)
-      lease.end("berthd_unreachable", `berthd did not confirm a cancel in ${timings.cancelMs / 1000} s`, true);
+      lease.end("berthd_unreachable", `berthd did not confirm a cancel in ${timings.cancelMs / 1000} s`, "save");
   }
 
-  #saveState(): void {
-    this.parts.storage.kv.put("run", this.state);
+  #storeState(): void {
+    this.parts.storage.put("run", this.state);
   }
 }

@@ -1,3 +1,5 @@
+import type { RunEvent } from "../../api/events.ts";
+
 export type Ending = "cancelled" | { code: string; message: string };
 
 interface Progress {
@@ -6,10 +8,11 @@ interface Progress {
   lastSeq: number;
 }
 
-type LogEvent = { type: string } & Record<string, unknown>;
+type EventType = RunEvent["type"];
+type LogEvent = { type: EventType } & Record<string, unknown>;
 
 /** For each event that opens something: the field that names it, and the events that close it, in order. */
-const openers: Record<string, [idField: string, ...closers: string[]]> = {
+const openers: Partial<Record<EventType, [idField: string, ...closers: EventType[]]>> = {
   TEXT_MESSAGE_START: ["messageId", "TEXT_MESSAGE_END"],
   REASONING_START: ["messageId", "REASONING_END"],
   REASONING_MESSAGE_START: ["messageId", "REASONING_MESSAGE_END"],
@@ -18,43 +21,48 @@ const openers: Record<string, [idField: string, ...closers: string[]]> = {
   STEP_STARTED: ["stepName", "STEP_FINISHED"],
 };
 
-/** Most of a log, and not worth parsing. */
-const delta = /^\{"type":"\w+_(CONTENT|ARGS)"/;
+/**
+ * Matches the type of every event that opens or closes something, wherever that is in the line. The deltas that make
+ * up most of a log do not match, and so need no parsing.
+ */
+const mayOpenOrClose = /_(?:START|STARTED|END|RESULT|FINISHED|ERROR)"/;
 
-/** The events that make a log whole when berthd is not there to end it. */
+/** The events that close whatever is open in a log and end the run, for when berthd cannot. */
 export function closingLines({ runId, threadId, lastSeq }: Progress, log: Iterable<string>, ending: Ending): string[] {
   const start = lastSeq < 0 ? [{ type: "RUN_STARTED", runId, threadId, protocolVersion: "1.0" }] : [];
   const final =
     ending === "cancelled"
       ? { type: "RUN_FINISHED", runId, threadId, outcome: { type: "cancelled" } }
       : { type: "RUN_ERROR", ...ending };
-  return [...start, ...owedEvents(log), final].map((event) => JSON.stringify({ ...event, timestamp: Date.now() }));
+  return [...start, ...missingClosers(log), final].map((event) => JSON.stringify({ ...event, timestamp: Date.now() }));
 }
 
-function owedEvents(log: Iterable<string>): LogEvent[] {
-  const owed = new Map<string, LogEvent>();
+function missingClosers(log: Iterable<string>): LogEvent[] {
+  const missing = new Map<string, LogEvent>();
   for (const line of log) {
-    if (delta.test(line)) continue;
+    if (!mayOpenOrClose.test(line)) continue;
     const event: LogEvent = JSON.parse(line);
     const opener = openers[event.type];
     if (opener) {
       const [idField, ...closers] = opener;
       for (const type of closers.toReversed()) {
         const closer = { type, subagentRunId: event.subagentRunId, [idField]: event[idField], ...interruption(type) };
-        owed.set(keyOf(closer), closer);
+        missing.set(keyOf(closer), closer);
       }
     } else {
-      owed.delete(keyOf(event));
+      missing.delete(keyOf(event));
     }
   }
-  return [...owed.values()].reverse();
+  return [...missing.values()].reverse();
 }
 
 function keyOf({ type, toolCallId, messageId, stepName, subagentRunId }: LogEvent): string {
-  return `${type === "SUBAGENT_FINISHED" ? "SUBAGENT_ERROR" : type} ${toolCallId ?? messageId ?? stepName ?? subagentRunId}`;
+  // Either of these closes a subagent.
+  const closer = type === "SUBAGENT_FINISHED" ? "SUBAGENT_ERROR" : type;
+  return `${closer} ${toolCallId ?? messageId ?? stepName ?? subagentRunId}`;
 }
 
-function interruption(type: string): object {
+function interruption(type: EventType): object {
   if (type === "SUBAGENT_ERROR") return { message: "interrupted" };
   if (type !== "TOOL_CALL_RESULT") return {};
   const failed = { state: "output-error", metadata: { berth: { failed: true } } };

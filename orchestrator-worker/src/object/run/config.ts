@@ -1,12 +1,14 @@
+import { parse } from "../../api/fields.ts";
 import { type LeaseSettings, leaseSettings } from "../../api/leases.ts";
 import { Refusal } from "../../api/refusal.ts";
-import type { RunConfig, SecretRef, Workspace } from "../../app/app.ts";
-import { parse } from "../../http/bodies.ts";
+import type { RunConfig } from "../../app/app.ts";
+import type { SecretRef, Workspace } from "../../app/workspace.ts";
 
-/** The settings of a lease that a run starts for its thread. `before` is those of the lease that it wakes from. */
+/** The settings of a lease that a run starts for its thread. `before` has those of the lease that it wakes from. */
 export function leaseSettingsOf<Env>(config: RunConfig<Env>, before: LeaseSettings | undefined): LeaseSettings {
   const { image = before?.image, instanceType = before?.instanceType, workspace = {} } = config;
-  const { ttlSeconds, idleTimeoutSeconds } = config.ttlSeconds || config.idleTimeoutSeconds ? config : (before ?? {});
+  const setsDeadline = config.ttlSeconds || config.idleTimeoutSeconds;
+  const { ttlSeconds, idleTimeoutSeconds } = setsDeadline ? config : (before ?? {});
   const named = workspace.source?.type === "local" ? workspace.source.path : workspace.root;
   const workdir = before?.workdir ?? named ?? "/workspace/project";
   return parse(leaseSettings, { ...before, image, instanceType, ttlSeconds, idleTimeoutSeconds, workdir });
@@ -26,7 +28,7 @@ export function runFieldsOf<Env>(config: RunConfig<Env>, env: Env) {
     approvalTimeoutMs,
     workspace,
     env: config.env,
-    // berthd fails the run, by name, for one that it needs and does not get.
+    // If berthd needs a secret that has no value, it fails the run and names the secret.
     secretValues: Object.fromEntries(names.map((name) => [name, readSecret(env, name)])),
     toolDescriptors: tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema })),
   };

@@ -1,26 +1,10 @@
+import type { RunEvent } from "../../api/events.ts";
 import { Refusal } from "../../api/refusal.ts";
-import { isBlank } from "../../platform/storage.ts";
-
-export interface RunRecord {
-  runId: string;
-  threadId: string;
-  status: "running" | "completed" | "failed" | "aborted";
-  lastSeq: number;
-  startedAt: number;
-  updatedAt: number;
-  finishedAt?: number;
-  error?: { message: string; code?: string };
-  usage?: unknown[];
-}
+import type { ListedRun, RunRecord } from "../../api/runs.ts";
+import type { ObjectStorage } from "../../platform/storage.ts";
 
 /** What a run was asked, which its events do not say. */
-export interface Asked {
-  prompt: string;
-  harness: string;
-  model: string;
-}
-
-const promptCharacters = 16_384;
+type Asked = Pick<ListedRun, "prompt" | "harness" | "model">;
 
 /** At up to three bytes each, these stay far below a row's 2 MB. A longer line has a row to itself. */
 const batchCharacters = 256 * 1024;
@@ -31,16 +15,17 @@ const batchCharacters = 256 * 1024;
  */
 const positionsPerRun = 2 ** 28;
 
+type BatchRow = { position: number; lines: string };
 type RunRow = { number: number; record: string; asked: string };
 
 /**
  * A thread's runs and their events. An event is kept as the line that berthd sent.
  *
  * Rows and index entries are billed, and a model's deltas arrive one by one. So a batch is one row with no index,
- * and a record is written only when its run begins and ends: in between, the last batch says how far it has come.
+ * and a record is written only when its run begins and ends: in between, the last batch says how far the run has come.
  */
 export class RunLog {
-  constructor(private readonly storage: DurableObjectStorage) {}
+  constructor(private readonly storage: ObjectStorage) {}
 
   find(runId: string): RunRecord | undefined {
     const [row] = this.#rows("number, record", "WHERE id = ?", runId);
@@ -53,36 +38,39 @@ export class RunLog {
     return record;
   }
 
-  newestFirst(limit: number): (RunRecord & Asked)[] {
+  newestFirst(limit: number): ListedRun[] {
     const rows = this.#rows("number, record, asked", "ORDER BY number DESC LIMIT ?", limit);
     return rows.map((row) => ({ ...this.#recordOf(row), ...JSON.parse(row.asked) }));
   }
 
-  add(runId: string, threadId: string, { prompt, ...asked }: Asked): void {
-    const kept = prompt.length > promptCharacters ? `${prompt.slice(0, promptCharacters - 1).toWellFormed()}…` : prompt;
+  add(runId: string, threadId: string, asked: Asked): void {
     const now = Date.now();
     const record: RunRecord = { runId, threadId, status: "running", lastSeq: -1, startedAt: now, updatedAt: now };
-    this.storage.sql.exec(
+    this.storage.sql(
       "INSERT INTO runs (id, record, asked) VALUES (?, ?, ?)",
       runId,
       JSON.stringify(record),
-      JSON.stringify({ ...asked, prompt: kept }),
+      JSON.stringify(asked),
     );
   }
 
   /** Stores events after those of a run's latest record, all or none. A final event, which comes last, ends the run. */
   append(latest: RunRecord, lines: string[]): RunRecord {
-    const { sql } = this.storage;
     const { runId } = latest;
     const record = { ...latest, updatedAt: Date.now(), ...endingOf(lines.at(-1) ?? "{}") };
     const origin = this.#originOf(runId);
-    this.storage.transactionSync(() => {
+    this.storage.transaction(() => {
       for (const batch of batches(lines)) {
         record.lastSeq += batch.length;
-        sql.exec("INSERT INTO batches VALUES (?, ?, ?)", origin + record.lastSeq, record.updatedAt, batch.join("\n"));
+        this.storage.sql(
+          "INSERT INTO batches VALUES (?, ?, ?)",
+          origin + record.lastSeq,
+          record.updatedAt,
+          batch.join("\n"),
+        );
       }
       if (record.status !== "running")
-        sql.exec("UPDATE runs SET record = ? WHERE id = ?", JSON.stringify(record), runId);
+        this.storage.sql("UPDATE runs SET record = ? WHERE id = ?", JSON.stringify(record), runId);
     });
     return record;
   }
@@ -94,11 +82,7 @@ export class RunLog {
     const cursor = origin + lastSeq;
     const rows: string[][] = [];
     let characters = 0;
-    for (const row of this.storage.sql.exec<{ position: number; lines: string }>(
-      query,
-      cursor,
-      origin + positionsPerRun,
-    )) {
+    for (const row of this.storage.sql<BatchRow>(query, cursor, origin + positionsPerRun)) {
       rows.push(row.lines.split("\n").slice(cursor - row.position));
       characters += row.lines.length;
       if (characters >= batchCharacters) break;
@@ -107,7 +91,10 @@ export class RunLog {
   }
 
   *lines(runId: string): Generator<string> {
-    for (let lastSeq = -1, page = this.page(runId, -1); page.length > 0; page = this.page(runId, lastSeq)) {
+    let lastSeq = -1;
+    for (;;) {
+      const page = this.page(runId, lastSeq);
+      if (page.length === 0) return;
       yield* page;
       lastSeq += page.length;
     }
@@ -124,12 +111,12 @@ export class RunLog {
     const origin = number * positionsPerRun;
     const query = `SELECT position - ?1 AS lastSeq, stored_at AS updatedAt FROM batches
       WHERE position >= ?1 AND position < ?2 ORDER BY position DESC LIMIT 1`;
-    return { ...stored, ...this.storage.sql.exec(query, origin, origin + positionsPerRun).toArray()[0] };
+    return { ...stored, ...this.storage.sql(query, origin, origin + positionsPerRun).toArray()[0] };
   }
 
   #rows(columns: string, clause: string, parameter: string | number): RunRow[] {
-    if (isBlank(this.storage)) return [];
-    return this.storage.sql.exec<RunRow>(`SELECT ${columns} FROM runs ${clause}`, parameter).toArray();
+    if (this.storage.blank) return [];
+    return this.storage.sql<RunRow>(`SELECT ${columns} FROM runs ${clause}`, parameter).toArray();
   }
 }
 
@@ -148,10 +135,12 @@ function* batches(lines: string[]): Generator<string[]> {
   if (batch.length > 0) yield batch;
 }
 
+/** What a final event changes in its run's record. Any other event changes nothing. */
 function endingOf(line: string): Partial<RunRecord> {
-  const { type, outcome, message, code, usage } = JSON.parse(line);
-  const ended = { finishedAt: Date.now(), usage: usage?.length ? usage : undefined };
-  if (type === "RUN_ERROR") return { ...ended, status: "failed", error: { message, code } };
-  if (type === "RUN_FINISHED") return { ...ended, status: outcome?.type === "cancelled" ? "aborted" : "completed" };
-  return {};
+  const event: RunEvent = JSON.parse(line);
+  if (event.type !== "RUN_ERROR" && event.type !== "RUN_FINISHED") return {};
+  const ended = { finishedAt: Date.now(), usage: event.usage?.length ? event.usage : undefined };
+  if (event.type === "RUN_ERROR")
+    return { ...ended, status: "failed", error: { message: event.message, code: event.code } };
+  return { ...ended, status: event.outcome?.type === "cancelled" ? "aborted" : "completed" };
 }

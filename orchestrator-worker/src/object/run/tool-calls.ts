@@ -1,15 +1,18 @@
 import { limits } from "../../api/limits.ts";
-import { messageOf, Refusal } from "../../api/refusal.ts";
-import { byteLength } from "../../http/bodies.ts";
-import type { Scratch } from "../../platform/storage.ts";
+import { type ErrorBody, Refusal } from "../../api/refusal.ts";
+import type { ToolResult } from "../../api/tool-exec.ts";
+import type { ObjectStorage } from "../../platform/storage.ts";
+import { messageOf } from "../../support/errors.ts";
+import { byteLength } from "../../support/text.ts";
 import type { HostTool, ToolContext } from "../../tools/tool.ts";
+import type { Scratch } from "./scratch.ts";
 
 /** Stored while a tool runs. An answer is stored as its three-digit status, then its body. */
 const begun = "begun";
 
 /** berthd repeats a call after 502 to 504, so no final answer has one of those. */
 function failure(status: number, code: string, error: string): string {
-  return status + JSON.stringify({ error, code });
+  return status + JSON.stringify({ error, code } satisfies ErrorBody);
 }
 
 const outcomeUnknown = failure(
@@ -27,7 +30,7 @@ export class ToolCalls<Env> {
   #closed = false;
 
   constructor(
-    private readonly storage: DurableObjectStorage,
+    private readonly storage: ObjectStorage,
     private readonly scratch: Scratch,
   ) {}
 
@@ -71,7 +74,8 @@ export class ToolCalls<Env> {
     await this.storage.sync();
     if (context.signal.aborted) return cancelled;
     try {
-      const body = JSON.stringify({ result: (await tool.call(args, context)) ?? null });
+      const result = await tool.call(args, context);
+      const body = JSON.stringify({ result: result ?? null } satisfies ToolResult);
       if (byteLength(body) <= limits.body) return `200${body}`;
       return failure(
         500,

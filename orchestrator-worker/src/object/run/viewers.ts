@@ -1,30 +1,19 @@
-import { marker, windowSize } from "../../gateway/viewer-socket.ts";
+import type { HibernatingSockets } from "../../platform/platform.ts";
+import { eventFrame, statusFrame, windowMarker, windowSize } from "../../rpc/frames.ts";
 import { Bell } from "../../support/waiting.ts";
-import type { RunLog, RunRecord } from "./log.ts";
+import type { RunLog } from "./log.ts";
 
 const keepAliveMs = 15_000;
 
-interface Place {
+interface Cursor {
   runId: string;
   lastSeq: number;
 }
 
 /** Kept on the socket, so that it survives hibernation. */
-interface SocketPlace extends Place {
+interface SocketCursor extends Cursor {
   /** Characters sent since the gateway last returned the marker. */
   unconfirmed: number;
-}
-
-export function eventFrame(seq: number, line: string): string {
-  return `{"seq":${seq},"chunk":${line}}`;
-}
-
-function statusFrame(record: RunRecord): string {
-  return JSON.stringify({ type: "status", record });
-}
-
-export function isStatusFrame(line: string): boolean {
-  return line.startsWith('{"type":"status"');
 }
 
 /** Serves the stored log, each viewer from its own cursor. No viewer waits for another, or touches the container. */
@@ -32,25 +21,27 @@ export class Viewers {
   readonly #stored = new Bell();
 
   constructor(
-    private readonly state: DurableObjectState,
+    private readonly sockets: HibernatingSockets,
     private readonly log: RunLog,
   ) {}
 
   /** Sends whatever the viewers have not had yet. */
   catchUp(): void {
     this.#stored.ring();
-    for (const socket of this.state.getWebSockets()) this.#send(socket, socket.deserializeAttachment());
+    for (const socket of this.sockets.getWebSockets()) this.#send(socket, socket.deserializeAttachment());
   }
 
-  acceptSocket(place: Place): Response {
+  acceptSocket(cursor: Cursor): Response {
     const { 0: client, 1: socket } = new WebSocketPair();
-    this.state.acceptWebSocket(socket);
-    this.#send(socket, { ...place, unconfirmed: 0 });
+    this.sockets.acceptWebSocket(socket);
+    this.#send(socket, { ...cursor, unconfirmed: 0 });
     return new Response(null, { status: 101, webSocket: client });
   }
 
   /** Events as lines, blank lines to keep alive, and last the status frame. It is read at the viewer's pace. */
-  stream({ runId, lastSeq }: Place): Response {
+  stream(cursor: Cursor): Response {
+    const { runId } = cursor;
+    let { lastSeq } = cursor;
     const encoder = new TextEncoder();
     const pull = async (controller: ReadableStreamDefaultController) => {
       const { status, lastSeq: stored } = this.log.get(runId);
@@ -71,20 +62,22 @@ export class Viewers {
     this.#send(socket, { ...socket.deserializeAttachment(), unconfirmed: 0 });
   }
 
-  #send(socket: WebSocket, place: SocketPlace): void {
+  #send(socket: WebSocket, cursor: SocketCursor): void {
     if (socket.readyState !== WebSocket.OPEN) return;
     try {
-      while (place.unconfirmed < windowSize) {
-        const frames = this.log.page(place.runId, place.lastSeq).map((line) => eventFrame(++place.lastSeq, line));
-        if (frames.length === 0) break;
-        const page = frames.join("\n");
+      while (cursor.unconfirmed < windowSize) {
+        const lines = this.log.page(cursor.runId, cursor.lastSeq);
+        if (lines.length === 0) break;
+        const firstSeq = cursor.lastSeq + 1;
+        const page = lines.map((line, index) => eventFrame(firstSeq + index, line)).join("\n");
         socket.send(page);
-        place.unconfirmed += page.length;
-        if (place.unconfirmed >= windowSize) socket.send(marker);
+        cursor.lastSeq += lines.length;
+        cursor.unconfirmed += page.length;
+        if (cursor.unconfirmed >= windowSize) socket.send(windowMarker);
       }
-      socket.serializeAttachment(place);
-      const record = this.log.get(place.runId);
-      if (record.status !== "running" && record.lastSeq <= place.lastSeq) {
+      socket.serializeAttachment(cursor);
+      const record = this.log.get(cursor.runId);
+      if (record.status !== "running" && record.lastSeq <= cursor.lastSeq) {
         socket.send(statusFrame(record));
         socket.close(1000);
       }

@@ -1,10 +1,23 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { readDiff } from "../console/client/diff.ts";
-import { appendText, joinText, type Piece } from "../console/client/pieces.ts";
-import { Transcript } from "../console/client/transcript.ts";
-import { plainOutput, revealed } from "../console/ui/format.ts";
-import type { Json } from "./rig.ts";
+import { readDiff } from "../../console/client/diff.ts";
+import { appendText, joinText, type Piece } from "../../console/client/pieces.ts";
+import { Transcript } from "../../console/client/transcript.ts";
+import { plainOutput, revealed } from "../../console/ui/format.ts";
+import type { ListedRun } from "../../src/api/runs.ts";
+import type { Json } from "../rig.ts";
+
+const run: ListedRun = {
+  runId: "r",
+  threadId: "t",
+  status: "running",
+  lastSeq: 0,
+  startedAt: 0,
+  updatedAt: 0,
+  prompt: "Go",
+  harness: "claude-code",
+  model: "sonnet",
+};
 
 function piecesOf(text: string, deltaLength: number): Piece[] {
   let pieces: Piece[] = [];
@@ -68,7 +81,7 @@ new file mode 100644
 });
 
 test("the history has steering, and neither subagents nor dropped messages", () => {
-  const transcript = new Transcript({ runId: "r", status: "running", lastSeq: 0, startedAt: 0, prompt: "Go" });
+  const transcript = new Transcript(run);
   const says = (messageId: string, more = {}) => [
     { type: "TEXT_MESSAGE_START", messageId, ...more },
     { type: "TEXT_MESSAGE_CONTENT", messageId, delta: messageId, ...more },
@@ -95,7 +108,7 @@ test("what could disguise a command is spelled out, and output loses its termina
 });
 
 test("a plan is updated in its place, and a lost workspace is a warning", () => {
-  const transcript = new Transcript({ runId: "r", status: "running", lastSeq: 0, startedAt: 0 });
+  const transcript = new Transcript(run);
   const plan = (status: string) => ({ name: "berth.plan", value: { entries: [{ content: "Ship it", status }] } });
   const events: Json[] = [
     plan("pending"),

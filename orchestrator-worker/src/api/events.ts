@@ -1,0 +1,75 @@
+// The events of a run: AG-UI's, with what berthd adds to them. docs/protocol.md describes each.
+
+import type * as AgUi from "@ag-ui/core";
+import type { RunRecord, Usage } from "./runs.ts";
+
+/** The event holds only a beginning, and `route` serves all `bytes`. */
+export interface Cut {
+  bytes: number;
+  route: string;
+}
+
+export interface Question {
+  approvalId: string;
+  title: string;
+  command?: string;
+  paths?: string[];
+  detail?: string;
+  reason?: string;
+  expiresAt?: number;
+}
+
+export interface PlanItem {
+  content: string;
+  status: string;
+}
+
+/** The `CUSTOM` events that the Worker writes or the console shows. Others arrive too, and a client ignores them. */
+export type BerthEvent =
+  | { name: "approval-requested"; value: Question }
+  | { name: "berth.approval-resolved"; value: { approvalId: string; approved: boolean; reason?: string } }
+  | { name: "berth.policy-denied"; value: { title: string; reason: string } }
+  | { name: "berth.message"; value: { id: string; delivery: "steered" | "queued"; text: string } }
+  | { name: "berth.message-dropped"; value: { id: string } }
+  | { name: "berth.step-output"; value: { stepName: string; text: string } }
+  | { name: "berth.plan"; value: { entries: PlanItem[] } }
+  | { name: "berth.model-retry"; value: { reason: string; attempt?: number } }
+  | { name: "berth.session-lost"; value: { reason: string } }
+  | { name: "berth.unreadable-line" | "berth.diff-unavailable"; value: { reason: string } }
+  | { name: "berth.compacted"; value: object }
+  | { name: "sandbox.file"; value: { type: "create" | "change" | "delete"; path: string } }
+  | { name: "file.changed"; value: { diff: string } }
+  | Notice;
+
+/** What the Worker has to tell a thread's next run. */
+export type Notice =
+  | { name: "berth.workspace-lost"; value: { reason: string; savedAt?: number } }
+  | { name: "berth.thread-woke"; value: { from: "snapshot" | "archive"; savedAt: number } };
+
+/** What berthd puts on any event. */
+interface CommonFields {
+  timestamp: number;
+  subagentRunId?: string;
+  metadata?: { berth?: { host?: boolean; failed?: boolean; cut?: Cut } };
+}
+
+/** By event type, the fields that berthd adds or narrows. */
+interface OwnFields {
+  CUSTOM: BerthEvent;
+  TOOL_CALL_RESULT: { content: string; state?: "output-error" };
+  RUN_FINISHED: { usage?: Usage[] };
+  RUN_ERROR: { usage?: Usage[] };
+}
+
+/** `type` is a plain string here, because AG-UI's enum would put its package in every bundle. */
+type FromBerthd<Event extends AgUi.Event, Type = `${Event["type"]}`> = Type extends keyof OwnFields
+  ? Omit<Event, "type" | "metadata" | keyof OwnFields[Type]> & CommonFields & { type: Type } & OwnFields[Type]
+  : Omit<Event, "type" | "metadata"> & CommonFields & { type: Type };
+
+export type RunEvent = { [Event in AgUi.Event as Event["type"]]: FromBerthd<Event> }[AgUi.EventType];
+
+export type EventFrame = { seq: number; chunk: RunEvent };
+export type StatusFrame = { type: "status"; record: RunRecord };
+
+/** What a viewer receives: a frame for each event, and last the status. */
+export type Frame = EventFrame | StatusFrame;

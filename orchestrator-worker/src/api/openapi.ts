@@ -1,0 +1,281 @@
+// The Worker's routes, for scripts/openapi.ts. The Worker itself does not import this file.
+
+import type * as z from "zod";
+import type { ZodOpenApiObject, ZodOpenApiOperationObject, ZodOpenApiPathsObject } from "zod-openapi";
+import { threadToken, tokenAccess, tokenRequest } from "./access.ts";
+import { artifact, artifactPage, artifactQuery } from "./artifacts.ts";
+import { done, freeId, leaseId } from "./fields.ts";
+import { health, leaseRequest, leaseSnapshot, leaseStatus, readiness, snapshotRequest } from "./leases.ts";
+import { preview, previewList, previewRequest } from "./previews.ts";
+import { errorBody } from "./refusal.ts";
+import { agentRequest, runAccepted, runRecord, runRequest, streamQuery } from "./runs.ts";
+import { forkRequest, threadQuery, threadStatus } from "./threads.ts";
+import { toolCall, toolCallHeaders, toolResult } from "./tool-exec.ts";
+
+type Operation = ZodOpenApiOperationObject;
+
+/** What the Worker passes to berthd unread is defined in berthd.yaml. */
+const berthd = (pointer: string) => ({ $ref: `berthd.yaml#/components/${pointer}` });
+const berthdParameters = (...names: string[]) => names.map((name) => berthd(`parameters/${name}`));
+const berthdBody = (name: string) => ({
+  required: true,
+  content: { "application/json": { schema: berthd(`requestBodies/${name}/content/application~1json/schema`) } },
+});
+
+const bytes = (mediaType: string) => ({ required: true, content: { [mediaType]: {} } });
+const json = (schema: z.ZodType) => ({ "application/json": { schema } });
+const body = (schema: z.ZodType) => ({ required: true, content: json(schema) });
+const optionalBody = (schema: z.ZodType) => ({ content: json(schema) });
+const ok = (description: string, schema: z.ZodType) => ({ 200: { description, content: json(schema) } });
+const okFromBerthd = (name: string) => ({ 200: berthd(`responses/${name}`) });
+const eventStream = (description: string) => ({ 200: { description, content: { "text/event-stream": {} } } });
+const webSocket = { 101: berthd("responses/WebSocket") };
+
+/** Any route but /health can also answer with an error. */
+function operation(summary: string, responses: Operation["responses"], more: Partial<Operation> = {}): Operation {
+  return { summary, ...more, responses: { ...responses, default: { $ref: "#/components/responses/Error" } } };
+}
+
+const ofLease = [{ $ref: "#/components/parameters/id" }];
+const ofThread = berthdParameters("thread");
+const ofRun = [berthd("parameters/runId"), { $ref: "#/components/parameters/threadId" }];
+
+const leaseAnswer = ok("The lease.", leaseStatus);
+const leasePaths: ZodOpenApiPathsObject = {
+  "/health": {
+    get: { summary: "Says that the Worker is up.", security: [], responses: ok("The Worker is up.", health) },
+  },
+  "/v1/readiness": {
+    get: operation(
+      "Checks the token and lists the instance types. Starts nothing.",
+      ok("The Worker is up.", readiness),
+    ),
+  },
+  "/v1/sandboxes": {
+    post: operation("Creates a lease, and answers once its container is ready.", leaseAnswer, {
+      requestBody: body(leaseRequest.meta({ id: "NewLease" })),
+    }),
+  },
+  "/v1/sandboxes/{id}": {
+    parameters: ofLease,
+    get: operation("The lease.", leaseAnswer),
+    delete: operation("Stops the lease and destroys its container.", leaseAnswer),
+  },
+  "/v1/sandboxes/{id}/snapshots": {
+    parameters: ofLease,
+    post: operation("Snapshots the container's disk. It keeps running.", ok("The snapshot.", leaseSnapshot), {
+      requestBody: optionalBody(snapshotRequest),
+    }),
+  },
+  "/v1/sandboxes/{id}/exec-stream": {
+    parameters: ofLease,
+    post: operation("Runs a script with bash -l.", okFromBerthd("ExecLines"), {
+      requestBody: berthdBody("Exec"),
+    }),
+  },
+  "/v1/sandboxes/{id}/files": {
+    parameters: [...ofLease, ...berthdParameters("path", "user")],
+    get: operation("Downloads a file.", okFromBerthd("File")),
+    post: operation(
+      "Replaces a file once all of the body has arrived, and makes its folders.",
+      okFromBerthd("Written"),
+      {
+        parameters: berthdParameters("mode", "bytes"),
+        requestBody: bytes("application/octet-stream"),
+      },
+    ),
+  },
+  "/v1/sandboxes/{id}/list": {
+    parameters: [...ofLease, ...berthdParameters("path", "user", "after")],
+    get: operation("One page of a directory.", okFromBerthd("Listing")),
+  },
+  "/v1/sandboxes/{id}/archive": {
+    parameters: [...ofLease, ...berthdParameters("path", "user")],
+    get: operation("Packs a directory or a file.", okFromBerthd("Archive")),
+    post: operation("Replaces a directory with an archive's content, or merges into it.", okFromBerthd("Written"), {
+      parameters: berthdParameters("merge", "bytes"),
+      requestBody: bytes("application/gzip"),
+    }),
+  },
+  "/v1/sandboxes/{id}/terminal": {
+    parameters: [...ofLease, ...berthdParameters("command", "cwd", "user", "term", "cols", "rows")],
+    get: operation("A terminal. Binary frames are its input and output; text frames are resize and exit.", webSocket),
+  },
+  "/v1/sandboxes/{id}/tunnels": {
+    parameters: [...ofLease, ...berthdParameters("port")],
+    get: operation("Listens on the container's loopback. Text frames name the port, then each connection.", webSocket),
+  },
+  "/v1/sandboxes/{id}/tunnels/{connection}": {
+    parameters: [...ofLease, ...berthdParameters("connection")],
+    get: operation("Carries one connection of a tunnel.", webSocket),
+  },
+  "/v1/sandboxes/{id}/harnesses": {
+    parameters: ofLease,
+    get: operation("The installed harnesses, with versions and what each supports.", okFromBerthd("Harnesses")),
+  },
+};
+
+const runAnswer = ok("The run record.", runRecord);
+const toolExecAccess = { security: [{ toolExecToken: [] }], requestParams: { header: toolCallHeaders } };
+const runPaths: ZodOpenApiPathsObject = {
+  "/runs": {
+    post: operation(
+      "Starts a run, and answers at once. A known runId starts nothing.",
+      { 202: { description: "The run is stored.", content: json(runAccepted) } },
+      { requestBody: body(runRequest.meta({ id: "NewRun" })) },
+    ),
+  },
+  "/agent": {
+    post: operation("Starts a run from AG-UI's RunAgentInput, and streams its events.", eventStream("AG-UI events."), {
+      requestBody: body(agentRequest),
+    }),
+  },
+  "/runs/{runId}": { parameters: ofRun, get: operation("The run record.", runAnswer) },
+  "/runs/{runId}/stream": {
+    parameters: ofRun,
+    get: operation(
+      "Frames of seq and chunk from a cursor, and last a status frame with the record.",
+      { ...webSocket, ...eventStream("The frames as server-sent events.") },
+      {
+        requestParams: { query: streamQuery },
+        parameters: [
+          { name: "Last-Event-ID", in: "header", description: "Overrides lastSeq.", schema: { type: "integer" } },
+        ],
+      },
+    ),
+  },
+  "/runs/{runId}/cancel": {
+    parameters: ofRun,
+    post: operation("Stops the run, and answers once it has ended. Idempotent.", runAnswer),
+  },
+  "/runs/{runId}/messages": {
+    parameters: ofRun,
+    post: operation("Steers the turn in progress, or queues the message.", okFromBerthd("Delivery"), {
+      requestBody: berthdBody("Steering"),
+    }),
+  },
+  "/runs/{runId}/approvals/{approvalId}": {
+    parameters: [...ofRun, ...berthdParameters("approvalId")],
+    post: operation("Answers an approval-requested event.", okFromBerthd("Approval"), {
+      requestBody: berthdBody("Approval"),
+    }),
+  },
+  "/runs/{runId}/content/{number}": {
+    parameters: [...ofRun, ...berthdParameters("number")],
+    get: operation("The whole of something that was cut from an event.", okFromBerthd("Text")),
+  },
+  "/runs/{runId}/patch": {
+    parameters: [...ofRun, ...berthdParameters("since")],
+    get: operation(
+      "The workspace's changes. With since, it needs the container that had the run.",
+      okFromBerthd("Patch"),
+    ),
+  },
+  "/tool-exec/{runId}": {
+    parameters: ofRun,
+    post: operation("Runs a host tool for berthd, once for each key.", ok("The tool's result.", toolResult), {
+      ...toolExecAccess,
+      requestBody: body(toolCall),
+    }),
+    delete: operation(
+      "Aborts the call with that key.",
+      { 204: { description: "It is aborted or will not begin." } },
+      toolExecAccess,
+    ),
+  },
+};
+
+const threadAnswer = ok("The thread.", threadStatus);
+const threadPaths: ZodOpenApiPathsObject = {
+  "/access": {
+    get: operation(
+      "What this token opens, and what its holder may choose for a run.",
+      ok("A thread token has threadId and expiresAt.", tokenAccess),
+    ),
+  },
+  "/threads/{threadId}": {
+    parameters: ofThread,
+    get: operation("The thread and its newest runs.", threadAnswer, { requestParams: { query: threadQuery } }),
+    delete: operation(
+      "Ends the thread's lease and deletes all that is stored for it. Idempotent.",
+      ok("It is gone.", done),
+    ),
+  },
+  "/threads/{threadId}/sleep": {
+    parameters: ofThread,
+    post: operation("Saves the thread and destroys its container.", threadAnswer),
+  },
+  "/threads/{threadId}/wake": {
+    parameters: ofThread,
+    post: operation("Starts the thread's container from what was saved.", threadAnswer),
+  },
+  "/threads/{threadId}/fork": {
+    parameters: ofThread,
+    post: operation("Copies the thread, and answers with the copy once it is awake.", threadAnswer, {
+      requestBody: optionalBody(forkRequest),
+    }),
+  },
+  "/threads/{threadId}/tokens": {
+    parameters: ofThread,
+    post: operation("Makes a token for this thread alone. It needs the API token.", ok("The token.", threadToken), {
+      requestBody: optionalBody(tokenRequest),
+    }),
+  },
+  "/threads/{threadId}/artifacts": {
+    parameters: ofThread,
+    get: operation("One page of the thread's artifacts, oldest first.", ok("The page.", artifactPage), {
+      requestParams: { query: artifactQuery },
+    }),
+  },
+  "/threads/{threadId}/artifacts/{artifactId}": {
+    parameters: [...ofThread, { name: "artifactId", in: "path", required: true, schema: { type: "string" } }],
+    get: operation("Downloads an artifact as an attachment.", okFromBerthd("File")),
+  },
+  "/threads/{threadId}/previews": {
+    parameters: ofThread,
+    get: operation("The thread's previews.", ok("The previews.", previewList)),
+    post: operation(
+      "Gives a port of the thread's container a URL, or returns the one that it has.",
+      ok("The preview.", preview),
+      { requestBody: body(previewRequest) },
+    ),
+  },
+  "/threads/{threadId}/previews/{port}": {
+    parameters: [...ofThread, ...berthdParameters("previewPort")],
+    delete: operation("Revokes a port's URL, and closes what is open to it. Idempotent.", ok("It is revoked.", done)),
+  },
+};
+
+export const workerApi: ZodOpenApiObject = {
+  openapi: "3.1.0",
+  info: {
+    title: "The Berth Worker",
+    version: "1",
+    description: "Leases and runs. What is forwarded to berthd shares its definitions with berthd.yaml.",
+  },
+  security: [{ token: [] }],
+  paths: { ...leasePaths, ...runPaths, ...threadPaths },
+  components: {
+    securitySchemes: {
+      token: {
+        type: "http",
+        scheme: "bearer",
+        description: "BERTH_API_TOKEN, a thread token, or a token that the app admits.",
+      },
+      toolExecToken: { type: "http", scheme: "bearer", description: "The run's own token." },
+    },
+    parameters: {
+      id: leaseId.meta({ param: { name: "id", in: "path" } }),
+      threadId: freeId.meta({ param: { name: "threadId", in: "query" } }),
+    },
+    responses: { Error: { description: "The request was refused, or failed.", content: json(errorBody) } },
+    schemas: {
+      Lease: leaseStatus,
+      Snapshot: leaseSnapshot,
+      Run: runRecord,
+      Thread: threadStatus,
+      Artifact: artifact,
+      Preview: preview,
+    },
+  },
+};

@@ -1,0 +1,129 @@
+import * as z from "zod";
+import { epochMs, freeId, jsonObject } from "./fields.ts";
+import { limits } from "./limits.ts";
+
+type Verdict = "allow" | "ask" | "deny";
+
+export interface Policy {
+  commands?: Partial<Record<Verdict, string[]>>;
+  capabilities?: { fileWrite?: Verdict; network?: Verdict };
+  default?: Verdict;
+}
+
+// berthd validates what is inside a message or a policy.
+const messages = z
+  .array(jsonObject, "is required, as a list")
+  .min(1, "must not be empty")
+  .describe("The whole history, as berthd takes it. The last is from the user.");
+const policy = z
+  .custom<Policy>((value) => jsonObject.safeParse(value).success, "must be an object")
+  .meta({ type: "object" });
+
+const runChoices = z
+  .object({
+    harness: freeId,
+    model: freeId,
+    systemPrompts: z.array(z.string()),
+    policy,
+    env: z.record(z.string(), z.string()),
+    setup: z.array(z.string()),
+    instructions: z.string(),
+    timeoutMs: z.int().positive(),
+  })
+  .partial();
+export type Choices = z.output<typeof runChoices>;
+
+export const runRequest = z.object({
+  threadId: freeId,
+  runId: freeId.optional(),
+  messages,
+  metadata: jsonObject.nullish(),
+  choices: runChoices.nullish(),
+});
+export type RunRequest = z.output<typeof runRequest>;
+
+/** AG-UI's RunAgentInput. */
+export const agentRequest = z
+  .object({
+    threadId: freeId,
+    runId: freeId.optional(),
+    messages,
+    forwardedProps: jsonObject.nullish(),
+    context: z.array(z.object({ description: z.string(), value: z.string() })).nullish(),
+    tools: z.array(z.unknown()).max(0, "the agent cannot call a client's tools; declare them as host tools").nullish(),
+    resume: z.array(z.unknown()).max(0, "runs are not interrupted; answer at /runs/{id}/approvals").nullish(),
+  })
+  .transform(({ threadId, runId, messages, forwardedProps, context }): RunRequest => {
+    const systemMessages = (context ?? []).map(({ description, value }) => ({
+      role: "system",
+      content: `${description}:\n${value}`,
+    }));
+    return { threadId, runId, messages: [...systemMessages, ...messages], metadata: forwardedProps };
+  });
+
+export const runAccepted = z.object({ runId: z.string() });
+export type RunAccepted = z.output<typeof runAccepted>;
+
+export const streamQuery = z.object({
+  lastSeq: z
+    .string()
+    .regex(/^(-1|\d{1,15})$/, "must be a whole number, -1 or more")
+    .transform(Number)
+    .prefault("-1")
+    .describe("The stream begins after this event."),
+});
+
+/** What a run used of one model. */
+const modelUsage = z
+  .object({
+    provider: z.string(),
+    model: z.string(),
+    inputTokens: z.int(),
+    outputTokens: z.int(),
+    totalTokens: z.int(),
+    cachedInputTokens: z.int(),
+    cacheWriteInputTokens: z.int(),
+    reasoningTokens: z.int(),
+    costUsd: z.number(),
+  })
+  .partial();
+export type Usage = z.output<typeof modelUsage>;
+
+export const runRecord = z.object({
+  runId: z.string(),
+  threadId: z.string(),
+  status: z.enum(["running", "completed", "failed", "aborted"]),
+  lastSeq: z.int().describe("The number of the latest event, or -1."),
+  startedAt: epochMs,
+  updatedAt: epochMs,
+  finishedAt: epochMs.optional(),
+  error: z.object({ message: z.string(), code: z.string().optional() }).optional(),
+  usage: z.array(modelUsage).optional(),
+});
+export type RunRecord = z.output<typeof runRecord>;
+
+/** A run in its thread's list. It adds what the run was asked, which its events do not say. */
+export const listedRun = runRecord.extend({
+  prompt: z.string().describe(`At most the first ${limits.listedPrompt} characters.`),
+  harness: z.string(),
+  model: z.string(),
+});
+export type ListedRun = z.output<typeof listedRun>;
+
+/** A run, as the app's code sees it. */
+export interface RunInfo {
+  runId: string;
+  threadId: string;
+  /** Whatever the caller sent. Check it before it decides anything. */
+  metadata: Record<string, unknown>;
+  /** What `authorize` returned, or what the thread token was made with. It is absent for the API token. */
+  caller?: Caller;
+  /** What the caller chose of the app's `offer`. It overrides the run's configuration. */
+  choices: Choices;
+  /** The W3C Trace Context headers of the request that started the run, unchecked. */
+  traceparent?: string;
+  tracestate?: string;
+}
+
+/** Plain JSON, stored while its run is active. */
+export type Caller = Record<string, unknown>;

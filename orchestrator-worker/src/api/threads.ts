@@ -1,0 +1,31 @@
+import * as z from "zod";
+import { epochMs, freeId, leaseId, unsetIfZero } from "./fields.ts";
+import { leaseStatus } from "./leases.ts";
+import { limits } from "./limits.ts";
+import { listedRun } from "./runs.ts";
+
+export const threadParameter = z.object({ threadId: freeId });
+
+export const threadQuery = z.object({
+  runs: z.coerce
+    .number("must be a number")
+    .int()
+    .min(0)
+    .max(limits.listedRuns)
+    .default(limits.listedRuns)
+    .describe("How many runs to list."),
+});
+
+/** A thread as the API shows it. */
+export const threadStatus = z.object({
+  threadId: z.string(),
+  state: z.enum(["awake", "asleep"]),
+  leaseId,
+  workdir: z.string(),
+  savedAt: epochMs.optional(),
+  lease: leaseStatus,
+  runs: z.array(listedRun).describe("Newest first."),
+});
+export type ThreadStatus = z.output<typeof threadStatus>;
+
+export const forkRequest = z.object({ threadId: unsetIfZero(freeId.optional()) });

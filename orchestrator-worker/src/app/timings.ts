@@ -1,0 +1,42 @@
+/** How long the Durable Object waits for things, in milliseconds. */
+export interface Timings {
+  /** For a container to answer, over all attempts to start it. */
+  readyMs: number;
+  /** For one readiness probe, which can hang while a container starts. */
+  probeMs: number;
+  /** Between starts from a snapshot, which may not be restorable yet. */
+  snapshotRetryMs: number;
+  /** Before a failed save or destroy is tried again. */
+  destroyRetryMs: number;
+  /** For the archive of an ended lease's thread, before a snapshot alone will do. */
+  archivePatienceMs: number;
+  /** For an archive or a snapshot, before the container is destroyed unsaved. */
+  giveUpSaveMs: number;
+  /** Between snapshots of a thread that is in use. It bounds the work that is lost if its container dies. */
+  checkpointMs: number;
+  /** Between alarms while there is work. It bounds how long a reset goes unnoticed. */
+  watchdogMs: number;
+  /** For berthd to confirm a cancel, before its container is destroyed. */
+  cancelMs: number;
+  /** For a byte from berthd during a run, before its container is destroyed. berthd sends one every 15 s. */
+  silenceMs: number;
+  /** For a byte of a preview's answer. A silent answer is cut after one to two times this. */
+  previewSilenceMs: number;
+  /** Between renewals of the container's inactivity timeout. */
+  renewMs: number;
+}
+
+export const defaultTimings: Timings = {
+  readyMs: 300_000,
+  probeMs: 5_000,
+  snapshotRetryMs: 3_000,
+  destroyRetryMs: 15_000,
+  archivePatienceMs: 3_600_000,
+  giveUpSaveMs: 86_400_000,
+  checkpointMs: 300_000,
+  watchdogMs: 5_000,
+  cancelMs: 30_000,
+  silenceMs: 90_000,
+  previewSilenceMs: 300_000,
+  renewMs: 3_600_000,
+};

@@ -1,0 +1,43 @@
+export interface SecretRef {
+  __secretName: string;
+}
+
+/** Names a secret of the Worker's `env`. Its value is read for each run, and is not stored. */
+export function secret(name: string): SecretRef {
+  return { __secretName: name };
+}
+
+export type Source =
+  | { type: "none" }
+  | { type: "local"; path: string }
+  | {
+      type: "git";
+      url: string;
+      ref?: string;
+      depth?: number | "full";
+      auth?: { username?: string; token: string | SecretRef };
+    };
+
+export type Skill =
+  | { kind: "file"; path: string; content: string }
+  | { kind: "git"; repo: string; secret?: SecretRef; into?: string }
+  | {
+      kind: "mcp";
+      name: string;
+      config: { url: string; headers?: Record<string, string | SecretRef | { __bearerRef: SecretRef }> };
+    }
+  | { kind: "agent-skill"; name: string };
+
+/** berthd's `workspace`. docs/protocol.md describes it. */
+export interface Workspace {
+  source?: Source;
+  root?: string;
+  setup?: string[];
+  scripts?: Record<string, string>;
+  instructions?: string;
+  packageManager?: string;
+  plugins?: string[];
+  skills?: Skill[];
+  /** Variables for the agent, redacted from events. */
+  secrets?: Record<string, SecretRef>;
+}

@@ -1,0 +1,74 @@
+import type * as z from "zod";
+import { parse } from "../api/fields.ts";
+import { limits } from "../api/limits.ts";
+import { Refusal, tooLarge } from "../api/refusal.ts";
+import type { RunInfo, RunRequest } from "../api/runs.ts";
+import type { App, BerthEnv } from "../app/app.ts";
+import { admitChoices, offerTo } from "../app/choices.ts";
+import { readJson } from "../http/bodies.ts";
+import type { NewRun } from "../rpc/calls.ts";
+import { byteLength } from "../support/text.ts";
+import { threadGuard } from "./auth.ts";
+import { findThread, type ThreadAddress } from "./thread-address.ts";
+
+/** Checks and admits a request for a run, and returns once the thread's Durable Object has stored the run. */
+export async function startRun<Env extends BerthEnv>(
+  app: App<Env>,
+  request: Request,
+  env: Env,
+  schema: z.ZodType<RunRequest>,
+): Promise<{ thread: ThreadAddress; runId: string }> {
+  const { who, admit } = await threadGuard(app, request, env);
+  const body = parse(schema, await readJson(request, limits.body));
+  const { threadId, runId = crypto.randomUUID() } = body;
+  const caller = await admit(threadId, "run");
+
+  // The app's `caller` is stored as plain JSON, whatever `authorize` returned.
+  const context = JSON.stringify({
+    runId,
+    threadId,
+    metadata: body.metadata ?? {},
+    caller,
+    traceparent: request.headers.get("traceparent") ?? undefined,
+    tracestate: request.headers.get("tracestate") ?? undefined,
+  } satisfies Omit<RunInfo, "choices">);
+  if (byteLength(context) > limits.runContext) throw tooLarge("metadata", limits.runContext);
+  const choices = admitChoices(offerTo(app, env, who === "api"), body.choices ?? {});
+  if (byteLength(JSON.stringify(choices)) > limits.choices) throw tooLarge("choices", limits.choices);
+  const messages = new TextEncoder().encode(JSON.stringify(body.messages));
+  if (messages.length > limits.encodedMessages) throw tooLarge("messages", limits.encodedMessages);
+
+  const thread = await findThread(env, threadId);
+  const run: NewRun = {
+    info: { ...JSON.parse(context), choices },
+    leaseId: thread.object.leaseId,
+    toolExecUrl: `${callbackOrigin(request, env)}/tool-exec/${encodeURIComponent(runId)}${thread.query}`,
+    prompt: shorten(textOf(body.messages.at(-1)?.content), limits.listedPrompt),
+    messages,
+  };
+  await thread.object.call((stub) => stub.startRun(run));
+  return { thread, runId };
+}
+
+/** The text of a message's content, in any of the forms that berthd takes. */
+function textOf(content: unknown): string {
+  if (typeof content === "string") return content;
+  if (!Array.isArray(content)) return "";
+  const texts = content.filter((part) => part?.type === "text");
+  return texts.map((part) => String(part.text ?? part.content ?? "")).join("\n");
+}
+
+function shorten(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text;
+}
+
+/** Where the container reaches this Worker, to call host tools. */
+function callbackOrigin(request: Request, env: BerthEnv): string {
+  const configured = env.PUBLIC_HOSTNAME?.trim();
+  const url = URL.parse(configured ? `https://${configured}` : request.url);
+  if (!url || configured?.includes("/")) {
+    throw new Refusal(500, "misconfigured", "PUBLIC_HOSTNAME must be a host name, such as berth.example.com");
+  }
+  const loopback = /^((.+\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])$/.test(url.hostname);
+  return loopback ? `http://host.docker.internal:${url.port || 80}` : url.origin;
+}

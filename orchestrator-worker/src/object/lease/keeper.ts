@@ -1,0 +1,30 @@
+// What a lease asks of saves/, which keeps a thread's work from one container to the next.
+import type { LeaseRecord } from "./record.ts";
+
+export interface Saver {
+  /** Snapshots a running lease's container, in case it dies. It never fails. */
+  checkpoint(lease: LeaseRecord, threadId: string): Promise<void>;
+  /** Takes what must be kept from an ended lease's container. While this throws, the container is not destroyed. */
+  drain(lease: LeaseRecord): Promise<void>;
+}
+
+export interface Waker {
+  /** Starts the container with whatever was saved. It returns when berthd answers or `abandoned` is aborted. */
+  wake(lease: LeaseRecord, threadId: string, abandoned: AbortSignal): Promise<void>;
+  /** Takes over the previous lease's container, which could not be saved. */
+  reclaim(lease: LeaseRecord, abandoned: AbortSignal): Promise<void>;
+}
+
+export interface SaveHistory {
+  readonly savedAt: number | undefined;
+  /** Notes that the work since the latest save is lost. */
+  noteLoss(reason: string): void;
+  /** Forgets what was saved. */
+  discard(): void;
+}
+
+export interface Keeper {
+  saver: Saver;
+  waker: Waker;
+  history: SaveHistory;
+}

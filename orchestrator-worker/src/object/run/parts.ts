@@ -1,0 +1,35 @@
+import type { App } from "../../app/app.ts";
+import type { Timings } from "../../app/timings.ts";
+import type { ObjectStorage } from "../../platform/storage.ts";
+import type { Lease } from "../lease/lease.ts";
+import type { Previews } from "../previews/previews.ts";
+import type { Artifacts } from "../saves/artifacts.ts";
+import type { Saves } from "../saves/saves.ts";
+import type { SleepStore } from "../saves/sleep-store.ts";
+import type { RunLog } from "./log.ts";
+import type { Scratch } from "./scratch.ts";
+import type { Viewers } from "./viewers.ts";
+
+/** The parts of a Durable Object that a run works with. */
+export interface RunParts<Env> {
+  app: App<Env>;
+  env: Env;
+  timings: Timings;
+  storage: ObjectStorage;
+  lease: Lease;
+  sleep: SleepStore;
+  saves: Saves;
+  artifacts: Artifacts;
+  previews: Previews;
+  log: RunLog;
+  scratch: Scratch;
+  viewers: Viewers;
+}
+
+/** Fetches what runs have left in a running container, and holds the lease meanwhile. An ended lease does this itself. */
+export function collectArtifacts<Env>({ lease, artifacts }: RunParts<Env>): void {
+  const { running } = lease;
+  if (!running || !artifacts.pending) return;
+  const release = lease.hold();
+  void artifacts.collect(running).finally(release);
+}

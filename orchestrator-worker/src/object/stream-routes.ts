@@ -1,0 +1,63 @@
+import { Hono } from "hono";
+import { jsonObject, parse } from "../api/fields.ts";
+import { limits } from "../api/limits.ts";
+import { Refusal } from "../api/refusal.ts";
+import type { BerthEnv } from "../app/app.ts";
+import { readJson } from "../http/bodies.ts";
+import { errorResponse } from "../http/responses.ts";
+import { wantsWebSocket } from "../http/sockets.ts";
+import type { Parts } from "./assemble.ts";
+import { relayExec } from "./lease/exec-relay.ts";
+import { forward } from "./lease/forward.ts";
+import { serveToolExec } from "./run/tool-exec.ts";
+
+/**
+ * What reaches the Durable Object by fetch and not by RPC: WebSockets, bodies that must stream or stay unread, and
+ * requests that a client's disconnect must abort. The gateway has already checked who is asking.
+ */
+export function streamRoutes<Env extends BerthEnv>(parts: Parts<Env>): Hono {
+  const { lease, thread, log, viewers, artifacts, previews } = parts;
+  const routes = new Hono().onError(errorResponse);
+  const toBerthd = (request: Request) => {
+    const { pathname, search } = new URL(request.url);
+    return forward(lease, request, pathname + search);
+  };
+
+  routes.post("/v1/sandboxes/:id/exec-stream", async (c) => {
+    const command = parse(jsonObject, await readJson(c.req.raw, limits.body));
+    const body = JSON.stringify({ ...command, cwd: command.cwd || lease.record?.workdir });
+    return forward(lease, c.req.raw, "/v1/exec-stream", { body, relay: relayExec });
+  });
+  routes.all("/v1/sandboxes/:id/*", (c) => {
+    const url = new URL(c.req.url);
+    const route = url.pathname.split("/").slice(4).join("/");
+    if (route === "terminal" && !url.searchParams.get("cwd")) url.searchParams.set("cwd", lease.record?.workdir ?? "");
+    return forward(lease, c.req.raw, `/v1/${route}${url.search}`);
+  });
+  routes.all("/tool-exec/:run", (c) => serveToolExec(parts, thread.active(c.req.param("run")), c.req.raw));
+  routes.all("/preview", (c) => previews.visit(c.req.raw));
+
+  // The routes that are added after this name their thread in the query.
+  routes.use((c, next) => {
+    thread.checkOwner(c.req.query("threadId") ?? "");
+    return next();
+  });
+  routes.get("/runs/:run/stream", (c) => {
+    const { runId } = log.get(c.req.param("run"));
+    const cursor = { runId, lastSeq: Number(c.req.query("lastSeq")) };
+    return wantsWebSocket(c.req.raw) ? viewers.acceptSocket(cursor) : viewers.stream(cursor);
+  });
+  routes.post("/runs/:run/*", async (c) => {
+    const { runId } = log.get(c.req.param("run"));
+    await thread.active(runId)?.begun;
+    if (!thread.active(runId)) throw new Refusal(409, "run_ended", "the run has ended");
+    return toBerthd(c.req.raw);
+  });
+  routes.get("/runs/:run/:part{patch|content/.+}", async (c) => {
+    const { runId } = log.get(c.req.param("run"));
+    const stored = c.req.query("since") ? undefined : await artifacts.part(runId, c.req.param("part"));
+    return stored ?? toBerthd(c.req.raw);
+  });
+  routes.get("/artifacts/:id", (c) => artifacts.download(c.req.param("id")));
+  return routes;
+}

@@ -1,0 +1,56 @@
+// A fork, as its origin's Durable Object serves it.
+
+import type { LeaseSettings } from "../../api/leases.ts";
+import { Refusal } from "../../api/refusal.ts";
+import type { ObjectStorage, SqlRow } from "../../platform/storage.ts";
+import type { Answer } from "../../rpc/calls.ts";
+import { settingsOf } from "../lease/record.ts";
+import type { SleepState } from "../saves/sleep-store.ts";
+import type { ThreadParts } from "./parts.ts";
+
+export const forkedTables = ["runs", "batches", "artifacts"] as const;
+export type ForkedTable = (typeof forkedTables)[number];
+
+/** What a fork copies. Rows that the origin gains afterwards are no part of the fork. */
+export interface ForkOrigin extends Pick<SleepState, "save" | "loss" | "notices"> {
+  storeOwner: string;
+  settings: LeaseSettings;
+  lastRows: Record<ForkedTable, number>;
+}
+
+/** The methods that a fork's Durable Object calls on its origin's. Both are safe to repeat. */
+export interface OriginCalls {
+  saveForFork(threadId: string): Answer<ForkOrigin>;
+  /** The next rows with a rowid above `after` and up to `last`. Each has its rowid as `at`. */
+  readForkRows(threadId: string, table: ForkedTable, after: number, last: number): Answer<SqlRow[]>;
+}
+
+const pageCharacters = 4 * 1024 * 1024;
+
+/** Saves the thread as it is now. Its lease must be running or ended, with no run in progress. */
+export async function saveOrigin<Env>(parts: ThreadParts<Env>, threadId: string): Promise<ForkOrigin> {
+  const { lease, saves, sleep, storage, store } = parts;
+  const lastRow = (table: ForkedTable) =>
+    storage.sql<{ last: number }>(`SELECT coalesce(max(rowid), 0) AS last FROM ${table}`).one().last;
+  const lastRows = { runs: lastRow("runs"), batches: lastRow("batches"), artifacts: lastRow("artifacts") };
+  const record = lease.known();
+  // An ended lease saves its thread before it reports its status.
+  if (record.end) await lease.status();
+  else await saves.save(record, threadId);
+  const { save, loss, notices } = sleep.state;
+  if (!save)
+    throw new Refusal(409, "nothing_saved", `the thread has nothing to fork from: ${loss ?? record.end?.reason}`);
+  return { save, loss, notices, storeOwner: store.owner, settings: settingsOf(record), lastRows };
+}
+
+export function pageOfRows(storage: ObjectStorage, table: ForkedTable, after: number, last: number): SqlRow[] {
+  const known = forkedTables.find((name) => name === table);
+  const rows: SqlRow[] = [];
+  let characters = 0;
+  for (const row of storage.sql(`SELECT rowid AS at, * FROM ${known} WHERE rowid > ? AND rowid <= ?`, after, last)) {
+    rows.push(row);
+    for (const value of Object.values(row)) characters += String(value).length;
+    if (characters >= pageCharacters) break;
+  }
+  return rows;
+}

@@ -1,0 +1,7 @@
+import type { Store } from "../../platform/store.ts";
+import type { RunParts } from "../run/parts.ts";
+
+/** The parts of a Durable Object that a thread works with. */
+export interface ThreadParts<Env> extends RunParts<Env> {
+  store: Store;
+}

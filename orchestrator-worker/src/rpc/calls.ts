@@ -1,0 +1,78 @@
+import type { Scope, ThreadToken, TokenRequest } from "../api/access.ts";
+import type { ArtifactPage } from "../api/artifacts.ts";
+import type { LeaseSettings, LeaseSnapshot, LeaseStatus } from "../api/leases.ts";
+import type { Preview } from "../api/previews.ts";
+import type { Caller, RunInfo, RunRecord } from "../api/runs.ts";
+import type { ThreadStatus } from "../api/threads.ts";
+import type { Outcome } from "./outcome.ts";
+
+/** A lease that the gateway has checked. */
+export interface NewLease extends LeaseSettings {
+  id: string;
+  /** The same on each attempt of one create, so that a repeat cannot revive a stopped lease. */
+  creation: string;
+  /** The thread that is saved when this lease expires, and woken in the next. An explicit lease has none. */
+  threadId?: string;
+}
+
+/** A run that the gateway has checked and admitted. */
+export interface NewRun {
+  info: RunInfo;
+  leaseId: string;
+  toolExecUrl: string;
+  /** The start of the last message's text. */
+  prompt: string;
+  /** JSON in UTF-8. As objects or a string, a request's 16 MiB could take two bytes a character, and not fit a call. */
+  messages: Uint8Array;
+}
+
+/** A fork that the gateway has checked and admitted. */
+export interface NewFork {
+  threadId: string;
+  leaseId: string;
+  /** The same on each attempt, so that a repeat finds the copy that the first attempt made. */
+  creation: string;
+  from: { threadId: string; leaseId: string };
+}
+
+/** What a thread token opens. */
+export interface Grant {
+  threadId: string;
+  scopes: Scope[];
+  caller: Caller;
+  expiresAt: string;
+}
+
+export type Answer<Value> = Promise<Outcome<Value>>;
+
+/**
+ * The Durable Object's methods that the gateway calls. All but `snapshotLease` are safe to repeat after a reset.
+ * A method that takes a thread's id refuses with 409 `thread_conflict` if the object belongs to another thread.
+ * `workerPort` is the port at which the Worker was reached, for previews under localhost.
+ */
+export interface ObjectCalls {
+  createLease(lease: NewLease): Answer<LeaseStatus>;
+  getLease(): Answer<LeaseStatus>;
+  stopLease(): Answer<LeaseStatus>;
+  snapshotLease(name: string | undefined): Answer<LeaseSnapshot>;
+
+  startRun(run: NewRun): Answer<void>;
+  getRun(threadId: string, runId: string): Answer<RunRecord>;
+  cancelRun(threadId: string, runId: string): Answer<RunRecord>;
+
+  getThread(threadId: string, runs: number): Answer<ThreadStatus>;
+  sleepThread(threadId: string): Answer<ThreadStatus>;
+  wakeThread(threadId: string): Answer<ThreadStatus>;
+  /** Called on the new thread's object. */
+  forkThread(fork: NewFork): Answer<ThreadStatus>;
+  deleteThread(threadId: string): Answer<void>;
+
+  createToken(threadId: string, request: TokenRequest): Answer<ThreadToken>;
+  checkToken(threadId: string, hash: string): Answer<Grant>;
+
+  listArtifacts(threadId: string, after: number): Answer<ArtifactPage>;
+
+  listPreviews(threadId: string, workerPort: string): Answer<Preview[]>;
+  exposePreview(threadId: string, port: number, workerPort: string): Answer<Preview>;
+  revokePreview(threadId: string, port: number): Answer<void>;
+}

@@ -1,0 +1,70 @@
+// The direction of imports between folders. Biome's noImportCycles forbids cycles between files.
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { test } from "node:test";
+
+const root = join(import.meta.dirname, "../..");
+
+/** A folder of src may import only from itself and from the rows below it. */
+const layers = [
+  ["src"],
+  ["src/gateway", "src/object"],
+  ["src/object/thread"],
+  ["src/object/run"],
+  ["src/object/saves", "src/object/previews"],
+  ["src/object/lease"],
+  ["src/app", "src/rpc"],
+  ["src/tools", "src/platform", "src/http"],
+  ["src/api"],
+  ["src/support"],
+];
+
+interface Import {
+  file: string;
+  target: string;
+  typeOnly: boolean;
+}
+
+/** The relative imports and re-exports of a folder's files. Paths are from the Worker's root. */
+function importsIn(folder: string): Import[] {
+  const names = readdirSync(join(root, folder), { recursive: true, encoding: "utf8" });
+  const files = names.filter((name) => /\.tsx?$/.test(name)).map((name) => join(folder, name));
+  const imports = files.flatMap((file) => {
+    const found = readFileSync(join(root, file), "utf8").matchAll(
+      /^(?:import|export) (type )?[^;"]*"(\.[^"]*\.[jt]sx?)";/gm,
+    );
+    return Array.from(found, ([, type, path = ""]) => ({
+      file,
+      target: join(dirname(file), path),
+      typeOnly: type !== undefined,
+    }));
+  });
+  assert.ok(imports.length > 50, `few imports were found in ${folder}`);
+  return imports;
+}
+
+function layerOf(path: string): number {
+  const layer = layers.findIndex((folders) => folders.includes(dirname(path)));
+  return layer >= 0 ? layer : assert.fail(`give ${dirname(path)} a place among the layers`);
+}
+
+test("imports in src point down the layers", () => {
+  for (const { file, target } of importsIn("src")) {
+    if (dirname(file) === dirname(target) || target === "console/bundle.js") continue;
+    assert.ok(layerOf(file) < layerOf(target), `${file} must not import ${target}`);
+  }
+});
+
+test("the gateway knows the Durable Object only through rpc", () => {
+  for (const { file, target } of importsIn("src")) {
+    assert.ok(!(file.startsWith("src/gateway/") && target.startsWith("src/object/")), `${file} imports ${target}`);
+  }
+});
+
+test("the console takes nothing from src but the API's types", () => {
+  for (const { file, target, typeOnly } of importsIn("console")) {
+    if (target.startsWith("console/")) continue;
+    assert.ok(typeOnly && dirname(target) === "src/api", `${file} must not import ${target}`);
+  }
+});
