@@ -29,16 +29,30 @@ export function assemble<Env extends BerthEnv>(state: DurableObjectState, env: E
   const variables = () => ({ ...baseUrls, ...app.containerEnv?.(env) });
   const { objectId, container, storage, store, sockets } = openPlatform(state, env, { ...timings, variables });
 
-  const sleep = new SleepStore(storage);
+  const sleepStore = new SleepStore(storage);
   const artifacts = new Artifacts(storage, container, store);
-  const saves = new Saves(storage, container, store, sleep, artifacts, timings);
-  const wakes = new Wakes(storage, container, store, sleep, artifacts, timings);
-  const lease = new Lease(storage, container, { saver: saves, waker: wakes, history: sleep }, timings);
+  const saves = new Saves(storage, container, store, sleepStore, artifacts, timings);
+  const wakes = new Wakes(storage, container, store, sleepStore, artifacts, timings);
+  const lease = new Lease(storage, container, { saver: saves, waker: wakes, history: sleepStore }, timings);
   const previews = new Previews(storage, objectId, env, lease, timings);
   const log = new RunLog(storage);
   const viewers = new Viewers(sockets, log);
   const scratch = new Scratch(storage);
-  const parts = { app, env, timings, storage, store, lease, sleep, saves, artifacts, previews, log, scratch, viewers };
+  const parts = {
+    app,
+    env,
+    timings,
+    storage,
+    store,
+    lease,
+    sleepStore,
+    saves,
+    artifacts,
+    previews,
+    log,
+    scratch,
+    viewers,
+  };
   // The thread comes before `lease.resume`, because its active run must hold the lease by then.
   const thread = new Thread(parts);
 

@@ -149,7 +149,7 @@ export class ActiveRun<Env> {
   }
 
   async #request(): Promise<string | undefined> {
-    const { lease, scratch, sleep, env } = this.parts;
+    const { lease, scratch, sleepStore, env } = this.parts;
     const fields = runFieldsOf(await this.configuration(), env);
     const toolExecToken = newToken();
     const hash = await sha256(toolExecToken);
@@ -164,7 +164,7 @@ export class ActiveRun<Env> {
       workdir: lease.record?.workdir,
       traceparent: this.info.traceparent,
       tracestate: this.info.tracestate,
-      notices: sleep.state.notices,
+      notices: sleepStore.state.notices,
       toolExecUrl: this.state.toolExecUrl,
       toolExecToken,
       toolExecIdempotent: true,
@@ -176,7 +176,7 @@ export class ActiveRun<Env> {
     const { lastSeq } = this.#record;
     try {
       this.#append(lines);
-      this.parts.sleep.noteLogged(lastSeq, this.#record.lastSeq);
+      this.parts.sleepStore.noteLogged(lastSeq, this.#record.lastSeq);
     } catch (error) {
       throw new Refusal(500, "log_failed", `an event could not be stored: ${messageOf(error)}`);
     }

@@ -17,7 +17,7 @@ export interface RunParts<Env> {
   timings: Timings;
   storage: ObjectStorage;
   lease: Lease;
-  sleep: SleepStore;
+  sleepStore: SleepStore;
   saves: Saves;
   artifacts: Artifacts;
   previews: Previews;

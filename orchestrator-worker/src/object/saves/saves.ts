@@ -28,7 +28,7 @@ export class Saves implements Saver {
     private readonly storage: ObjectStorage,
     private readonly container: LeaseContainer,
     private readonly store: Store,
-    private readonly sleep: SleepStore,
+    private readonly sleepStore: SleepStore,
     private readonly artifacts: Artifacts,
     private readonly timings: Timings,
   ) {}
@@ -70,7 +70,7 @@ export class Saves implements Saver {
   async drain(lease: LeaseRecord): Promise<void> {
     await this.settled();
     // An explicit lease is saved only to be forked, and never wakes.
-    if (!lease.threadId && this.sleep.state.save) await this.store.clear(archives);
+    if (!lease.threadId && this.sleepStore.state.save) await this.store.clear(archives);
     if (isIn(lease, "saving") && lease.threadId) await this.#saveEnded(lease, lease.threadId);
     await this.artifacts.collectBeforeDestroy(lease);
   }
@@ -78,12 +78,12 @@ export class Saves implements Saver {
   async #saveEnded(lease: LeaseRecord, threadId: string): Promise<void> {
     const { giveUpSaveMs } = this.timings;
     try {
-      if (!this.container.running) this.sleep.noteLoss("the container stopped before the thread could be saved");
+      if (!this.container.running) this.sleepStore.noteLoss("the container stopped before the thread could be saved");
       else if (lease.end?.code === "berthd_unreachable") await this.#salvage(lease, threadId, lease.end.reason);
       else await this.save(lease, threadId);
     } catch (error) {
       if (!endedLongerAgo(lease, giveUpSaveMs)) throw error;
-      this.sleep.noteLoss(`saving failed for ${giveUpSaveMs / 1000} s (${messageOf(error)})`);
+      this.sleepStore.noteLoss(`saving failed for ${giveUpSaveMs / 1000} s (${messageOf(error)})`);
     }
   }
 
@@ -97,8 +97,8 @@ export class Saves implements Saver {
     await this.artifacts.collect(lease);
     const snapshot = await this.#snapshot(lease);
     if (!exported && !snapshot) throw new Error("neither an archive nor a snapshot could be made");
-    const archive = exported ? { name: exported, savedAt } : this.sleep.state.save?.archive;
-    this.sleep.change({ save: { threadId, savedAt, snapshot, archive } });
+    const archive = exported ? { name: exported, savedAt } : this.sleepStore.state.save?.archive;
+    this.sleepStore.change({ save: { threadId, savedAt, snapshot, archive } });
     await this.storage.sync();
     await this.store.clear(archives, archive?.name).catch(console.warn); // the next save tries again
   }
@@ -108,11 +108,11 @@ export class Saves implements Saver {
     const savedAt = Date.now();
     const snapshot = await this.#snapshot(lease);
     if (snapshot) this.#keepSnapshot({ threadId, savedAt, snapshot });
-    else this.sleep.noteLoss(reason);
+    else this.sleepStore.noteLoss(reason);
   }
 
   #keepSnapshot(save: Save): void {
-    this.sleep.change({ save: { ...save, archive: this.sleep.state.save?.archive } });
+    this.sleepStore.change({ save: { ...save, archive: this.sleepStore.state.save?.archive } });
   }
 
   /** Returns the archive's name in the store. */

@@ -20,14 +20,14 @@ export class Wakes implements Waker {
     private readonly storage: ObjectStorage,
     private readonly container: LeaseContainer,
     private readonly store: Store,
-    private readonly sleep: SleepStore,
+    private readonly sleepStore: SleepStore,
     private readonly artifacts: Artifacts,
     private readonly timings: Timings,
   ) {}
 
   async wake(lease: LeaseRecord, threadId: string, abandoned: AbortSignal): Promise<void> {
-    const { save } = this.sleep.state;
-    let { waking } = this.sleep.state;
+    const { save } = this.sleepStore.state;
+    let { waking } = this.sleepStore.state;
     if (waking?.creation !== lease.creation) {
       waking = await this.#begin(lease, hasUsableSnapshot(save, lease) ? "snapshot" : "image");
     }
@@ -36,7 +36,7 @@ export class Wakes implements Waker {
         await this.container.start({ ...lease, snapshotId: save.snapshot?.id }, waking.since, abandoned);
         if (abandoned.aborted) return;
         await this.#adopt(lease, threadId, save, abandoned);
-        this.sleep.noteWoke({ from: "snapshot", savedAt: save.savedAt });
+        this.sleepStore.noteWoke({ from: "snapshot", savedAt: save.savedAt });
         return;
       } catch (error) {
         if (abandoned.aborted) return;
@@ -48,12 +48,12 @@ export class Wakes implements Waker {
     await this.container.start(lease, waking.since, abandoned);
     if (abandoned.aborted) return;
     const restored = await this.#restoreArchive(lease, threadId, save?.archive, abandoned);
-    this.sleep.noteWoke(restored);
+    this.sleepStore.noteWoke(restored);
   }
 
   async reclaim(lease: LeaseRecord, abandoned: AbortSignal): Promise<void> {
     await this.container.rejoin(abandoned);
-    const { strayRunId } = this.sleep.state;
+    const { strayRunId } = this.sleepStore.state;
     if (abandoned.aborted || strayRunId === undefined) return;
     await this.#post(lease, `/runs/${encodeURIComponent(strayRunId)}/cancel`, "run_not_found", abandoned);
     await this.artifacts.collect(lease);
@@ -61,7 +61,7 @@ export class Wakes implements Waker {
 
   async #begin({ creation }: LeaseRecord, from: Waking["from"]): Promise<Waking> {
     const waking = { creation, from, since: Date.now() };
-    this.sleep.change({ waking });
+    this.sleepStore.change({ waking });
     await this.storage.sync();
     return waking;
   }

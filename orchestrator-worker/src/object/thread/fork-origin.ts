@@ -29,7 +29,7 @@ const pageCharacters = 4 * 1024 * 1024;
 
 /** Saves the thread as it is now. Its lease must be running or ended, with no run in progress. */
 export async function saveOrigin<Env>(parts: ThreadParts<Env>, threadId: string): Promise<ForkOrigin> {
-  const { lease, saves, sleep, storage, store } = parts;
+  const { lease, saves, sleepStore, storage, store } = parts;
   const lastRow = (table: ForkedTable) =>
     storage.sql<{ last: number }>(`SELECT coalesce(max(rowid), 0) AS last FROM ${table}`).one().last;
   const lastRows = { runs: lastRow("runs"), batches: lastRow("batches"), artifacts: lastRow("artifacts") };
@@ -37,7 +37,7 @@ export async function saveOrigin<Env>(parts: ThreadParts<Env>, threadId: string)
   // An ended lease saves its thread before it reports its status.
   if (record.end) await lease.status();
   else await saves.save(record, threadId);
-  const { save, loss, notices } = sleep.state;
+  const { save, loss, notices } = sleepStore.state;
   if (!save)
     throw new Refusal(409, "nothing_saved", `the thread has nothing to fork from: ${loss ?? record.end?.reason}`);
   return { save, loss, notices, storeOwner: store.owner, settings: settingsOf(record), lastRows };

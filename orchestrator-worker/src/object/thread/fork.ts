@@ -24,7 +24,7 @@ interface Source {
 
 /** Copies all of the origin and opens a lease. The fork then depends on nothing of the origin's. */
 export async function becomeFork<Env extends BerthEnv>(parts: ThreadParts<Env>, fork: NewFork): Promise<void> {
-  const { env, storage, store, sleep, lease } = parts;
+  const { env, storage, store, sleepStore, lease } = parts;
   const { from } = fork;
   const object = new ObjectClient<OriginCalls>(env, from.leaseId);
   const source: Source = {
@@ -46,7 +46,7 @@ export async function becomeFork<Env extends BerthEnv>(parts: ThreadParts<Env>, 
     throw new Refusal(503, "fork_failed", `the thread could not be copied: ${messageOf(error)}`);
   }
   // The fork lacks any work that the origin lost, so its first run reports the origin's unreported losses.
-  sleep.change({ save: origin.save, loss: origin.loss, notices: origin.notices });
+  sleepStore.change({ save: origin.save, loss: origin.loss, notices: origin.notices });
   markFinished(storage);
 }
 

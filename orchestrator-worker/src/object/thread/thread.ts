@@ -28,7 +28,7 @@ export class Thread<Env extends BerthEnv> {
     if (state) this.#latest = new ActiveRun(parts, state);
     parts.lease.onEnd = (code, message) => {
       const run = this.active();
-      if (run) parts.sleep.change({ strayRunId: run.info.runId });
+      if (run) parts.sleepStore.change({ strayRunId: run.info.runId });
       run?.close({ code, message });
     };
     parts.lease.alarmWanted = () => unfinished(parts.storage) !== undefined;
@@ -83,14 +83,14 @@ export class Thread<Env extends BerthEnv> {
 
   /** Nothing is awaited, so the run and its lease are stored together. */
   #begin({ info, leaseId, toolExecUrl, prompt, messages }: NewRun, config: RunConfig<Env>): void {
-    const { lease, log, sleep, scratch, storage } = this.parts;
+    const { lease, log, sleepStore, scratch, storage } = this.parts;
     this.checkOwner(info.threadId);
     if (log.find(info.runId)) return;
     this.#checkIdle();
     const before = lease.record;
     if (before) refuseEndedExplicit(before);
     if (!lease.live) {
-      const kept = before && (hasUnsavedWork(before) || sleep.state.save) ? settingsOf(before) : undefined;
+      const kept = before && (hasUnsavedWork(before) || sleepStore.state.save) ? settingsOf(before) : undefined;
       this.#open(leaseSettingsOf(config, kept), leaseId, info.threadId);
     }
     const state: RunState = { info, toolExecUrl, tokenHashes: [], cancelling: false };
@@ -130,7 +130,7 @@ export class Thread<Env extends BerthEnv> {
       state: record.end ? "asleep" : "awake",
       leaseId: record.id,
       workdir: record.workdir,
-      savedAt: this.parts.sleep.savedAt,
+      savedAt: this.parts.sleepStore.savedAt,
       lease: describeLease(record, this.parts.lease.busy),
       runs: this.parts.log.newestFirst(runs),
     };
