@@ -30,7 +30,8 @@ test:
 
 # No agent CLI, no Docker and no root.
 test-unit:
-	go test $$(go list ./... | grep -v -e '/cmd/berth$$' -e /filesync -e /docker -e /contract -e /e2e)
+	go test $$(go list ./... | grep -v -e '/cmd/berth$$' -e /checkout -e /filesync -e /docker -e /contract -e /e2e)
+	$(IN_WORKER) && node --test test/unit/*.test.ts
 
 # These two share one engine and its image. The CLI meets the race detector in test-slow.
 on-engine-worker:

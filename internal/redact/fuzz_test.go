@@ -39,18 +39,18 @@ func FuzzRedaction(f *testing.F) {
 			}
 		}
 		stream := r.Stream()
-		joined := ""
+		var joined strings.Builder
 		for i := 0; text != ""; i++ {
 			n := 1
 			if len(cuts) > 0 {
 				n = min(len(text), 1+int(cuts[i%len(cuts)]))
 			}
-			joined += stream.Push(text[:n])
+			joined.WriteString(stream.Push(text[:n]))
 			text = text[n:]
 		}
-		joined += stream.Flush()
-		if joined != whole {
-			t.Fatalf("pieces give %q, and the whole %q", joined, whole)
+		joined.WriteString(stream.Flush())
+		if joined.String() != whole {
+			t.Fatalf("pieces give %q, and the whole %q", joined.String(), whole)
 		}
 	})
 }

@@ -94,17 +94,17 @@ func (o oneShot) firstText() float64 {
 	check(os.Mkdir(command.Dir, 0o755))
 	lines := bufio.NewScanner(must(command.StdoutPipe()))
 	lines.Buffer(nil, 16<<20)
-	var text string
+	var text strings.Builder
 	var first time.Duration
 	began := time.Now()
 	check(command.Start())
 	for lines.Scan() {
 		if piece := gjson.Get("["+lines.Text()+"]", o.text).Str; piece != "" {
-			text += piece
+			text.WriteString(piece)
 			first = cmp.Or(first, time.Since(began))
 		}
 	}
 	check(command.Wait())
-	expect("the answer of "+o.harness, text, "hello")
+	expect("the answer of "+o.harness, text.String(), "hello")
 	return milliseconds(first)
 }
